@@ -1,0 +1,172 @@
+"""Steps a solver: its requests become text, and the judge's text becomes its replies."""
+
+from __future__ import annotations
+
+from .inbox import Hangup, Inbox
+from .requests import Batch, Request, Step, StopOn
+from .shapes import format_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, AsyncGenerator, Callable, Coroutine, Generator, Iterator, Union
+
+    from .shapes import Shape
+
+    Solver = Callable[[], Union[AsyncGenerator[Any, Any], Coroutine[Any, Any, Any]]]
+
+# A batch goes out this many bytes at a time, and all their replies are read before the next.
+# That fits the smallest pipe, so a write never blocks: this is the whole of the backpressure.
+WINDOW = 4096
+
+READY = object()  # `Speaker.request` is about to be served
+ENDED = object()  # in place of a request, once the solver has returned
+
+
+def requests_of(solver: Solver) -> Generator[Any, Any, None]:
+    """Yield all that the solver yields or awaits, the event loop's own objects included."""
+    running: Any = solver()
+    if hasattr(running, "__await__"):
+        yield from running.__await__()
+        return
+    if not hasattr(running, "asend"):
+        raise TypeError("a solver is a function defined with `async def`")
+    send = running.asend
+    step = send(None)
+    try:
+        while True:
+            request = yield from step
+            if type(request) is not Request and not isinstance(request, Step):
+                step = running.athrow(_not_a_request("a solver yields", request))
+                continue
+            try:
+                step = send((yield request))
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                step = running.athrow(error)
+    except StopAsyncIteration:
+        return
+
+
+def _not_a_request(where: str, value: object) -> TypeError:
+    hint = "; await a sub-routine instead" if hasattr(value, "__await__") else ""
+    kind = type(value).__name__
+    return TypeError(f"{where} requests made by ask(), tell() or read(), not {kind}{hint}")
+
+
+class Pipeline:
+    """A batch that is under way."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.requests: Iterator[Request] | None = iter(batch.requests)
+        self.replies: list[Any] = []
+        self.error: BaseException | None = None
+        self._carried: list[tuple[bytes, Shape | None]] = []
+
+    def is_between_windows(self) -> bool:
+        return not self._carried
+
+    def window(self) -> list[tuple[bytes, Shape | None]]:
+        """The next lines to send, each with its reply's shape; none when the batch is over."""
+        window, self._carried = self._carried, []
+        size = len(window[0][0]) if window else 0
+        try:
+            for request in self.requests or ():
+                if type(request) is not Request:
+                    raise _not_a_request("a batch holds", request)
+                line = b"" if request.tokens is None else format_line(request.tokens)
+                size += len(line) or 1
+                if size > WINDOW and window:
+                    self._carried = [(line, request.reply)]
+                    return window
+                window.append((line, request.reply))
+        except BaseException as error:
+            # Held back, so that the queries before it are judged on every transport.
+            self.error = error
+        self.requests = None
+        return window
+
+
+class Speaker:
+    def __init__(self, solver: Solver) -> None:
+        self.inbox = Inbox()
+        self.steps = requests_of(solver)
+        self.request: Any = None
+
+    def turns(self) -> Generator[Any, Any, None]:
+        """Run the solver to its end.
+
+        Yields READY, HUNGRY, bytes to send, or an object that the solver awaits and that belongs
+        to the event loop. An exception thrown in is raised inside the solver, as are the faults
+        in its requests, so that tracebacks point at its own line.
+        """
+        resume: Callable[[Any], Any] = self.steps.send
+        value = None
+        while True:
+            try:
+                self.request = resume(value)
+            except (StopIteration, Hangup):
+                return
+            try:
+                resume, value = self.steps.send, (yield from self._serve())
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                resume, value = self.steps.throw, error
+            if self.request is ENDED:
+                return
+
+    def _serve(self) -> Generator[Any, Any, Any]:
+        while isinstance(self.request, (Step, Pipeline)):
+            yield READY
+            request = self.request  # a shortcut may have served some, and left a later one
+            if type(request) is Request:
+                if request.tokens is not None:
+                    yield format_line(request.tokens)
+                if request.reply is None:
+                    return None
+                return (yield from self.inbox.read(request.reply))
+            if type(request) is StopOn:
+                self.inbox.stop_on(request.farewell)
+                return None
+            if type(request) is Batch:
+                self.request = Pipeline(request)
+            elif type(request) is Pipeline and not (yield from self._serve_window(request)):
+                if request.error is not None:
+                    raise request.error
+                return request.replies
+        return None if self.request is ENDED else (yield self.request)
+
+    def _serve_window(self, pipeline: Pipeline) -> Generator[Any, Any, bool]:
+        window = pipeline.window()
+        text = b"".join([line for line, _ in window])
+        if text:
+            yield text
+        for _, shape in window:
+            pipeline.replies.append(None if shape is None else (yield from self.inbox.read(shape)))
+        return bool(window)
+
+    def is_suspended(self) -> bool:
+        return self.steps.gi_frame is not None  # type: ignore[attr-defined]
+
+    def close(self, reason: BaseException | None = None) -> Generator[Any, Any, None]:
+        """Unwind the solver. Its clean-up may await real things, but can ask nothing more."""
+        resume: Callable[[Any], Any] = self.steps.throw
+        value: Any = reason or Hangup("the dialogue is over")
+        refusals = 0
+        while refusals < 3:  # a solver that swallows every exception is left to the collector
+            try:
+                awaited = resume(value)
+            except (StopIteration, Hangup):
+                return
+            if isinstance(awaited, Step):
+                refusals += 1
+                resume, value = self.steps.throw, Hangup("the dialogue is over")
+                continue
+            try:
+                resume, value = self.steps.send, (yield awaited)
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                refusals += 1
+                resume, value = self.steps.throw, error
