@@ -1,0 +1,89 @@
+"""Blame. The solver's and the judge's faults become verdicts; only the caller's raise."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable
+from enum import Enum
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep + "_"
+_MAX_FRAMES = 200
+
+
+class UsageError(Exception):
+    """A bad call or a bad input file. The message names the cause."""
+
+
+class Verdict(str, Enum):
+    AC = "AC"
+    WA = "WA"
+    PE = "PE"
+    QLE = "QLE"
+    TLE = "TLE"
+    ILE = "ILE"
+    MLE = "MLE"
+    OLE = "OLE"
+    RTE = "RTE"
+    CE = "CE"
+    JE = "JE"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Fault(BaseException):
+    """Ends an interaction. It passes through a judge's `except Exception`."""
+
+    def __init__(self, verdict: Verdict, message: str, detail: str = "") -> None:
+        super().__init__(verdict, message, detail)
+        self.verdict = verdict
+        self.message = message
+        self.detail = detail
+
+
+class Abort(BaseException):
+    """Carries an error that is neither side's fault past the judge, to the caller."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether the machine ran out of descriptors, processes or memory to start one."""
+    shortages = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+    return isinstance(error, OSError) and error.errno in shortages
+
+
+def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
+    """Turn an exception into a fault whose traceback holds only the user's own frames."""
+    import traceback
+
+    trace = traceback.TracebackException.from_exception(error, limit=-_MAX_FRAMES)
+    pending = [trace]
+    for link in pending:
+        link.stack[:] = [frame for frame in link.stack if is_users(frame.filename)]
+        pending += filter(None, [link.__cause__, link.__context__])
+        pending += getattr(link, "exceptions", None) or []
+    name = type(error).__name__
+    summary = f"{name}: {error}"[:300] if str(error) else name
+    return Fault(verdict, f"{who} raised {summary}", "".join(trace.format()))
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith((_PACKAGE, "<frozen importlib"))
+
+
+def suggest(word: str, names: Iterable[str], listing: bool = True) -> str:
+    """The end of a message about an unknown name."""
+    from difflib import get_close_matches
+
+    choices = list(names)
+    close = get_close_matches(word, choices, n=1)
+    if close:
+        return f"; did you mean {close[0]}?"
+    return f"; choose from {', '.join(choices)}" if listing and 0 < len(choices) <= 20 else ""
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

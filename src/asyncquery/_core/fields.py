@@ -1,0 +1,85 @@
+"""Reads a plain-text case: values in order, however they are separated or wrapped."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NoReturn
+
+from .._protocol.shapes import parse_token
+from .errors import UsageError
+
+_TOKEN = re.compile(r"^[ \t]*#.*|([^\s,;\"'\[\]\ufeff\u200b]+)", re.MULTILINE)
+
+
+class Fields:
+    """What a problem's `read_case` reads from. A bad value is refused with its place."""
+
+    def __init__(self, text: str, source: object) -> None:
+        self._text = text.replace("\N{MINUS SIGN}", "-")
+        self._source = source
+        self._tokens = (found for found in _TOKEN.finditer(self._text) if found[1])
+        self._next = next(self._tokens, None)
+        self._offset = 0
+        self._size: int | None = None
+
+    def integer(self, name: str, low: int | None = None, high: int | None = None) -> int:
+        """The next value. The first integer of a file is taken as the case's size."""
+        value: int = self._take(int, name)
+        if low is not None and value < low:
+            self._refuse(f"{name} is {value}, and must be at least {low}")
+        if high is not None and value > high:
+            self._refuse(f"{name} is {value}, and must be at most {high}")
+        if self._size is None:
+            self._size = value
+        return value
+
+    def integers(
+        self,
+        name: str,
+        count: int,
+        low: int | None = None,
+        high: int | None = None,
+        *,
+        distinct: bool = False,
+    ) -> list[int]:
+        values: list[int] = []
+        seen: dict[int, int] = {}
+        for place in range(1, count + 1):
+            value = self.integer(f"value {place} of {count} in {name}", low, high)
+            if distinct and seen.setdefault(value, place) != place:
+                self._refuse(f"{value} comes twice in {name}, as values {seen[value]} and {place}")
+            values.append(value)
+        return values
+
+    def number(self, name: str) -> float:
+        return float(self._take(float, name))
+
+    def word(self, name: str) -> str:
+        return str(self._take(str, name))
+
+    def flag(self, word: str) -> bool:
+        """Whether this word comes next. If so, it is taken."""
+        return self._next is not None and self._next[1].lower() == word and bool(self.word(word))
+
+    def _take(self, kind: type, name: str) -> Any:
+        if self._next is None:
+            self._offset = len(self._text.rstrip())
+            self._refuse(f"the file ends before {name}")
+        token, self._offset = self._next[1], self._next.start()
+        self._next = next(self._tokens, None)
+        if kind is int and re.fullmatch(r"\d+\.0", token):  # as a spreadsheet writes it
+            token = token[:-2]
+        try:
+            return parse_token(kind, token.encode("utf-8", "replace"))
+        except ValueError as error:
+            self._refuse(f"{name}: {error}")
+
+    def _expect_end(self) -> None:
+        if self._next is not None:
+            self._offset = self._next.start()
+            self._refuse(f"{self._next[1][:40]!r} is extra: the case has ended")
+
+    def _refuse(self, why: str) -> NoReturn:
+        line = self._text.count("\n", 0, self._offset) + 1
+        column = self._offset - self._text.rfind("\n", 0, self._offset)
+        raise UsageError(f"{self._source}, line {line}, column {column}: {why}") from None

@@ -1,0 +1,49 @@
+"""What a solver may use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .errors import UsageError
+
+MIB = 1 << 20
+_LARGEST = 1e9  # beyond this, system calls overflow
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Times are in seconds and sizes in MiB. What is left out comes from the problem."""
+
+    time: float | None = None
+    memory: float | None = None
+    wall: float | None = None
+    output: float | None = None
+    judge_time: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not (isinstance(value, (int, float)) and 0 < value < _LARGEST):
+                raise UsageError(f"the {name} limit must be a positive number, not {value!r}")
+
+
+class Allowance(NamedTuple):
+    """Limits with nothing left out."""
+
+    time: float
+    memory: float
+    wall: float
+    output: float
+    judge_time: float
+
+
+def settle(asked: Limits | None, problem: Limits) -> Allowance:
+    asked = asked or problem
+    time = asked.time or problem.time or 2.0
+    return Allowance(
+        time=time,
+        memory=asked.memory or problem.memory or 1024,
+        wall=asked.wall or problem.wall or 2 * time + 1,
+        output=asked.output or problem.output or 64,
+        judge_time=asked.judge_time or problem.judge_time or max(10.0, 2 * time),
+    )

@@ -1,0 +1,56 @@
+"""A solver's line, as the judge reads it: strictly, so that a missing field fails at once."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._protocol.requests import Message
+from .._protocol.shapes import SCALARS, Row, parse_token, quote
+from .errors import counted
+
+if TYPE_CHECKING:
+    from .._protocol.shapes import Shape
+
+
+def describe(message: Message) -> str:
+    words = [] if message.tag is None else [message.tag]
+    return repr(" ".join(words + [_describe(field) for field in message.fields]))
+
+
+def _describe(shape: Any) -> str:
+    if isinstance(shape, tuple):
+        return " ".join(map(_describe, shape))
+    if isinstance(shape, Row):
+        return _describe(shape.item) + ("..." if shape.count is None else f"*{shape.count}")
+    return "<word>" if shape is str else f"<{shape.__name__}>"
+
+
+def has_tag(line: bytes, message: Message) -> bool:
+    return message.tag is None or line.split(None, 1)[0] == message.tag.encode()
+
+
+def parse_fields(line: bytes, message: Message) -> list[Any]:
+    """Raises ValueError, which says what is wrong with the line."""
+    # Splitting a huge line only as far as it can be right keeps memory bounded.
+    fixed = all(field in SCALARS for field in message.fields)
+    tokens = line.split(None, len(message.fields) + 1 if fixed else -1)
+    tokens.reverse()
+    if message.tag is not None:
+        tokens.pop()
+    values = [_take(field, tokens) for field in message.fields]
+    if tokens:
+        raise ValueError(f"{quote(tokens[-1])} is extra")
+    return values
+
+
+def _take(shape: Shape, tokens: list[bytes]) -> Any:
+    if isinstance(shape, tuple):
+        return tuple(_take(part, tokens) for part in shape)
+    if isinstance(shape, Row):
+        count = len(tokens) if shape.count is None else shape.count
+        if count > len(tokens):
+            raise ValueError(f"it has {counted(len(tokens), 'value')} of {count:,}")
+        return [parse_token(shape.item, tokens.pop()) for _ in range(count)]
+    if not tokens:
+        raise ValueError("a field is missing")
+    return parse_token(shape, tokens.pop())

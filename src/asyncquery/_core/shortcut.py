@@ -1,0 +1,194 @@
+"""The fast route for plain queries: a tag and some integers, answered by one integer.
+
+A shortcut only ever handles success. Anything else is left unserved for the plain route in
+`Wire`, so every verdict and message is made in one place.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from functools import lru_cache
+from itertools import chain, islice
+from time import perf_counter
+from typing import Any, Callable
+
+from .._protocol.requests import Message, Request
+from .._protocol.speaker import ENDED, Pipeline, Speaker
+from .log import RECENT, Log
+from .timing import FOLD_AT
+
+BIGGEST = 1 << 63
+SMALLEST = -BIGGEST
+
+
+def is_plain(message: Message) -> bool:
+    return message.reply is int and message.tag is not None and set(message.fields) == {int}
+
+
+@lru_cache(maxsize=64)
+def _matcher(tag: str, count: int, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+    pattern = re.escape(tag.encode()) + rb" (-?\d{1,18})" * count + rb" ?\r?" + end
+    return re.compile(pattern).fullmatch
+
+
+class Shortcut:
+    def __init__(self, message: Message, oracle: Callable[..., Any], log: Log, last: int) -> None:
+        self.tag = str(message.tag)
+        self.count = len(message.fields)
+        self.oracle = oracle
+        self.log = log
+        self.last = last  # the number of the last query within budget
+        # The oracle is called once for each query, so a result that is not plain is kept here.
+        self.unusual: tuple[Any, BaseException | None] | None = None
+
+    def matcher(self, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+        return _matcher(self.tag, self.count, end)
+
+    def room(self) -> int:
+        return 0 if self.unusual else self.last - self.log.queries
+
+    def call(self, *values: Any) -> Any:
+        """The oracle, for the plain route."""
+        if self.unusual is None:
+            return self.oracle(*values)
+        (reply, error), self.unusual = self.unusual, None
+        if error is not None:
+            raise error
+        return reply
+
+    def answer_lines(self, lines: deque[bytes]) -> bytes:
+        """Answer the plain lines at the front, and return the replies."""
+        match, oracle = self.matcher(b""), self.oracle
+        replies: list[int] = []
+        try:
+            for line in islice(lines, self.room()):
+                found = match(line)
+                if found is None:
+                    break
+                reply = oracle(*map(int, found.groups()))
+                if type(reply) is not int or not SMALLEST < reply < BIGGEST:
+                    self.unusual = reply, None
+                    break
+                replies.append(reply)
+        except BaseException as error:
+            self.unusual = None, error
+        self._book_window([lines.popleft() for _ in replies], replies)
+        return b"%d\n" * len(replies) % tuple(replies)
+
+    def answer_solver(self, speaker: Speaker, until: float) -> bool:
+        """Serve some of a coroutine solver's requests without text. False if none was plain."""
+        before, request = self.log.queries, speaker.request
+        if not speaker.inbox.is_empty():
+            return False
+        if type(request) is Request:
+            self._one_by_one(speaker, speaker.inbox.farewell_number, until)
+        elif type(request) is Pipeline and request.is_between_windows():
+            self._window(request, speaker.inbox.farewell_number)
+        return self.log.queries > before
+
+    def _one_by_one(self, speaker: Speaker, stop: int | None, until: float) -> None:
+        log, tag, oracle, width = self.log, self.tag, self.oracle, self.count + 1
+        resume, remember, record = (
+            speaker.steps.send,
+            log.recent.append,
+            log.latencies.samples.append,
+        )
+        request, number, began = speaker.request, log.queries, log.began
+        asked, judging = log.mark, 0.0
+        try:
+            for upcoming in range(number + 1, number + min(self.room(), FOLD_AT) + 1):
+                if type(request) is not Request or request.reply is not int:
+                    return
+                tokens = request.tokens
+                if tokens is None or len(tokens) != width:
+                    return
+                values = tokens[1:]
+                for value in values:
+                    if type(value) is not int or not SMALLEST < value < BIGGEST:
+                        return
+                if type(tokens[0]) is not str or tokens[0] != tag:
+                    return
+                try:
+                    reply = oracle(*values)
+                except BaseException as error:
+                    self.unusual = None, error
+                    return
+                if type(reply) is not int or not SMALLEST < reply < BIGGEST or reply == stop:
+                    self.unusual = reply, None
+                    return
+                number = upcoming
+                remember((number, tokens, reply))
+                answered = perf_counter()
+                judging += answered - asked
+                record(answered - began)
+                began = answered
+                request = resume(reply)
+                asked = perf_counter()
+                if asked > until:
+                    return
+        except StopIteration:
+            request = ENDED
+        finally:
+            if self.unusual:
+                judging += perf_counter() - asked
+            speaker.request, log.queries, log.began = request, number, began
+            log.judge += judging
+            log.solver += log.lap() - judging
+            log.latencies.tidy()
+
+    def _window(self, pipeline: Pipeline, stop: int | None) -> None:
+        # The first windows are short, in case the oracle or the solver is slow.
+        wanted = min(self.room(), FOLD_AT, 32 + len(pipeline.replies))
+        requests, others = self.pull(pipeline, wanted)
+        self.log.solver += self.log.lap()
+        oracle = self.oracle
+        replies: list[int] = []
+        try:
+            for request in requests:
+                reply = oracle(*request.tokens[1:])
+                if type(reply) is not int or not SMALLEST < reply < BIGGEST or reply == stop:
+                    self.unusual = reply, None
+                    break
+                replies.append(reply)
+        except BaseException as error:
+            self.unusual = None, error
+        unserved = requests[len(replies) :] + others
+        if unserved:
+            pipeline.requests = chain(unserved, pipeline.requests or ())
+        pipeline.replies += replies
+        served = requests[max(0, len(replies) - RECENT) : len(replies)]
+        self._book_window([request.tokens for request in served], replies)
+
+    def pull(self, pipeline: Pipeline, wanted: int) -> tuple[list[Any], list[Any]]:
+        """Plain requests from a batch, and the first that is not. This runs the solver's code."""
+        tag, width = self.tag, self.count + 1
+        plain: list[Request] = []
+        try:
+            for request in islice(pipeline.requests or (), wanted):
+                if type(request) is not Request or request.reply is not int:
+                    return plain, [request]
+                tokens = request.tokens
+                if tokens is None or len(tokens) != width:
+                    return plain, [request]
+                for value in tokens[1:]:
+                    if type(value) is not int or not SMALLEST < value < BIGGEST:
+                        return plain, [request]
+                if type(tokens[0]) is not str or tokens[0] != tag:
+                    return plain, [request]
+                plain.append(request)
+        except BaseException as error:
+            pipeline.requests, pipeline.error = None, error
+        return plain, []
+
+    def _book_window(self, last_sent: list[Any], replies: list[int]) -> None:
+        """A window is timed as a whole, since its queries have no latency of their own."""
+        log, count = self.log, len(replies)
+        log.judge += log.lap()
+        if count:
+            log.queries += count
+            shown = min(count, RECENT)
+            numbers = range(log.queries - shown + 1, log.queries + 1)
+            log.recent.extend(zip(numbers, last_sent[-shown:], replies[-shown:]))
+            log.latencies.add((log.mark - log.began) / count, count)
+            log.began = log.mark

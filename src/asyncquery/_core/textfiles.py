@@ -1,0 +1,92 @@
+"""Files as people save them, and the header of our own formats."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from .errors import UsageError
+from .limits import MIB
+
+MAX_FILE = 256 * MIB
+_BOMS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            too_big = os.fstat(file.fileno()).st_size > MAX_FILE
+            data = b"" if too_big else file.read(MAX_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if too_big or len(data) > MAX_FILE:
+        raise UsageError(f"{path} is larger than the limit of {MAX_FILE // MIB} MiB")
+    return data
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path))
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, -16 or -32, or else Windows' own encoding, with every line ending made a newline."""
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def header(kind: str) -> dict[str, Any]:
+    return {"format": f"asyncquery-{kind}", "version": 1}
+
+
+def check_header(data: Any, kind: str, source: object) -> None:
+    expected = header(kind)
+    if not isinstance(data, dict) or data.get("format") != expected["format"]:
+        raise UsageError(f"{source} is not an asyncquery {kind} file")
+    if data.get("version") != expected["version"]:
+        raise UsageError(
+            f"{source} has format version {data.get('version')!r}, "
+            f"and this release reads version {expected['version']}: upgrade asyncquery"
+        )
+
+
+def parse_json(text: str, place: object) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{place}: not valid JSON: {error}") from None
+
+
+def write_whole(path: Path, data: str | bytes) -> None:
+    """Replace the file in one step, so that a crash or a full disk leaves the old one."""
+    content = data.encode() if isinstance(data, str) else data
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
+            path.write_bytes(content)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path.resolve())
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def cannot_write(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"cannot write {path}: {error.strerror or error}")

@@ -1,0 +1,95 @@
+"""Query latencies, summarised in constant memory."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+
+FOLD_AT = 256  # samples that are kept exactly
+_STEPS = 8  # buckets to each doubling, so a percentile is within 4.5%
+_SHORTEST = 1e-9
+
+
+@dataclass
+class Timing:
+    """Seconds. `solver`, `judge` and `waiting` add up to `wall`."""
+
+    wall: float = 0.0
+    solver: float = 0.0
+    judge: float = 0.0
+    waiting: float = 0.0
+    p50: float = 0.0
+    p99: float = 0.0
+    slowest: float = 0.0
+    slowest_query: int | None = None
+
+
+class Latencies:
+    __slots__ = ("_buckets", "_folded", "_slowest", "_slowest_query", "samples")
+
+    def __init__(self) -> None:
+        self.samples: list[float] = []  # hot loops append here, then call `tidy`
+        self._buckets: dict[int, int] = {}
+        self._folded = 0
+        self._slowest = 0.0
+        self._slowest_query: int | None = None
+
+    def add(self, seconds: float, count: int = 1) -> None:
+        """Record `count` queries that took `seconds` each."""
+        if len(self.samples) + count < FOLD_AT:
+            self.samples += [seconds] * count
+            return
+        self._fold()
+        self._note_slowest(seconds, 0)
+        self._count(_bucket(seconds), count)
+        self._folded += count
+
+    def tidy(self) -> None:
+        if len(self.samples) >= FOLD_AT:
+            self._fold()
+
+    def summary(self) -> tuple[float, float, float, int | None]:
+        """The median, the 99th percentile, the slowest, and its number."""
+        if self._folded:
+            self._fold()
+            return self._percentile(0.5), self._percentile(0.99), self._slowest, self._slowest_query
+        if not self.samples:
+            return 0.0, 0.0, 0.0, None
+        ranked = sorted(self.samples)
+        count = len(ranked)
+        slowest = ranked[-1]
+        number = self.samples.index(slowest) + 1
+        return ranked[(count - 1) // 2], ranked[(count * 99 - 1) // 100], slowest, number
+
+    def _fold(self) -> None:
+        ranked = sorted(self.samples)
+        if ranked and ranked[-1] > self._slowest:
+            self._note_slowest(ranked[-1], self.samples.index(ranked[-1]))
+        start = 0
+        while start < len(ranked):
+            bucket = _bucket(ranked[start])
+            end = bisect_left(ranked, 2 ** ((bucket + 1) / _STEPS), start + 1)
+            self._count(bucket, end - start)
+            start = end
+        self._folded += len(ranked)
+        self.samples.clear()
+
+    def _note_slowest(self, seconds: float, offset: int) -> None:
+        if seconds > self._slowest:
+            self._slowest, self._slowest_query = seconds, self._folded + offset + 1
+
+    def _count(self, bucket: int, count: int) -> None:
+        self._buckets[bucket] = self._buckets.get(bucket, 0) + count
+
+    def _percentile(self, share: float) -> float:
+        left = share * self._folded
+        for bucket in sorted(self._buckets):
+            left -= self._buckets[bucket]
+            if left <= 0:
+                break
+        return min(self._slowest, math.exp(math.log(2) * (bucket + 0.5) / _STEPS))
+
+
+def _bucket(seconds: float) -> int:
+    return math.floor(math.log2(max(seconds, _SHORTEST)) * _STEPS)
