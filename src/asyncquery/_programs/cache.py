@@ -1,0 +1,66 @@
+"""Finished builds, stored by content, and safe under concurrent use."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+
+import anyio
+import platformdirs
+
+from .._core.errors import UsageError, is_shortage
+from .._core.textfiles import read_bytes
+from .host import remove_tree
+
+
+def cache_folder() -> Path:
+    folder = os.environ.get("ASYNCQUERY_CACHE") or platformdirs.user_cache_dir("asyncquery")
+    return Path(folder).absolute()
+
+
+def fingerprint(words: Iterable[object], files: Iterable[Path]) -> str:
+    digest = hashlib.sha256(repr(list(words)).encode("utf-8", "backslashreplace"))
+    for path in files:
+        digest.update(hashlib.sha256(read_bytes(path)).digest())
+    return digest.hexdigest()[:32]
+
+
+async def cached(key: str, make: Callable[[Path], Awaitable[None]]) -> Path:
+    """The folder for `key`, which `make` fills if no one has yet.
+
+    It is filled in place, as a build may record its own path, and counts once it is marked done.
+    """
+    folder = cache_folder() / key
+    done = folder / ".done"
+    if done.exists():
+        return folder
+    import filelock
+
+    lock = filelock.FileLock(folder.with_suffix(".lock"))
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            try:
+                lock.acquire(blocking=False)
+                break
+            except filelock.Timeout:
+                await anyio.sleep(0.02)
+        try:
+            if not done.exists():
+                remove_tree(folder)
+                folder.mkdir()
+                await make(folder)
+                done.touch()
+        finally:
+            if not done.exists():
+                remove_tree(folder)
+            lock.release()
+    except OSError as error:
+        if is_shortage(error):
+            raise
+        raise UsageError(
+            f"cannot build in {folder.parent}: {error}; set ASYNCQUERY_CACHE to another folder"
+        ) from None
+    return folder

@@ -1,0 +1,105 @@
+"""Starts a built program, or runs a tool such as a compiler to its end."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+
+from .._core.errors import UsageError, is_shortage
+from .._core.limits import MIB, Allowance
+from .._system.interface import Launch
+from .host import Host, Workspace
+from .limited import Limited
+from .running import Watch
+
+_MAX_STACK = 1024 * MIB
+
+
+@dataclass(eq=False)
+class Built:
+    """A program that is ready to run."""
+
+    # From the sizes that depend on the memory limit, to the command and its extra environment.
+    command: Callable[[dict[str, str]], tuple[list[str], dict[str, str]]]
+    folder: str | None = None  # where it runs, if not in a scratch folder
+    overhead: int = 0
+    forkable: bool = False
+    readable: list[Path] | None = None  # what its sandbox shows, if it has one
+    _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
+
+    def for_memory(self, memory: float) -> tuple[list[str], dict[bytes, bytes]]:
+        if memory not in self._commands:
+            argv, variables = self.command(
+                {
+                    "memory": str(max(16, int(memory))),
+                    "memory_target": str(max(1, int(memory * 0.8))),
+                    "stack": str(int(_stack_bytes(memory) * 0.9) // 1024),
+                }
+            )
+            if self.readable is not None:
+                from .sandbox import confine
+
+                argv = confine(argv, self.readable, environment=variables.items())
+            encoded = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
+            self._commands[memory] = argv, encoded
+        return self._commands[memory]
+
+
+def command(argv: Sequence[str], folder: str | None = None) -> Built:
+    return Built(lambda sizes: (list(argv), {}), folder)
+
+
+def _stack_bytes(memory: float) -> int:
+    return int(min(max(memory, 8) * MIB, _MAX_STACK))
+
+
+def start(
+    built: Built,
+    workspace: Workspace,
+    watch: Watch,
+    on_output: Callable[[bytes], None],
+    limits: Allowance,
+    arguments: Sequence[str] = (),
+    prefix: Sequence[str] = (),
+    folder: Path | None = None,
+) -> Limited:
+    argv, variables = built.for_memory(limits.memory)
+    launch = Launch(
+        [*prefix, *argv, *arguments],
+        built.folder or str(folder or workspace.folder),
+        {**workspace.environment, **variables} if variables else workspace.environment,
+        limits.time,
+        _stack_bytes(limits.memory),
+    )
+    try:
+        process = workspace.start(launch, built.forkable and not (arguments or folder))
+    except OSError as error:
+        if is_shortage(error):
+            raise
+        raise UsageError(f"cannot start {launch.argv[0]}: {error.strerror}") from None
+    return Limited(watch, process, on_output, limits, built.overhead, built.readable is not None)
+
+
+async def run_tool(
+    built: Built, host: Host, seconds: float, arguments: Sequence[str] = ()
+) -> tuple[Limited, bytes]:
+    """Run with no input. Returns the ended process and its output."""
+    limits = Allowance(seconds, 4096, seconds, 256, seconds)
+    output = bytearray()
+    with (
+        host.workspace(built) as workspace,
+        Watch(host) as watch,
+        start(built, workspace, watch, output.extend, limits, arguments) as tool,
+    ):
+        tool.stderr_kept = MIB
+        tool.end_input()
+        while not tool.ended:
+            began = perf_counter()
+            await watch.wait()
+            tool.waited += perf_counter() - began
+            if began > tool.next_review:
+                tool.review()
+    return tool, bytes(output)

@@ -1,0 +1,122 @@
+"""The warm interpreter: `python zygote.py DESCRIPTOR SCRIPT ARGUMENT...`.
+
+It is a program of its own and imports nothing of ours, so a fork holds no trace of any case.
+"""
+
+import _socket
+import atexit
+import gc
+import os
+import sys
+
+# Loading these early changes nothing but the time. `random` reseeds itself in each fork.
+HARMLESS = {
+    *("array", "bisect", "collections", "copy", "dataclasses", "decimal", "enum", "fractions"),
+    *("functools", "heapq", "io", "itertools", "math", "operator", "random", "re", "string"),
+    *("time", "types", "typing"),
+}
+Module = type(sys)
+
+
+def serve(control: _socket.socket) -> None:
+    """Fork for each request. Only the forks return."""
+    while True:
+        message, attached, _, _ = control.recvmsg(16, _socket.CMSG_SPACE(12))
+        if not message:
+            os._exit(0)
+        ends = memoryview(attached[0][2]).cast("i").tolist()
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            control.send(b"%d" % os.getpid())
+            control.close()
+            for number, end in enumerate(ends):
+                os.dup2(end, number)
+                os.close(end)
+            return
+        for end in ends:
+            os.close(end)
+        # Not reaped until we are told to, so that its number cannot pass to another process.
+        if not control.recv(16):
+            os.kill(pid, 9)
+            os._exit(0)
+        _, status, used = os.wait4(pid, 0)
+        control.send(b"%d %f %d" % (status, used.ru_utime + used.ru_stime, used.ru_maxrss))
+
+
+def status_of(error: BaseException) -> int:
+    if not isinstance(error, SystemExit):
+        trace = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        return -2 if isinstance(error, KeyboardInterrupt) else 1
+    if error.code is None or isinstance(error.code, int):
+        return (error.code or 0) & 0xFF
+    print(error.code, file=sys.stderr)
+    return 1
+
+
+def flush() -> bool:
+    try:
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+            if stream is not None and not getattr(stream, "closed", False):
+                stream.flush()
+    except Exception:
+        return False
+    return True
+
+
+def shut_down(status: int, warm_modules: int) -> None:
+    """What a script can observe of the interpreter's exit, which in full costs more than a case."""
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    flushed = flush()
+    # Finalisers run, and the script's own files are flushed, while its globals still stand.
+    for name in ["__main__", *list(sys.modules)[warm_modules:]]:
+        sys.modules.pop(name, None)
+    gc.collect()
+    flush()
+    if status < 0:
+        import signal
+
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(status if flushed else 120)
+
+
+def main() -> None:
+    control = _socket.socket(fileno=int(sys.argv[1]))
+    del sys.argv[:2]
+    script = sys.argv[0]
+    sys.orig_argv[1:] = sys.argv
+    folder = sys.path[0] = os.path.dirname(os.path.realpath(script))
+    with open(script, "rb") as file:
+        code = compile(file.read(), script, "exec", dont_inherit=True)
+    if sys.stdlib_module_names.isdisjoint(name.split(".")[0] for name in os.listdir(folder)):
+        for name in HARMLESS.intersection(code.co_names):
+            __import__(name)
+    ours = sys.modules["__main__"]
+    theirs = sys.modules["__main__"] = Module("__main__")
+    loader = type(ours.__loader__)("__main__", script)  # type: ignore[misc]
+    vars(theirs).update(
+        __file__=script,
+        __cached__=None,
+        __loader__=loader,
+        __annotations__={},
+        __builtins__=sys.modules["builtins"],
+    )
+    del theirs
+    warm_modules = len(sys.modules)
+    gc.freeze()
+    serve(control)
+    status = 0
+    sys.setrecursionlimit(sys.getrecursionlimit() + 3)  # for the frames of this file
+    try:
+        exec(code, vars(sys.modules["__main__"]))
+    except BaseException as error:
+        status = status_of(error)
+    shut_down(status, warm_modules)
+
+
+if __name__ == "__main__":
+    main()
