@@ -1,0 +1,1 @@
+"""Colour Scheme, DMOJ dmopc23c1p3: find which items of an array are equal."""

@@ -1,0 +1,93 @@
+"""Solve, judge and stress-test interactive problems."""
+
+from ._protocol.requests import Message, ask, batch, read, stop_on, tell
+from ._protocol.shapes import lines, row
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._api.campaigns import assert_accepted, compare, stress
+    from ._api.single import run, serve
+    from ._core.case import Case
+    from ._core.errors import UsageError, Verdict
+    from ._core.fields import Fields
+    from ._core.limits import Limits
+    from ._core.problem import Problem, problem
+    from ._core.report import Exchange, Report
+    from ._core.timing import Timing
+    from ._core.wire import Wire, reject, require
+    from ._engine.interactor import Interactor
+    from ._engine.solving import solve
+    from ._loading.problems import load_problem
+    from ._programs.program import Program
+    from ._stress.summary import Failure, Summary
+
+__all__ = [
+    "Case",
+    "Exchange",
+    "Failure",
+    "Fields",
+    "Interactor",
+    "Limits",
+    "Message",
+    "Problem",
+    "Program",
+    "Report",
+    "Summary",
+    "Timing",
+    "UsageError",
+    "Verdict",
+    "Wire",
+    "ask",
+    "assert_accepted",
+    "batch",
+    "compare",
+    "lines",
+    "load_problem",
+    "problem",
+    "read",
+    "reject",
+    "require",
+    "row",
+    "run",
+    "serve",
+    "solve",
+    "stop_on",
+    "stress",
+    "tell",
+]
+
+# The engine loads on first use, so that a solver file starts fast.
+_HOMES = {
+    "_api.campaigns": ("assert_accepted", "compare", "stress"),
+    "_api.single": ("run", "serve"),
+    "_core.case": ("Case",),
+    "_core.errors": ("UsageError", "Verdict"),
+    "_core.fields": ("Fields",),
+    "_core.limits": ("Limits",),
+    "_core.problem": ("Problem", "problem"),
+    "_core.report": ("Exchange", "Report"),
+    "_core.timing": ("Timing",),
+    "_core.wire": ("Wire", "reject", "require"),
+    "_engine.interactor": ("Interactor",),
+    "_engine.solving": ("solve",),
+    "_loading.problems": ("load_problem",),
+    "_programs.program": ("Program",),
+    "_stress.summary": ("Failure", "Summary"),
+}
+
+if not TYPE_CHECKING:  # a type checker would take every misspelt name as valid
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
+del TYPE_CHECKING

@@ -1,0 +1,87 @@
+"""Judges one interaction, or one for each connection."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from anyio.abc import AnyByteStream, ByteStream, ObjectStream
+
+from .._core.errors import UsageError
+from .._core.limits import MIB, Limits, settle
+from .._core.log import Observer
+from .._core.problem import Problem
+from .._core.report import Report
+from .._engine.interact import interact
+from .._engine.interactor import Interactor
+from .._engine.links import StreamLink
+from .._engine.server import judge_link, listening
+from .._programs.host import Host
+from .arguments import AnyProblem, AnySolver, allowance, as_case, as_problem, as_solver
+
+
+async def run(
+    problem: AnyProblem,
+    solver: AnySolver | AnyByteStream | None = None,
+    case: Any = None,
+    *,
+    limits: Limits | None = None,
+    observe: Observer | None = None,
+) -> Report:
+    """Judge one interaction. Faults of the solver or the judge are verdicts, and do not raise.
+
+    solver: a function, a Program, a name or a path; or a stream with a solver at its far end.
+    case: a Case, the Path of a case file, or the hidden value itself.
+    observe: is called with each Exchange.
+    """
+    problem = as_problem(problem)
+    case = as_case(case, problem)
+    if isinstance(solver, (ByteStream, ObjectStream)):
+        allowed = settle(limits, problem.limits)
+        link = StreamLink(solver, allowed.wall)
+        return await judge_link(python_problem(problem), case, link, allowed.judge_time, observe)
+    solver = as_solver(solver, problem)
+    with Host() as host:
+        return await interact(
+            problem, solver, case, await allowance(problem, limits), host, observe
+        )
+
+
+@asynccontextmanager
+async def serve(
+    problem: AnyProblem,
+    address: str = "127.0.0.1:0",
+    case: Any = None,
+    *,
+    on_report: Callable[[Report], object] | None = None,
+    max_connections: int = 10_000,
+    max_line: int = MIB,
+    idle: float = 30.0,
+) -> AsyncIterator[str]:
+    """Judge every connection while the block runs. Yields the address that was bound.
+
+    on_report: is called as each connection ends, and may be async.
+    idle: the seconds that a client may take over a line.
+    """
+    judged = python_problem(as_problem(problem))
+    case = as_case(case, judged)
+    if not (max_connections > 0 and max_line > 0 and idle > 0):
+        raise UsageError("the limits on connections, line length and idle time must be positive")
+    judge_time = settle(None, judged.limits).judge_time
+
+    async def attend(stream: AnyByteStream) -> None:
+        link = StreamLink(stream, idle)
+        report = await judge_link(judged, case, link, judge_time, max_line=max_line)
+        if on_report and isinstance(pending := on_report(report), Awaitable):
+            await pending
+        await link.drain()
+
+    async with listening(address, max_connections, attend) as bound:
+        yield bound
+
+
+def python_problem(problem: Problem | Interactor) -> Problem:
+    if not isinstance(problem, Problem):
+        raise UsageError(f"{problem.name} has a judge program, and this needs a judge in Python")
+    return problem

@@ -1,0 +1,1 @@
+"""One interaction, from its start to its verdict."""

@@ -1,0 +1,38 @@
+"""Problems that other distributions register."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from importlib.metadata import EntryPoint, entry_points
+
+from .._core.errors import UsageError
+from .._core.problem import Problem
+from . import BUILT_IN
+
+GROUP = "asyncquery.problems"
+
+
+def plug_ins() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=GROUP) if point.name not in BUILT_IN}
+
+
+def load_plug_in(name: str) -> Problem:
+    point = plug_ins()[name]
+    try:
+        found = point.load()
+    except Exception as error:
+        raise UsageError(f"the plug-in {name} ({point.value}) does not load: {error!r}") from None
+    if not isinstance(found, Problem):
+        raise UsageError(f"the plug-in {name} ({point.value}) is not a function under @problem")
+    found.name, found._origin = name, name
+    return found
+
+
+def names_near(text: str) -> list[str]:
+    """What a mistyped name might have meant."""
+    names = [*BUILT_IN, *plug_ins()]
+    folder = os.path.dirname(text)
+    with suppress(OSError, ValueError):
+        names += [os.path.join(folder, name) for name in os.listdir(folder or ".")]
+    return names

@@ -1,0 +1,66 @@
+"""Finds a problem."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._core.errors import UsageError, Verdict, crash, suggest
+from .._core.problem import Problem
+from .._programs.coroutines import is_coroutine_solver
+from . import BUILT_IN, built_in_module
+from .importer import run_file
+from .solvers import FileSolver, split_reference
+
+if TYPE_CHECKING:
+    from .._engine.interactor import Interactor
+
+
+def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
+    """A built-in or a plug-in by its name, a Python file, or a package as a folder or zip."""
+    text = os.fspath(reference)
+    if isinstance(reference, str) and text in BUILT_IN:
+        found: Problem = import_module(built_in_module(text, "judge")).judge
+        found._origin = text
+        return found
+    path, name = split_reference(text)
+    if path.suffix == ".py" and os.path.isfile(path):
+        return load_problem_file(Path(os.path.abspath(path)), name)
+    from .plugins import load_plug_in, names_near, plug_ins
+
+    if isinstance(reference, str) and text in plug_ins():
+        return load_plug_in(text)
+    if not text or not os.path.exists(path):
+        hint = suggest(text, names_near(text), listing=False) or "; see `asyncquery list`"
+        raise UsageError(f"there is no problem {text}: no such name or file{hint}")
+    from .._packages import open_package
+
+    return open_package(path)
+
+
+def load_problem_file(path: Path, name: str | None) -> Problem:
+    try:
+        module = run_file(path)
+    except (Exception, SystemExit) as error:
+        fault = crash(Verdict.JE, f"loading {path.name}", error)
+        raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
+    problems = {key: value for key, value in vars(module).items() if isinstance(value, Problem)}
+    if name is None:
+        own = [key for key in problems if problems[key]._judge.__module__ == module.__name__]
+        names = own or list(problems)
+        if not names:
+            raise UsageError(f"{path.name} has no problem: put @problem(...) on its judge")
+        if len(names) > 1:
+            raise UsageError(
+                f"{path.name} has several problems: name one, as {path.name}:{names[0]}"
+            )
+        name = names[0]
+    if name not in problems:
+        raise UsageError(f"{path.name} has no problem {name}{suggest(name, problems)}")
+    found = problems[name]
+    found._origin = found._origin or (path, name)
+    if found.solver is None and is_coroutine_solver(path):
+        found.solver = FileSolver(path)
+    return found
