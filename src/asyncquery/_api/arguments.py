@@ -17,6 +17,7 @@ from .._programs.program import Program
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
+    from .._stress.pools import Placing
 
 AnyProblem: TypeAlias = Problem | Interactor | str | os.PathLike[str]
 AnySolver: TypeAlias = "Solver | Program | str | os.PathLike[str]"
@@ -52,11 +53,11 @@ def as_case(case: Any, problem: Problem | Interactor) -> Case:
 
 
 async def allowance(
-    problem: Problem | Interactor, asked: Limits | None, jobs: int = 1
+    problem: Problem | Interactor, asked: Limits | None, placing: Placing | None = None
 ) -> Allowance:
     """A package that states no time limit has its submissions timed first."""
-    if isinstance(problem, Interactor) and problem._tests and not (asked and asked.time):
+    if not (problem.limits.time or (asked and asked.time)) and getattr(problem, "_tests", None):
         from .._stress.verify import with_time_limit
 
-        return settle(asked, await with_time_limit(problem, jobs))
+        return settle(asked, await with_time_limit(problem, placing))
     return settle(asked, problem.limits)

@@ -11,12 +11,11 @@ from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 from .._core.errors import UsageError
 from .._core.limits import MIB, Limits, settle
 from .._core.log import Observer
-from .._core.problem import Problem
 from .._core.report import Report
 from .._engine.interact import interact
-from .._engine.interactor import Interactor
 from .._engine.links import StreamLink
 from .._engine.server import judge_link, listening
+from .._loading.problems import python_problem
 from .._programs.host import Host
 from .arguments import AnyProblem, AnySolver, allowance, as_case, as_problem, as_solver
 
@@ -79,9 +78,3 @@ async def serve(
 
     async with listening(address, max_connections, attend) as bound:
         yield bound
-
-
-def python_problem(problem: Problem | Interactor) -> Problem:
-    if not isinstance(problem, Problem):
-        raise UsageError(f"{problem.name} has a judge program, and this needs a judge in Python")
-    return problem

@@ -1,0 +1,36 @@
+"""The command line: arguments in, text out."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .._core.errors import UsageError, is_shortage
+from .parser import parse
+from .status import BAD_CALL, INTERRUPTED
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        options = parse(list(sys.argv[1:] if argv is None else argv))
+        status: int = import_module(f"{__name__}.{options.module}").main(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as when piped into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
+    except (UsageError, OSError) as error:
+        from .._views.text import safe
+
+        hint = "; the machine is short of file descriptors, processes or memory (see ulimit)"
+        print(f"asyncquery: {safe(error)}{hint if is_shortage(error) else ''}", file=sys.stderr)
+        if isinstance(error, OSError):  # it may be stdout that cannot be written
+            os.dup2(2, 1)
+        return BAD_CALL
+    return status

@@ -88,5 +88,12 @@ def write_whole(path: Path, data: str | bytes) -> None:
         raise cannot_write(path, error) from None
 
 
+def check_writable(path: Path) -> None:
+    """For a file that is written only after a long run."""
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: it is a folder, or its folder is not writable")
+
+
 def cannot_write(path: Path, error: OSError) -> UsageError:
     return UsageError(f"cannot write {path}: {error.strerror or error}")

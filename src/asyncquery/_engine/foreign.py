@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,13 +43,19 @@ async def build_for_judge(program: Program, host: Host) -> Built:
         raise Fault(Verdict.JE, f"the judge's {fault.message}", fault.detail) from None
 
 
-async def generate(interactor: Interactor, case: Case, host: Host, seconds: float) -> bytes:
-    assert interactor._generator is not None
-    words = list(interactor.generator[1:])
-    if not any("{seed}" in word for word in words):
-        words.append("{seed}")
-    arguments = expand(words, {"size": str(case.size), "seed": str(case.seed)})
-    built = await build_for_judge(interactor._generator, host)
+async def generate(interactor: Interactor, case: Case, host: Host, seconds: float) -> bytes | None:
+    """None for a case that is a file already."""
+    if case.value is None:
+        assert interactor._generator is not None
+        program, words = interactor._generator, list(interactor._generator_words)
+        if not any("{seed}" in word for word in words):
+            words.append("{seed}")
+        arguments = expand(words, {"size": str(case.size), "seed": str(case.seed)})
+    elif case.value.recipe is not None:
+        program, arguments = case.value.recipe
+    else:
+        return None
+    built = await build_for_judge(program, host)
     tool, output = await run_tool(built, host, seconds, arguments)
     if (fault := tool.fault("the generator")) is not None:
         raise Fault(Verdict.JE, fault.message, fault.detail)
@@ -74,14 +81,13 @@ class Trial:
     async def judge(self, case: Case) -> Report:
         interactor, host, log = self._interactor, self._host, self._log
         built = await build_for_judge(interactor._judge, host)
-        made = (
-            None if case.value else await generate(interactor, case, host, self._limits.judge_time)
-        )
+        made = await generate(interactor, case, host, self._limits.judge_time)
         with host.workspace() as workspace:
             folder = Path(workspace.folder)
-            test: Test = case.value or Test("", folder / "generated.in")
+            test: Test = case.value or Test("", None)
             if made is not None:
                 (folder / "generated.in").write_bytes(made)
+                test = replace(test, input=folder / "generated.in")
             extra = [*interactor.arguments, *test.arguments]
             if interactor.convention == "codejam" and not (test.input or extra):
                 extra = [str(case.seed or 0)]

@@ -8,12 +8,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
 from .._core.case import Case
+from .._core.conventions import CONVENTIONS
 from .._core.errors import UsageError, suggest
 from .._core.limits import Limits
 from .._core.problem import complete
 from .._programs.program import Program
 
-CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")
 AnyProgram = Program | str | os.PathLike[str]
 
 
@@ -36,6 +36,7 @@ class Test:
     solver_arguments: tuple[str, ...] = ()
     solver_files: Path | None = None
     scoring: Scoring | None = None
+    recipe: tuple[Program, tuple[str, ...]] | None = None  # makes the input, if there is none
 
 
 @dataclass(eq=False)
@@ -73,8 +74,12 @@ class Interactor:
         self._checker = None if self.checker is None else _as_program(self.checker)
         self._generator = None
         if self.generator:
-            first = self.generator[0]
-            self._generator = _as_program(first) if os.path.exists(first) else Program([first])
+            words = list(self.generator)
+            # A command's own words stay with it, so that the files among them are known.
+            is_file = os.path.exists(words[0])
+            fixed = 1 if is_file else next((i for i, w in enumerate(words) if "{" in w), len(words))
+            self._generator = _as_program(words[0]) if is_file else Program(words[:fixed])
+            self._generator_words = words[fixed:]
         self.name = self.name or Path(str(self._judge)).stem
 
     @property

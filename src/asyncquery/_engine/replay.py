@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._core.errors import Fault, UsageError
-from .._core.problem import Problem, problem
+from .._core.problem import problem
 from .._core.report import Exchange
 from .._core.transcripts import NEXT_PASS
 from .._core.wire import Wire, reject
@@ -25,20 +25,18 @@ def passes_of(exchanges: list[Exchange]) -> list[list[Exchange]]:
     return passes
 
 
-def as_problem(exchanges: list[Exchange]) -> Problem:
-    async def judge(wire: Wire, case: None) -> None:
-        for exchange in exchanges:
-            if exchange.sent is not None:
-                recorded = quote(exchange.sent.encode("utf-8", "replace"))
-                try:
-                    is_query = not (await wire.peek()).startswith("!")
-                except Fault as fault:
-                    message = f"{fault.message}; the transcript goes on with {recorded}"
-                    raise Fault(fault.verdict, message, fault.detail) from None
-                words = await (wire.query if is_query else wire.read)(_ANY_LINE)
-                if words != exchange.sent.split():
-                    reject(f"the solver departs from the transcript, which has {recorded}")
-            for line in exchange.reply:
-                wire.write(line)
-
-    return problem(lambda rng, size: None, name="replay")(judge)
+@problem(lambda rng, size: [], name="replay")
+async def transcript_judge(wire: Wire, exchanges: list[Exchange]) -> None:
+    for exchange in exchanges:
+        if exchange.sent is not None:
+            recorded = quote(exchange.sent.encode("utf-8", "replace"))
+            try:
+                is_query = not (await wire.peek()).startswith("!")
+            except Fault as fault:
+                message = f"{fault.message}; the transcript goes on with {recorded}"
+                raise Fault(fault.verdict, message, fault.detail) from None
+            words = await (wire.query if is_query else wire.read)(_ANY_LINE)
+            if words != exchange.sent.split():
+                reject(f"the solver departs from the transcript, which has {recorded}")
+        for line in exchange.reply:
+            wire.write(line)

@@ -19,10 +19,7 @@ async def speak(speaker: Speaker, link: Link) -> None:
     turn = next(turns, ENDED)
     while turn is not ENDED:
         if turn is HUNGRY:
-            if data := await link.receive():
-                speaker.inbox.feed(data)
-            else:
-                speaker.inbox.close()
+            speaker.inbox.take(await link.receive())
         elif type(turn) is bytes:
             await link.send(turn)
         elif turn is not READY:

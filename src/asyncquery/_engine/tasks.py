@@ -10,12 +10,13 @@ from anyio.abc import TaskGroup
 
 
 @asynccontextmanager
-async def background() -> AsyncIterator[TaskGroup]:
-    """Its tasks are cancelled when the block ends, and the first error is raised alone."""
+async def background(wait: bool = False) -> AsyncIterator[TaskGroup]:
+    """Its tasks end with the block, unless it is to `wait`. The first error is raised alone."""
     try:
         async with anyio.create_task_group() as group:
             yield group
-            group.cancel_scope.cancel()
+            if not wait:
+                group.cancel_scope.cancel()
     except BaseExceptionGroup as errors:
         first: BaseException = errors.exceptions[0]
     else:

@@ -24,7 +24,7 @@ NONE = -1
 GAVE_UP = 117  # the exit status when a solver swallows the alarm
 
 _INTERVAL = 0.05
-_ENTRANCES = (requests_of.__code__, Pipeline.window.__code__, Shortcut.pull.__code__)
+ENTRANCES = (requests_of.__code__, Pipeline.window.__code__, Shortcut.pull.__code__)
 _MAX_ALARMS = 10
 
 
@@ -66,7 +66,7 @@ class Watchdog:
             self._alarms = 0
             return
         self._seen = pulse[BEAT] = pulse[BEAT] + 1
-        if not any(each.f_code in _ENTRANCES for each, _ in traceback.walk_stack(frame)):
+        if not any(each.f_code in ENTRANCES for each, _ in traceback.walk_stack(frame)):
             self._judge_wall += self._clocks[0] - wall
             if self._judge_wall > limits.judge_time:
                 self._ring(Verdict.JE, f"the judge took over {limits.judge_time:g} s", frame)

@@ -1,0 +1,1 @@
+"""What we write for other tools: standalone solvers, packages and starter files."""

@@ -64,3 +64,9 @@ def load_problem_file(path: Path, name: str | None) -> Problem:
     if found.solver is None and is_coroutine_solver(path):
         found.solver = FileSolver(path)
     return found
+
+
+def python_problem(problem: Problem | Interactor) -> Problem:
+    if not isinstance(problem, Problem):
+        raise UsageError(f"{problem.name} has a judge program, and this needs a judge in Python")
+    return problem

@@ -7,6 +7,8 @@ import shlex
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from .._core.errors import Fault, UsageError, Verdict, suggest
@@ -44,7 +46,7 @@ def files_of(program: Program) -> list[Path]:
     if not isinstance(program.source, Path):
         return [Path(word).absolute() for word in program._argv if os.path.isfile(word)]
     if program.source.is_dir():
-        return _files_in(program.source)
+        return files_in(program.source)
     return with_dependencies([program.source], program.flags)
 
 
@@ -63,7 +65,14 @@ async def _build(program: Program, host: Host) -> Built:
     language, sources = _identify(program, source)
     if language is None:
         return _ready_made([str(source)], program.sandbox, None)
-    return await _compile(program, language, sources, host)
+    try:
+        return await _compile(program, language, sources, host)
+    except Fault:
+        for flag in program._other_flags:
+            with suppress(Fault):
+                other = replace(program, flags=(*program.flags, flag))
+                return await _compile(other, language, sources, host)
+        raise
 
 
 def _ready_made(argv: Sequence[str], sandboxed: bool, folder: str | None) -> Built:
@@ -85,7 +94,7 @@ def _ready_made(argv: Sequence[str], sandboxed: bool, folder: str | None) -> Bui
 
 def _identify(program: Program, source: Path) -> tuple[Language | None, list[Path]]:
     languages = load_languages()
-    files = _files_in(source) if source.is_dir() else [source]
+    files = files_in(source)
     if program.language is not None:
         if program.language not in languages:
             hint = suggest(program.language, languages)
@@ -183,7 +192,7 @@ def _tool(word: str, values: dict[str, str | Sequence[str]], language: Language)
 
 
 async def _build_scripted(source: Path, host: Host) -> Built:
-    files = _files_in(source)
+    files = files_in(source)
 
     async def make(out: Path) -> None:
         for path in files:
@@ -193,11 +202,12 @@ async def _build_scripted(source: Path, host: Host) -> Built:
             target.chmod(0o755)  # a zip file loses the executable bit
         if (out / "build").is_file():
             await _run_build(command(_script(out / "build"), str(out)), host, source.name)
-        if not (out / "run").is_file():
+        if not any((out / name).is_file() for name in ("run", "runjury")):
             raise Fault(Verdict.CE, f"the build script of {source.name} made no file named run")
 
     out = await cached(fingerprint([str(path.relative_to(source)) for path in files], files), make)
-    return command(_script(out / "run"), str(out))
+    # DOMjudge's `run` joins the pipes itself, and its build leaves the validator as `runjury`.
+    return command(_script(out / ("runjury" if (out / "runjury").is_file() else "run")), str(out))
 
 
 def _script(path: Path) -> list[str]:
@@ -216,7 +226,11 @@ async def _run_build(built: Built, host: Host, name: object) -> None:
         raise Fault(Verdict.CE, f"{name} does not compile{why}", text[:_MAX_COMPILER_TEXT])
 
 
-def _files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
+    """Or the file itself."""
+    if not folder.is_dir():
+        return [folder]
+
     def is_wanted(path: Path) -> bool:
         parts = path.relative_to(folder).parts
         return path.is_file() and not any(p.startswith(".") or p == "__pycache__" for p in parts)

@@ -58,9 +58,28 @@ async def cached(key: str, make: Callable[[Path], Awaitable[None]]) -> Path:
                 remove_tree(folder)
             lock.release()
     except OSError as error:
-        if is_shortage(error):
-            raise
-        raise UsageError(
-            f"cannot build in {folder.parent}: {error}; set ASYNCQUERY_CACHE to another folder"
-        ) from None
+        raise _unusable(error) from None
     return folder
+
+
+def stored(key: str, fill: Callable[[Path], None]) -> Path:
+    """The same for plain files, which can be made aside and moved into place."""
+    folder = cache_folder() / key
+    draft = folder.with_name(f"{key}.{os.urandom(4).hex()}")
+    if not folder.exists():
+        try:
+            draft.mkdir(parents=True)
+            fill(draft)
+            draft.rename(folder)
+        except OSError as error:
+            if not folder.exists():  # or else another process was quicker
+                raise _unusable(error) from None
+        finally:
+            remove_tree(draft)
+    return folder
+
+
+def _unusable(error: OSError) -> Exception:
+    if is_shortage(error):
+        return error
+    return UsageError(f"cannot write in {cache_folder()}: {error}; ASYNCQUERY_CACHE can move it")

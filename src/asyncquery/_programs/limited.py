@@ -29,6 +29,14 @@ _SIGNALS = {
 }
 
 
+def describe_status(status: int, wrapped: bool = False) -> str:
+    number = status - 128 if wrapped else -status
+    if number not in set(signal.Signals):
+        return f"exited with status {status}"
+    name = signal.Signals(number).name
+    return f"was killed by {name}" + (f": {_SIGNALS[name]}" if name in _SIGNALS else "")
+
+
 class Limited(Running):
     def __init__(
         self,
@@ -141,19 +149,11 @@ class Limited(Running):
                 f"ran out of memory; the limit is {self.limits.memory:g} MiB",
             )
         else:
-            verdict, what = Verdict.RTE, self.describe_status()
+            verdict, what = Verdict.RTE, describe_status(self.status, self._wrapped)
         return Fault(verdict, f"{who} {what}", self.error_text())
 
     def broke_a_limit(self) -> bool:
         return self._broken is not None or self._over_limit() is not None
-
-    def describe_status(self) -> str:
-        status = self.status or 0
-        number = status - 128 if self._wrapped else -status
-        if number not in set(signal.Signals):
-            return f"exited with status {status}"
-        name = signal.Signals(number).name
-        return f"was killed by {name}" + (f": {_SIGNALS[name]}" if name in _SIGNALS else "")
 
     def _over_limit(self) -> tuple[Verdict, str] | None:
         if (self.memory or 0) > self._most_memory:

@@ -44,6 +44,15 @@ class Inbox:
         self._lines.extend(complete)
         self._partial += rest
 
+    def take(self, data: bytes) -> None:
+        """What a read returned, which is empty at the end of input."""
+        if data[-1:] == b"\n" and not self._partial:
+            self._lines += data[:-1].split(b"\n")
+        elif data:
+            self.feed(data)
+        else:
+            self.close()
+
     def close(self) -> None:
         if self._partial:
             self.feed(b"\n")
@@ -55,6 +64,14 @@ class Inbox:
 
     def is_empty(self) -> bool:
         return not (self._tokens or self._lines or self._partial)
+
+    def plain_number(self) -> int | None:
+        """The fast route of `read(int)`, for digits alone on a line. None leaves it to `read`."""
+        if self._lines and not self._tokens:
+            line = self._lines[0]
+            if line.isdigit() and len(line) < 20 and line != self.farewell:
+                return int(self._lines.popleft())
+        return None
 
     def read(self, shape: Shape, mid_line: bool = False) -> Generator[object, None, Any]:
         if shape is int or shape is str or shape is float:

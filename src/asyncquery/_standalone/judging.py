@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._core.case import Case
-from .._core.casefiles import parse_case, resolve
-from .._core.errors import Fault, UsageError, Verdict, counted
-from .._core.log import Log
+from .._core.casefiles import format_case, parse_case, resolve
+from .._core.errors import Abort, Fault, UsageError, Verdict, counted
+from .._core.log import Log, Observer
 from .._core.problem import Problem
 from .._core.referee import referee
 from .._core.report import Report
-from .._core.streams import StreamPeer
+from .._core.streams import Link, StreamPeer
 from .._core.textfiles import decode, write_whole
-from .stdio import StdioLink
+from .stdio import StdioLink, take_stdout
 
 # For each convention: its arguments, then the exit status for accepted, rejected and failed.
 _CONVENTIONS = {
@@ -31,15 +31,22 @@ _CONVENTIONS = {
 _TESTLIB_WORDS = {Verdict.AC: "ok", Verdict.PE: "wrong output format", Verdict.JE: "FAIL"}
 
 
-async def judge_over(link: StdioLink, problem: Problem, case: Case) -> Report:
+async def judge_over(
+    link: Link, problem: Problem, case: Case, observe: Observer | None = None
+) -> Report:
     """`case` is already resolved."""
     try:
         hidden = problem._hidden(case)
     except Fault as fault:
         return Log().report(fault)._about(case)
-    log = Log()
-    peer = StreamPeer(link, log)
-    return (await referee(problem._judge, hidden, problem._farewell, peer, log))._about(case)
+    log = Log(observe)
+    try:
+        report = await referee(
+            problem._judge, hidden, problem._farewell, StreamPeer(link, log), log
+        )
+    except Abort as abort:
+        raise abort.error from None
+    return report._about(case)
 
 
 def act_as(
@@ -62,6 +69,23 @@ def act_as(
     if report.verdict is Verdict.PE and convention == "testlib":
         return 2
     return accepted if report.accepted else rejected
+
+
+def validate_output(problem: Problem, arguments: Sequence[str]) -> int:
+    """The interactor of an exported package."""
+    return act_as("icpc", arguments, problem, Case(), take_stdout())
+
+
+def validate_input(problem: Problem, arguments: Sequence[str]) -> int:
+    """A package's tests must be exactly as we would write them."""
+    data = sys.stdin.buffer.read()
+    try:
+        if format_case(problem, parse_case(problem, decode(data), "the input")).encode() != data:
+            raise UsageError("the input has stray spaces, lines or digits")
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        return 43
+    return 42
 
 
 def _connect(

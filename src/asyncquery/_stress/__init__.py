@@ -1,0 +1,1 @@
+"""Many cases: planning, running, shrinking and remembering them."""

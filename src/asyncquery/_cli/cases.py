@@ -1,0 +1,16 @@
+"""The CASE arguments."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from .._core.case import Case
+from .._core.errors import UsageError
+
+
+def case_from(options: Namespace) -> Case:
+    case = Case(options.size, options.seed, options.family)
+    if options.case is not None and case != Case():
+        raise UsageError("--case names the whole case, so leave out --size, --seed and --family")
+    case.file = options.case
+    return case

@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from .._api.single import run
+from .._core.errors import UsageError
+from .._core.limits import settle
+from .._engine.loop import run_loop
+from .._loading import BUILT_IN
+from .._loading.plugins import plug_ins
+from .._loading.problems import load_problem
+from .._views.terminal import table
+from .._views.text import safe
+from .process import Output
+from .status import ACCEPTED
+
+
+def main(options: Namespace) -> int:
+    output, rows = Output(options.json), []
+    for name in [*BUILT_IN, *sorted(plug_ins())]:
+        try:
+            problem = load_problem(name)
+        except UsageError as error:  # one broken plug-in should not hide the rest
+            print(f"asyncquery: {safe(error)}", file=sys.stderr)
+            continue
+        limits, (low, high) = settle(None, problem.limits), problem.sizes
+        facts: dict[str, Any] = {"name": name, "sizes": [low, high]}
+        facts.update(time_limit=limits.time, memory_limit=limits.memory, budget=_budget(problem))
+        facts.update(families=problem.families, adversaries=problem.adversaries)
+        if output.as_json:
+            output.record(facts)
+        families = ", ".join(problem.families + problem.adversaries)
+        allowed = [facts["budget"], f"{limits.time:g} s", f"{limits.memory:g} MiB"]
+        rows.append([name, f"{low}..{high}", *allowed, families])
+    if not output.as_json:
+        output.show([table(["problem", "sizes", ">queries", ">time", ">memory", "families"], rows)])
+    return ACCEPTED
+
+
+def _budget(problem: Any) -> int | None:
+    """The query limit at the largest size, which only the judge knows: ask it, and say nothing."""
+
+    async def silent() -> None:
+        pass
+
+    return run_loop(run(problem, silent)).budget

@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+import shlex
+from argparse import Namespace
+
+from .._export.starter import write_starter
+from .._views.text import safe
+from .status import ACCEPTED
+
+
+def main(options: Namespace) -> int:
+    path = safe(shlex.quote(str(write_starter(options.name))))
+    print(f"Wrote {path}, a problem and its solver. Try:")
+    print(f"  asyncquery run {path} --size 10 --show\n  asyncquery stress {path}")
+    return ACCEPTED

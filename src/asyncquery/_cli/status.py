@@ -1,0 +1,16 @@
+"""Exit statuses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._core.errors import Verdict
+
+ACCEPTED, REJECTED, BAD_CALL, JUDGE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def status_of(verdicts: Iterable[Verdict]) -> int:
+    faults = set(verdicts) - {Verdict.AC}
+    if Verdict.JE in faults:
+        return JUDGE_FAILED
+    return REJECTED if faults else ACCEPTED

@@ -1,0 +1,151 @@
+"""Joins a solver's statements and the protocol into one file, with its comments kept."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._core.errors import UsageError
+from .._programs.compatibility import first_too_new
+from .modules import OURS, Defined, Imported, Module, Modules, Symbol
+from .selection import Selection
+
+OLDEST_PYTHON = (3, 8)
+
+Line = tuple[str, Module | None, int]  # its text, and where it came from
+
+
+def standalone(path: Path, name: str) -> str:
+    """Raises UsageError, with the line and the reason."""
+    modules = Modules(path.parent)
+    driver = Defined(modules.load(Path(__file__).with_name("runtime.py")), "run_on_stdio")
+    home = modules.load(path)
+    found = modules.resolve(home, (name,))
+    if found is None or not isinstance(entry := found[0], Defined):
+        raise UsageError(f"{path} does not define {name}")
+    selection = Selection(modules)
+    selection.take(entry)
+    selection.take_side_effects()
+    selection.take(driver)
+    names = _final_names(selection)
+    lines = list(_lines(selection, names, home))
+    text = "\n".join(line for line, _, _ in lines)
+    text += f'\n\n\nif __name__ == "__main__":\n    {names[driver]}({names[entry]})\n'
+    if too_new := first_too_new(text, OLDEST_PYTHON):
+        _, module, number = lines[too_new[0] - 1]
+        place = f"{module.path}, line {number}" if module else str(path)
+        raise UsageError(f"{place}: cannot export for Python 3.8: {too_new[1]}")
+    return text
+
+
+def _final_names(selection: Selection) -> dict[Symbol, str]:
+    """Each symbol keeps its name unless another has it. Imports choose first, and we last."""
+    hidden: dict[Symbol, set[str]] = {}
+    wanted: dict[Symbol, str] = {}
+    for uses in selection.statements.values():
+        for symbol, mention, used in uses:
+            hidden.setdefault(symbol, set()).update(mention.hidden)
+            wanted.setdefault(symbol, mention.path[used - 1])
+    sources = "\n".join(line for module in selection.modules.order for line in module.lines)
+    spelt = set(re.findall(r"\w+", sources))
+    # A file with a top-level `solve` would be taken for a coroutine solver again.
+    taken, names = {"solve", *selection.builtins}, {}
+    for symbol in sorted(wanted, key=lambda each: isinstance(each, Defined)):
+        name = "solution" if wanted[symbol] == "solve" else wanted[symbol]
+        if name in taken or name in hidden[symbol]:
+            owner = symbol.module.path.stem if isinstance(symbol, Defined) else symbol.module
+            name = re.sub(r"\W|^(?=\d)", "_", f"{owner.strip('_')}_{name}")
+            while name in taken or name in spelt:
+                name += "_"
+        taken.add(name)
+        names[symbol] = name
+    return names
+
+
+def _lines(selection: Selection, names: dict[Symbol, str], home: Module) -> Iterator[Line]:
+    about = f"{home.path.name}, exported by asyncquery. It needs only Python 3.8 or PyPy."
+    for text in (*(home.docstring or "").splitlines(), *[""] * bool(home.docstring), about):
+        yield f"# {text}".rstrip(), None, 0
+    yield from [("", None, 0), ("from __future__ import annotations", None, 0), ("", None, 0)]
+    yield from sorted(_imports(selection, names), key=lambda line: (line[0][0] == "f", line[0]))
+    title = ""
+    for module in selection.modules.order:
+        is_ours = module.path.is_relative_to(OURS) and "solvers" not in module.path.parts[-3:]
+        is_short = False
+        for node in filter(selection.statements.__contains__, module.statements):
+            if title != (title := "the protocol" if is_ours else module.path.name):
+                yield from [("", None, 0), ("", None, 0), (f"# ---- {title} ----", None, 0)]
+            was_short, is_short = is_short, node.lineno == node.end_lineno
+            yield from [("", None, 0)] * (0 if was_short and is_short else 2 - is_short)
+            first, text = _statement(module, node, selection, names)
+            yield from ((line, module, number) for number, line in enumerate(text, first))
+
+
+def _imports(selection: Selection, names: dict[Symbol, str]) -> Iterator[Line]:
+    for symbol, name in names.items():
+        if not isinstance(symbol, Imported):
+            continue
+        text = (
+            f"from {symbol.module} import {symbol.name}"
+            if symbol.name
+            else f"import {symbol.module}"
+        )
+        text += "" if name == (symbol.name or symbol.top) else f" as {name}"
+        for module in selection.modules.order:
+            places = [node for node, *source in module.imports.values() if tuple(source) == symbol]
+            if places:
+                yield text, module, places[0].lineno
+                break
+
+
+def _statement(
+    module: Module, node: ast.stmt, selection: Selection, names: dict[Symbol, str]
+) -> tuple[int, list[str]]:
+    """Its first line's number, and its lines with the comments above it."""
+    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+    last = node.end_lineno or first
+    renames = [
+        (mention.nodes[used - 1], ".".join(mention.path[:used]), names[symbol])
+        for symbol, mention, used in selection.statements[node]
+        if ".".join(mention.path[:used]) != names[symbol]
+    ]
+    lines = {number: module.lines[number - 1].encode() for number in range(first, last + 1)}
+    for place, old, new in sorted(renames, key=lambda each: -getattr(each[0], "col_offset", 0)):
+        number, column = getattr(place, "lineno", 0), getattr(place, "col_offset", 0)
+        line = lines.get(number, b"")
+        pattern = rb"(?<![\w.])%s\b" % re.escape(old.encode())
+        lines[number] = line[:column] + re.sub(pattern, new.encode(), line[column:], count=1)
+    text = [line.decode("utf-8", "replace") for line in lines.values()]
+    renamed = ast.fix_missing_locations(_Renamer(renames).visit(node))
+    if not _spells("\n".join(text), renamed):  # as for two statements on a line
+        text = ast.unparse(renamed).split("\n")
+    while first > 1 and re.match(r"#(?!!|.*coding[:=])", module.lines[first - 2]):
+        first -= 1
+        text.insert(0, module.lines[first - 1])
+    return first, text
+
+
+def _spells(text: str, node: ast.stmt) -> bool:
+    try:
+        return [ast.dump(each) for each in ast.parse(text).body] == [ast.dump(node)]
+    except SyntaxError:
+        return False
+
+
+class _Renamer(ast.NodeTransformer):
+    def __init__(self, renames: list[tuple[ast.AST, str, str]]) -> None:
+        self._renames: dict[ast.AST, dict[str, str]] = {}
+        for node, old, new in renames:
+            self._renames.setdefault(node, {})[old] = new
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        for old, new in self._renames.get(node, {}).items():
+            if isinstance(node, (ast.Name, ast.Attribute)):
+                return ast.Name(new, node.ctx)
+            if isinstance(node, ast.Global):
+                node.names = [new if name == old else name for name in node.names]
+            else:
+                node.name = new  # type: ignore[attr-defined]
+        return self.generic_visit(node)

@@ -1,0 +1,108 @@
+"""ICPC and Kattis packages, legacy or current, and DOMjudge's variant."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from .._core.errors import UsageError
+from .._core.limits import Limits
+from .._core.textfiles import read_text
+from .model import Package, TimeRule
+from .programs import as_program, prepared, visible
+from .settings import Settings, read_settings
+from .submissions import read_submissions
+from .testdata import TestData
+
+_VERSIONS = ("legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09")
+_KINDS = ("pass-fail", "scoring", "interactive", "multi-pass", "submit-answer")
+
+
+def read_icpc(root: Path, name: str) -> Package:
+    problem = read_settings(root / "problem.yaml", root)
+    version = problem.choice("problem_format_version", _VERSIONS, "legacy")
+    is_legacy = version.startswith("legacy")
+    for kind in problem.words("type"):
+        Settings({"type": kind}, problem.source).choice("type", _KINDS, "")
+    kinds = {*problem.words("type"), *problem.words("validation")}
+    _refuse_what_is_unsupported(root, problem, kinds)
+    constants = _constants(problem.section("constants"))
+    data = TestData(root, problem, is_legacy, "scoring" in kinds, "score" in kinds, constants)
+    groups = data.read()
+    if not data.tests:
+        generated = (root / "generators" / "generators.yaml").exists()
+        hint = "; run its generators first, as with `bt generate`" if generated else ""
+        raise UsageError(f"{name} has no tests: there is no .in file under data/{hint}")
+    limits = problem.section("limits")
+    return Package(
+        as_program(prepared(_validator(root), constants), scripted=True),
+        "icpc",
+        name=name,
+        limits=Limits(
+            time=limits.positive("time_limit") or _domjudge_time_limit(root),
+            memory=limits.positive("memory") or 2048,
+            output=limits.positive("output") or 1024,
+            judge_time=limits.positive("validation_time") or 60,
+        ),
+        _passes=int(limits.positive("validation_passes") or 2) if "multi-pass" in kinds else 1,
+        _judge_memory=limits.positive("validation_memory") or 2048,
+        _tests=data.tests,
+        _root=root,
+        _groups=groups,
+        _submissions=read_submissions(root, version, constants, data.tests),
+        _is_scored="scoring" in kinds,
+        _best_score=data.best_score,
+        _time_rule=_time_rule(limits, is_legacy),
+    )
+
+
+def _refuse_what_is_unsupported(root: Path, problem: Settings, kinds: set[str]) -> None:
+    if "interactive" not in kinds:
+        key = "validation" if "validation" in problem else "type"
+        problem.refuse(key, "does not say interactive, and only interactive problems are supported")
+    if "submit-answer" in kinds:
+        problem.refuse("type", "submit-answer is not supported")
+    if visible(root / "static_validator"):
+        raise UsageError("static_validator/ can change verdicts, and is not supported")
+
+
+def _constants(settings: Settings) -> dict[str, str]:
+    constants = {}
+    for name, value in settings.data.items():
+        if isinstance(value, dict):
+            variants = settings.section(name)
+            constants.update({f"{name}.{key}": variants.text(key) for key in variants.data})
+            constants[name] = variants.text("value")
+        else:
+            constants[name] = constants[f"{name}.value"] = settings.text(name)
+    return constants
+
+
+def _validator(root: Path) -> Path:
+    for name in ("output_validator", "output_validators"):
+        folder = root / name
+        entries = [each for each in visible(folder) if each.suffix not in (".md", ".txt")]
+        if entries and all(each.is_dir() for each in entries):
+            if len(entries) > 1:
+                raise UsageError(f"{name}/ holds several validators, and an interaction takes one")
+            return entries[0]
+        if entries:
+            return folder
+    raise UsageError("the package has no validator in output_validator/ or output_validators/")
+
+
+def _domjudge_time_limit(root: Path) -> float | None:
+    patterns = {"domjudge-problem.ini": r"^\s*timelimit\s*=(.*)", ".timelimit": r"(\S+)"}
+    for name, pattern in patterns.items():
+        text = read_text(root / name) if (root / name).is_file() else ""
+        if found := re.search(pattern, text, re.MULTILINE):
+            value = found[1].partition(";")[0].strip(" \t'\"")
+            return Settings({"timelimit": value}, name).positive("timelimit")
+    return 10 if (root / "domjudge-problem.ini").is_file() else None
+
+
+def _time_rule(limits: Settings, is_legacy: bool) -> TimeRule:
+    if is_legacy:
+        return TimeRule(limits.positive("time_multiplier") or 5, rounds_up=False)
+    multiplier = limits.section("time_multipliers").positive("ac_to_time_limit") or 2
+    return TimeRule(multiplier, limits.positive("time_resolution") or 1)

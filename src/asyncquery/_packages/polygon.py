@@ -1,0 +1,148 @@
+"""Polygon packages."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.ElementTree import fromstring
+
+from .._core.errors import UsageError
+from .._core.limits import MIB, Limits
+from .._core.textfiles import read_text
+from .._engine.interactor import Scoring, Test
+from .._programs.program import Program
+from .model import Group, Package, Submission
+from .programs import as_program
+from .settings import Settings
+from .submissions import expecting
+
+_TAGS = {
+    **dict.fromkeys(("main", "accepted"), "AC"),
+    **dict.fromkeys(("wrong-answer", "presentation-error"), "WA"),
+    "time-limit-exceeded": "TLE",
+    "time-limit-exceeded-or-accepted": "TLE AC",
+    "time-limit-exceeded-or-memory-limit-exceeded": "TLE RTE",
+    "memory-limit-exceeded": "RTE",
+    "rejected": "WA TLE RTE",
+    "failed": "JE",
+    "do-not-run": "",
+}
+_LANGUAGES = {"python.2": "python2", "python.pypy2": "python2", "python.pypy3": "pypy"}
+
+
+def parse_problem_xml(text: str) -> Element:
+    try:
+        # It is text by now, whatever encoding it declares.
+        return fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
+    except (ParseError, ValueError) as error:
+        raise UsageError(f"problem.xml: not valid or not safe XML: {error}") from None
+
+
+def read_polygon(root: Path, name: str) -> Package:
+    top = parse_problem_xml(read_text(root / "problem.xml"))
+    testset = top.find("judging/testset[@name='tests']")
+    if testset is None:
+        raise UsageError("problem.xml: judging/testset with the name tests is missing")
+    if top.find("assets/interactor") is None:
+        raise UsageError("problem.xml: there is no assets/interactor, so it is not interactive")
+    judging = Settings(top.findall("judging")[0].attrib, "problem.xml", "judging/@")
+    if (judging.positive("run-count") or 1) > 1:
+        judging.refuse(
+            "run-count", "is above 1, and Polygon's run-twice problems are not supported"
+        )
+    values = Settings({each.tag: each.text for each in testset}, "problem.xml", "judging/testset/")
+    milliseconds, memory = values.positive("time-limit"), values.number("memory-limit")
+    if milliseconds is None:
+        values.refuse("time-limit", "is missing")
+    if memory is not None and not MIB <= memory < 1e14:
+        values.refuse("memory-limit", "should be a number of bytes")
+    elements = testset.findall("tests/test")
+    tests = [_test(root, top, values, number, each) for number, each in enumerate(elements, 1)]
+    if not tests:
+        values.refuse("tests", "lists no test")
+    checker = top.find("assets/checker")
+    return Package(
+        _program(root, top.findall("assets/interactor")[0]),
+        "testlib",
+        checker=None if checker is None else _program(root, checker),
+        name=top.get("short-name") or name,
+        limits=Limits(milliseconds / 1000, memory and memory / MIB, output=1024, judge_time=60),
+        _tests=tests,
+        _root=root,
+        _groups=_groups(testset, elements, tests),
+        _submissions=_submissions(root, top),
+        _is_scored=any(each.get("points") for each in elements),
+    )
+
+
+def _inside(root: Path, name: str, key: str) -> Path:
+    path = root / name.replace("\\", "/")
+    if "\0" in name or not path.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"problem.xml: {key} points outside the package: {name!r}")
+    return path
+
+
+def _program(root: Path, holder: Element) -> Program:
+    source = holder.find("source")
+    name = "" if source is None else source.get("path", "")
+    path = _inside(root, name, f"{holder.tag}/source")
+    if source is None or not path.is_file():
+        raise UsageError(f"problem.xml: {holder.tag}/source names no file of the package: {name!r}")
+    language = _LANGUAGES.get(source.get("type", "").partition("-")[0])
+    return replace(as_program(path, ["-I", str(root / "files")]), language=language)
+
+
+def _test(root: Path, top: Element, values: Settings, number: int, element: Element) -> Test:
+    def path(key: str) -> Path:
+        found = re.fullmatch(r"([^%]*)%(0?\d?)d([^%]*)", values.text(key).strip())
+        if found is None:
+            values.refuse(key, "should be a pattern such as tests/%02d")
+        return _inside(root, f"{found[1]}{number:{found[2]}d}{found[3]}", key)
+
+    case = path("input-path-pattern")
+    answer = path("answer-path-pattern") if "answer-path-pattern" in values else None
+    points = Settings(element.attrib, "problem.xml", "test/@").number("points")
+    test = Test(
+        case.relative_to(root).as_posix(),
+        case,
+        answer if answer and answer.is_file() else None,
+        scoring=Scoring(points or 0),
+    )
+    if case.is_file():
+        return test
+    # Only Polygon's full packages hold the generated tests.
+    command, *arguments = element.get("cmd", "").split() or [""]
+    for holder in top.findall("files/executables/executable"):
+        stems = [Path(each.get("path", "")).stem for each in holder.findall("source")]
+        if stems == [command.removesuffix(".exe")] and not element.get("from-file"):
+            return replace(test, input=None, recipe=(_program(root, holder), tuple(arguments)))
+    raise UsageError(f"{test.name} is missing, and cannot be generated: download the full package")
+
+
+def _groups(testset: Element, elements: list[Element], tests: list[Test]) -> Group:
+    groups: dict[str, Group] = {}
+    for number, element in enumerate(elements):
+        name = element.get("group", "")
+        groups.setdefault(name, Group(name)).members.append(number)
+    for element in testset.findall("groups/group"):
+        if (group := groups.get(element.get("name", ""))) is not None:
+            group.requires = [each.get("group", "") for each in element.iter("dependency")]
+            if element.get("points-policy") == "complete-group":
+                scorings = [tests[number].scoring for number in group.tests()]
+                group.most = sum(each.full or 0 for each in scorings if each)
+                group.aggregation = "pass-fail"
+    return Group("tests", list(groups.values()))
+
+
+def _submissions(root: Path, top: Element) -> list[Submission]:
+    submissions = []
+    for element in top.findall("assets/solutions/solution"):
+        tag = Settings(element.attrib, "problem.xml", "solution/@").choice("tag", list(_TAGS), "")
+        if _TAGS[tag]:
+            program = _program(root, element)
+            expected = replace(expecting(_TAGS[tag]), is_met_overall=_TAGS[tag] != "AC")
+            submissions.append(Submission(str(program), program, [expected]))
+    return submissions

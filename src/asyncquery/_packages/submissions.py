@@ -1,0 +1,157 @@
+"""The submissions of an ICPC package, and what folders, comments and settings expect of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._core.errors import UsageError
+from .._core.textfiles import read_bytes
+from .._engine.interactor import Test
+from .._programs.build import files_in
+from .model import JUDGED, Expectation, Submission
+from .programs import as_program, on_pypy_if_it_can, prepared, visible
+from .settings import Settings, read_settings
+
+
+def expecting(required: str, also: str = "AC") -> Expectation:
+    wanted = frozenset(required.split())
+    return Expectation(wanted | frozenset(also.split()), wanted, is_met_overall=True)
+
+
+_FOLDERS = {
+    "accepted": expecting("AC"),
+    "wrong_answer": expecting("WA"),
+    "time_limit_exceeded": expecting("TLE"),
+    "run_time_error": expecting("RTE"),
+    "rejected": expecting("WA TLE RTE"),
+    "brute_force": expecting("TLE RTE"),
+    "partially_accepted": Expectation(is_partial=True),
+    "compile_error": expecting("CE"),
+    "compiler_error": expecting("CE"),
+}
+_LEGACY_FOLDERS = {
+    **_FOLDERS,
+    "time_limit_exceeded": expecting("TLE", "AC WA"),
+    "run_time_error": expecting("RTE", "AC WA TLE"),
+}
+_DOMJUDGE_NAMES = {
+    **dict.fromkeys(("CORRECT", "ACCEPTED"), "AC"),
+    **dict.fromkeys(("WRONG_ANSWER", "NO_OUTPUT", "PRESENTATION_ERROR"), "WA"),
+    **dict.fromkeys(("TIMELIMIT", "TIME_LIMIT_EXCEEDED"), "TLE"),
+    **dict.fromkeys(("RUN_ERROR", "RUN_TIME_ERROR", "MEMORY_LIMIT"), "RTE"),
+    "OUTPUT_LIMIT": "OLE",
+    "COMPILER_ERROR": "CE",
+    "CHECK_MANUALLY": "AC WA TLE RTE",
+}
+_LANGUAGES = {
+    "python3": None,
+    "python3numpy": "python",
+    "cppgmp": "cpp",
+    "cgmp": "c",
+    "bash": "shell",
+}
+_NOT_SOURCES = (".md", ".txt", ".yaml", ".disabled", ".class", ".pyc", ".h", ".hpp")
+_OWN_KEYS = ("permitted", "required", "score", "message", "use_for_time_limit")
+
+
+def read_submissions(
+    root: Path, version: str, constants: Mapping[str, str], tests: Sequence[Test]
+) -> list[Submission]:
+    rules = read_settings(root / "submissions" / "submissions.yaml", root)
+    names = {prefix for test in tests for prefix in _prefixes(test.name)}
+    submissions = []
+    for folder in visible(root / "submissions"):
+        for path in visible(folder):
+            if path.suffix in _NOT_SOURCES or not files_in(path):
+                continue
+            name = f"{folder.name}/{path.name}"
+            matching = {key: rules.section(key) for key in rules.data if _matches(key, name)}
+            base = _from_comment(path, name) or _from_folder(folder.name, version)
+            expectations = [_amended(base, matching.get(folder.name, Settings({}, "")))]
+            for key, rule in matching.items():
+                expectations += [] if key == folder.name else [_amended(Expectation(), rule)]
+                expectations += _for_tests(rule, names)
+            program = as_program(prepared(path, constants, root / "include"))
+            chosen = {"use_for_time_limit": ""}
+            for key in ("language", "entrypoint", "use_for_time_limit"):
+                chosen.update((key, rule.text(key)) for rule in matching.values() if key in rule)
+            language = _LANGUAGES.get(chosen.get("language", ""), chosen.get("language"))
+            program = replace(program, language=language, _entry=chosen.get("entrypoint"))
+            may_time_out = all("TLE" in each.permitted or each.groups for each in expectations)
+            is_timed = (
+                folder.name == "accepted" if version.startswith("legacy") else not may_time_out
+            )
+            submissions.append(
+                Submission(
+                    name,
+                    program if language else on_pypy_if_it_can(program),
+                    expectations,
+                    is_timed and chosen["use_for_time_limit"] not in ("False", "upper"),
+                )
+            )
+    return submissions
+
+
+def _from_folder(name: str, version: str) -> Expectation:
+    expected = (_LEGACY_FOLDERS if version.startswith("legacy") else _FOLDERS).get(name)
+    if expected is None:
+        return Expectation()
+    return replace(expected, is_met_overall=version != "2025-09" and name != "accepted")
+
+
+def _from_comment(path: Path, name: str) -> Expectation | None:
+    for file in files_in(path):
+        if found := re.search(rb"@EXPECTED_RESULTS@:([\w \t,-]*)", read_bytes(file), re.IGNORECASE):
+            words = found[1].decode().upper().replace("-", "_").replace(",", " ").split()
+            for word in words:
+                if word.strip("_") and word not in _DOMJUDGE_NAMES:
+                    raise UsageError(f"submissions/{name}: @EXPECTED_RESULTS@ cannot be {word}")
+            return expecting(" ".join(_DOMJUDGE_NAMES.get(word, "") for word in words))
+    return None
+
+
+def _amended(base: Expectation, rule: Settings) -> Expectation:
+    changed = replace(base, score=rule.span("score"), message=rule.text("message") or None)
+    for key in ("permitted", "required"):
+        if key in rule:
+            verdicts = frozenset(rule.words(key))
+            if not verdicts <= JUDGED:
+                rule.refuse(key, f"may list only AC, WA, TLE and RTE, not {min(verdicts - JUDGED)}")
+            changed = replace(changed, is_met_overall=False, **{key: verdicts})  # type: ignore[arg-type]
+    return changed
+
+
+def _for_tests(rule: Settings, names: set[str]) -> Iterator[Expectation]:
+    for key, value in rule.data.items():
+        if isinstance(value, dict) and any(own in value for own in _OWN_KEYS):
+            pattern = _pattern(key)
+            groups = tuple(sorted(filter(pattern.fullmatch, names)))
+            if groups:
+                yield replace(_amended(Expectation(), rule.section(key)), groups=groups)
+            elif not key.startswith("sample"):  # samples may have only an .interaction
+                rule.refuse(key, "matches no test")
+
+
+def _matches(glob: str, name: str) -> bool:
+    return any(map(_pattern(glob).fullmatch, _prefixes(name)))
+
+
+def _prefixes(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
+def _pattern(glob: str) -> re.Pattern[str]:
+    pattern, depth = "", 0
+    for character in re.sub(r"\*+", "*", glob.rstrip("/")):
+        if character == "{" or (depth and character in ",}"):
+            pattern += {"{": "(?:", ",": "|", "}": ")"}[character]
+            depth += (character == "{") - (character == "}")
+        else:
+            pattern += "[^/]*" if character == "*" else re.escape(character)
+    if depth or glob.count("{") > 20 or glob.count("*") > 8:
+        raise UsageError(f"submissions/submissions.yaml: {glob[:60]!r} is not a usable pattern")
+    return re.compile(pattern)

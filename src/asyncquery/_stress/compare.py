@@ -1,0 +1,51 @@
+"""Many solvers on the same cases."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+
+from .._engine.tasks import background
+from .pools import Placing, open_pool
+from .saved import case_text
+from .summary import Failure, Summary, Tally
+from .sweep import sweep
+from .work import Outcome, Pool, Setup, Work
+
+
+async def for_each(pool: Pool, count: int, job: Callable[[int], Awaitable[None]]) -> None:
+    """A few at a time, so that one's build or last slow case leaves no worker idle."""
+    numbers = iter(range(count))
+
+    async def lane() -> None:
+        for number in numbers:
+            await job(number)
+
+    async with background(wait=True) as group:
+        for _ in range(pool.width):
+            group.start_soon(lane)
+
+
+async def compare_solvers(
+    setup: Setup,
+    count: int,
+    placing: Placing,
+    keep_going: bool,
+    on_summary: Callable[[int, Summary], None],
+) -> None:
+    async def judge(solver: int) -> None:
+        tally, began = Tally(), perf_counter()
+
+        async def take(outcome: Outcome) -> None:
+            tally.merge(outcome.tally)
+
+        await sweep(pool, Work(range(count), solver, keep_going), take, fewest=setup.concurrency)
+        failure = None
+        if tally.failures and setup.plan is not None:
+            number, report = tally.failures[0]
+            (case,) = setup.plan.cases(range(number, number + 1), setup.problem)
+            failure = Failure(report, case, case_text(setup.problem, case, report), report)
+        on_summary(solver, tally.summary(perf_counter() - began, failure))
+
+    async with open_pool(setup, placing) as pool:
+        await for_each(pool, len(setup.solvers), judge)

@@ -1,0 +1,64 @@
+"""Chooses where cases are judged."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from .._core.errors import UsageError
+from .._engine.watchdog import Watchdog
+from .._programs.host import Host
+from .._programs.program import Program
+from .runner import Runner
+from .work import Pool, Setup
+
+MAX_JOBS = 1024
+MAX_CONCURRENCY = 1_000_000
+
+
+@dataclass(frozen=True)
+class Placing:
+    jobs: int = 1
+    scheduler: str | None = None
+    owns_process: bool = False  # the command line does, so it may use signals and pick a core
+    on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise UsageError(f"jobs must be from 1 to {MAX_JOBS:,}, not {self.jobs}")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@asynccontextmanager
+async def open_pool(setup: Setup, placing: Placing) -> AsyncIterator[Pool]:
+    if not 1 <= setup.concurrency <= MAX_CONCURRENCY:
+        raise UsageError(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}")
+    if placing.scheduler is not None:
+        from .cluster import open_cluster
+
+        async with open_cluster(setup, placing.scheduler) as cluster:
+            yield cluster
+    elif placing.jobs > 1 or (placing.owns_process and not all(map(_is_tame, setup.solvers))):
+        from .processes import open_processes
+        from .travel import pack
+
+        async with open_processes(
+            pack(setup), setup.limits, placing.jobs, placing.on_print
+        ) as pool:
+            yield pool
+    elif placing.owns_process:
+        with Host(dedicated=setup.concurrency == 1) as host, Watchdog(setup.limits) as watchdog:
+            yield Runner(setup, host, watchdog)
+    else:
+        with Host() as host:
+            yield Runner(setup, host)
+
+
+def _is_tame(solver: object) -> bool:
+    """Whether it cannot hang or end the process that judges it."""
+    return isinstance(solver, Program) or solver.__module__.startswith("asyncquery.solvers.")

@@ -1,0 +1,182 @@
+"""Finds a smaller case that gets the same verdict. Every candidate comes from the generator."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from time import perf_counter
+
+from .._core.case import Case
+from .._core.casefiles import record
+from .._core.draws import Overdrawn, Replayer, Streams
+from .._core.errors import Fault
+from .._core.problem import Problem
+from .._core.report import Report
+from .._engine.interactor import Interactor
+from .edits import ranked, replaced, without
+from .work import Pool, Work
+
+MAX_SECONDS = 20.0
+_MAX_EFFORT = 3_000_000  # items in all candidates, so that where it stops does not hang on a clock
+_OVERHEAD = 300  # what a candidate costs whatever its size, in items
+_EVERY_SIZE = 24  # this many of the smallest sizes are all tried afresh
+_SEEDS = 3
+
+
+class _Spent(Exception):
+    pass
+
+
+class Shrinker:
+    """`case` and `report` are always the best so far, so it may be cut short."""
+
+    def __init__(
+        self, pool: Pool, problem: Problem | Interactor, case: Case, report: Report
+    ) -> None:
+        assert case.size is not None
+        self.case, self.report = case, report
+        self._pool = pool
+        self._problem = problem
+        self._size = case.size
+        self._streams: Streams = {}
+        self._draws: list[int] = []
+        self._fails: dict[int, Report | None] = {}
+        self._effort = 0
+        self._until = perf_counter() + MAX_SECONDS
+
+    async def shrink(self) -> None:
+        with suppress(_Spent):
+            await self._try_small_sizes()
+            await self._bisect_size()
+            if isinstance(self._problem, Problem):
+                await self._edit_choices(self._problem)
+
+    async def _try_small_sizes(self) -> None:
+        family, low = self.case.family, self._problem.sizes[0]
+        families = list(dict.fromkeys([family, *self._problem.families]))
+        tries = max(_SEEDS, 12 // len(families))
+        for size in self._rising_sizes(low):
+            is_small = size < low + _EVERY_SIZE
+            seeds = [self.case.seed, *range(tries if is_small else 1)]
+            fresh = [Case(size, seed, each) for seed in seeds for each in families]
+            if await self._first_to_fail(fresh if is_small else fresh[:: len(families)]):
+                return
+
+    def _rising_sizes(self, size: int) -> Iterator[int]:
+        every_until = size + _EVERY_SIZE
+        while size < self._size:
+            yield size
+            size = size + 1 if size < every_until else 2 * size
+
+    async def _bisect_size(self) -> None:
+        """For a bug that needs a size, such as an array that is too short."""
+        passes = min(self._size, self._problem.sizes[0] + _EVERY_SIZE) - 1
+        while passes + 1 < self._size:
+            # A bug at the very largest size is told by the first step.
+            is_first = self._size == self._problem.sizes[1]
+            size = self._size - 1 if is_first else (passes + self._size) // 2
+            if not await self._first_to_fail([Case(size, self.case.seed, self.case.family)]):
+                passes = size
+
+    async def _first_to_fail(self, cases: Sequence[Case]) -> bool:
+        while cases:
+            outcome = await self._pool.run(Work(cases, patience=1.0))
+            tried, cases = cases[: outcome.tally.cases], cases[outcome.tally.cases :]
+            for place, report in outcome.tally.failures:
+                if report.verdict is self.report.verdict:
+                    self.case, self.report = tried[place], report
+                    self._size = report.size or 0
+                    return True
+            self._spend(sum(_OVERHEAD + (case.size or 0) for case in tried))
+        return False
+
+    def _spend(self, effort: int) -> None:
+        self._effort += effort
+        if self._effort > _MAX_EFFORT or perf_counter() > self._until:
+            raise _Spent
+
+    async def _edit_choices(self, problem: Problem) -> None:
+        recorder = record(problem, self.case)
+        self._streams, self._draws = recorder.streams, recorder.draws
+        before = None
+        while before != (self._size, self._draws):
+            before = self._size, self._draws
+            await self._delete_items()
+            for site in list(self._streams):
+                await self._lower(site)
+
+    async def _delete_items(self) -> None:
+        low = self._problem.sizes[0]
+        count = 1 << max(0, self._size.bit_length() - 2)
+        while count:
+            start = 0
+            while start < self._size and self._size - count >= low:
+                size = self._size - count
+                shorter = without(self._streams, self._size, min(start, size), count)
+                # Choices are often bounded by the size, and would be cut down to the same one.
+                if not (await self._try(size, shorter) or await self._try(size, ranked(shorter))):
+                    start += count
+                    if start > 32 * count and self._size > 64 * count:
+                        return  # it needs its size, and a search of every place would be long
+            count //= 2
+
+    async def _lower(self, site: str) -> None:
+        length = len(self._streams.get(site, ()))
+        while length > 1:
+            for start in range(0, len(self._streams.get(site, ())), length):
+                await self._try_draw(site, list(range(start, start + length)), 0)
+            length //= 2
+        if site in self._streams:
+            await self._try(self._size, ranked(self._streams, site))
+        # Equal choices move together first, since the bug may be in the tie.
+        for draw in sorted(set(self._streams.get(site, ()))):
+            places = [i for i, each in enumerate(self._streams.get(site, ())) if each == draw]
+            for group in [places, *([place] for place in places if len(places) > 1)]:
+                await self._lower_together(site, group, draw)
+
+    async def _lower_together(self, site: str, places: list[int], fails: int) -> None:
+        if not (places and fails) or await self._try_draw(site, places, 0):
+            return
+        passes = 0
+        while passes + 1 < fails:
+            # Small values are the likely answer, so they are tried before halving.
+            draw = (
+                min(2 * passes + 1, (passes + fails) // 2) if passes < 4 else (passes + fails) // 2
+            )
+            if await self._try_draw(site, places, draw):
+                fails = draw
+            else:
+                passes = draw
+
+    async def _try_draw(self, site: str, places: list[int], draw: int) -> bool:
+        if site not in self._streams:
+            return False
+        return await self._try(self._size, replaced(self._streams, site, places, draw))
+
+    async def _try(self, size: int, streams: Streams) -> bool:
+        """Adopt these choices, if they are simpler and fail in the same way."""
+        assert isinstance(self._problem, Problem)
+        self._spend(1 + size // 4)
+        case, replayer = Case(size, None, self.case.family), Replayer(streams, size)
+        try:
+            value = self._problem._draw(case, replayer)
+        except (Exception, Fault, Overdrawn):
+            return False
+        draws = case._draws = replayer.draws
+        if (size, len(draws), draws) >= (self._size, len(self._draws), self._draws):
+            return False
+        try:
+            key = hash((size, pickle.dumps(value)))
+        except Exception:
+            key = hash((size, *draws))
+        if key not in self._fails:
+            self._spend(_OVERHEAD + size)
+            failures = (await self._pool.run(Work([case]))).tally.failures
+            is_same = failures and failures[0][1].verdict is self.report.verdict
+            self._fails[key] = failures[0][1] if is_same else None
+        if (report := self._fails[key]) is None:
+            return False
+        self.case, self.report = case, report
+        self._size, self._streams, self._draws = size, replayer.streams, draws
+        return True

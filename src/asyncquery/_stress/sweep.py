@@ -1,0 +1,76 @@
+"""Spreads a range of a plan's cases over a pool, and hands the outcomes back in order."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from math import inf
+from time import perf_counter
+
+import anyio
+
+from .._engine.tasks import background
+from .work import Outcome, Pool, Work
+
+_MOST = 4096  # cases in one piece of work
+_BACKLOG = 8  # pieces that may wait for an earlier one, for each in flight
+
+
+async def sweep(
+    pool: Pool,
+    work: Work,
+    take: Callable[[Outcome], Awaitable[None]],
+    until: float = inf,
+    fewest: int = 1,
+) -> None:
+    """No work starts after `until`, and what was taken is always an unbroken run of cases."""
+    assert isinstance(work.cases, range)
+    upcoming = work.cases.start
+    gaps = [(work.cases.start, work.cases.stop)] if work.cases else []
+    finished: dict[int, Outcome] = {}
+    # One piece at first: it builds the program, and shows what a case costs.
+    in_flight, width, length = 0, 1, fewest
+    send, receive = anyio.create_memory_object_stream[tuple[range, Outcome]](inf)
+
+    async def run(span: range) -> None:
+        piece = replace(work, cases=span, patience=2 * pool.stride)
+        send.send_nowait((span, await pool.run(piece)))
+
+    def may_start() -> bool:
+        if not gaps or in_flight >= width:
+            return False
+        if perf_counter() > until and upcoming > work.cases.start:  # type: ignore[union-attr]
+            return False
+        return len(finished) < _BACKLOG * width or gaps[0][0] < max(finished)
+
+    with send, receive:
+        async with background() as group:
+            while True:
+                while may_start():
+                    start, stop = heapq.heappop(gaps)
+                    # The end of a gap is shared out, so that no worker is left with all of it.
+                    span = range(start, start + min(length, max(fewest, (stop - start) // width)))
+                    if span.stop < stop:
+                        heapq.heappush(gaps, (span.stop, stop))
+                    group.start_soon(run, range(start, min(span.stop, stop)))
+                    in_flight += 1
+                if not in_flight:
+                    return
+                span, outcome = await receive.receive()
+                in_flight, width = in_flight - 1, pool.width
+                done = outcome.tally.cases
+                if outcome.is_last:
+                    gaps = [gap for gap in gaps if gap[0] < span.start]
+                    heapq.heapify(gaps)
+                elif done < len(span):
+                    heapq.heappush(gaps, (span.start + done, span.stop))
+                affordable = int(done * pool.stride / (outcome.seconds + 1e-6))
+                length = max(fewest, min(affordable, 4 * length, _MOST))
+                finished[span.start] = outcome
+                while upcoming in finished:
+                    outcome = finished.pop(upcoming)
+                    upcoming += outcome.tally.cases
+                    await take(outcome)
+                    if outcome.is_last:
+                        return

@@ -1,0 +1,135 @@
+"""Campaigns, comparisons and verifications, for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from .._core.errors import Verdict, counted
+from .._core.report import Report
+from .._stress.summary import Failure, Summary
+from .reports import case_name, report_view
+from .terminal import badge, colour, indented, table
+from .text import clipped, duration, safe
+
+if TYPE_CHECKING:
+    from .._stress.verify import Verified
+
+_MARKS = {Verdict.AC: ".", Verdict.PE: "W", Verdict.QLE: "W", Verdict.ILE: "T", Verdict.MLE: "R"}
+_GRID_WIDTH = 50
+
+
+def verdict_counts(summary: Summary) -> Text:
+    counts = summary.verdicts.items()
+    return Text(", ").join(
+        Text(f"{count:,} {verdict}", colour(verdict)) for verdict, count in counts
+    )
+
+
+def summary_view(summary: Summary) -> Iterator[RenderableType]:
+    if summary.budgets and summary.queries and (summary.accepted or summary.cases > 1000):
+        yield _budgets(summary.budgets)
+    rate = f"{summary.cases / summary.seconds:,.0f} a second" if summary.seconds else "none yet"
+    line = Text(f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({rate})")
+    line = Text.assemble(line, ": " if summary.cases else "", verdict_counts(summary))
+    yield line if summary.score is None else line + f"; score {summary.score:g}"
+
+
+def _budgets(budgets: Sequence[Report]) -> Table:
+    """For each family: the most queries in each decade of sizes, and the tightest margin."""
+    largest = max(report.size or 0 for report in budgets)
+    steps = [10**power for power in range(1, 20) if 10**power < largest]
+    bounds = [*steps[:: len(steps) // 4 + 1], largest]
+    rows = []
+    for family in dict.fromkeys(report.family for report in budgets):
+        own = [report for report in budgets if report.family == family]
+        most = [
+            max((x.queries for x in own if low < (x.size or 0) <= high), default=None)
+            for low, high in zip([-1, *bounds], bounds)
+        ]
+        limited = [report for report in own if report.margin is not None]
+        tight = min(limited, key=lambda report: report.margin or 0, default=None)
+        rows.append(
+            [family or "all", *most, *([tight.margin, tight.size] if tight else [None] * 2)]
+        )
+    sizes = [f">size <= {bound:,}" if largest else ">queries" for bound in bounds]
+    return table(["most queries", *sizes, ">least margin", ">at size"], rows)
+
+
+def failure_view(failure: Failure, command: str | None = None) -> Iterator[RenderableType]:
+    yield from report_view(failure.report, brief=True)
+    if failure.report.verdict is Verdict.CE:
+        return
+    if failure.text:
+        yield Text("The case:", "dim")
+        yield indented(clipped(failure.text, 12))
+    if failure.flaky:
+        yield Text("Flaky: this case does not fail every time, so it was not shrunk.", "yellow")
+    elif failure.report is not failure.original:
+        yield Text(safe(f"Shrunk from {case_name(failure.original)}."), "dim")
+    if failure.case_file is not None:
+        yield Text(safe(f"Saved as {failure.case_file}"))
+    if command is not None:
+        yield Text.assemble("Repeat it with: ", (safe(command), "bold"))
+
+
+def comparison_view(results: Sequence[tuple[str, Summary]]) -> Iterator[RenderableType]:
+    def rank(result: tuple[str, Summary]) -> tuple[object, ...]:
+        summary = result[1]
+        passed = summary.verdicts.get(Verdict.AC, 0)
+        return not summary.accepted, -(summary.score or 0), -passed, summary.queries
+
+    rows = []
+    for name, summary in sorted(results, key=rank):
+        failed = summary.failure.report if summary.failure else None
+        most = summary.worst.queries if summary.worst else None
+        why = failed and ": ".join(
+            filter(None, [case_name(failed), clipped(failed.message, 1, 70)])
+        )
+        facts = [verdict_counts(summary), summary.score, most, duration(summary.slowest)]
+        rows.append([name, badge(failed.verdict if failed else Verdict.AC), *facts, why])
+    headings = ["solver", "verdict", "cases", ">score", ">most queries", ">slowest"]
+    yield table([*headings, "first failure"], rows)
+
+
+def verification_view(results: Sequence[Verified], tests: int) -> Iterator[RenderableType]:
+    is_scored = any(result.score is not None for result in results)
+    rows = []
+    for result in results:
+        first = result.submission.expectations[0]
+        expected = "part" if first.is_partial else "/".join(sorted(first.required)) or "any"
+        mark = Text("ok", "green") if result.complaint is None else Text("NO", "bold red")
+        facts = [*[result.score] * is_scored, duration(result.slowest), _grid(result, tests)]
+        rows.append([mark, result.submission.name, expected, badge(result.verdict), *facts])
+    yield table(
+        ["", "submission", "expected", "got", *[">score"] * is_scored, ">CPU", "tests"], rows
+    )
+    yield Text(". accepted, W wrong, T time, R run-time error, J judge error, - not needed", "dim")
+    for result in results:
+        if result.complaint is not None:
+            yield Text(
+                safe(f"{result.submission.name}: {clipped(result.complaint, 1, 300)}"), "red"
+            )
+            failed = [x for x in result.reports.values() if x.verdict in (Verdict.CE, Verdict.JE)]
+            if failed and failed[0].detail:
+                yield indented(clipped(failed[0].detail, 10))
+
+
+def _grid(result: Verified, tests: int) -> Text:
+    """With many tests, a mark stands for several, and shows the first fault among them."""
+    each = -(-tests // _GRID_WIDTH)
+    grid = Text()
+    for start in range(0, tests, each):
+        seen = [
+            result.reports[n].verdict for n in range(start, start + each) if n in result.reports
+        ]
+        faults = [verdict for verdict in seen if verdict is not Verdict.AC] or seen
+        if faults:
+            grid.append(_MARKS.get(faults[0], faults[0].value[0]), colour(faults[0]))
+        else:
+            grid.append("-", "dim")
+    return grid

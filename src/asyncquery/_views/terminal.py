@@ -1,0 +1,86 @@
+"""Where views are printed."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from .._core.errors import Verdict
+from .text import safe
+
+View = Iterable[RenderableType]
+
+_UNWRAPPED = 10_000
+
+
+def console(stream: IO[str]) -> Console:
+    return Console(
+        file=stream,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+        width=None if stream.isatty() else _UNWRAPPED,
+    )
+
+
+def show(view: View, to: Console) -> None:
+    for part in view:
+        if isinstance(part, Table):
+            rows = (
+                Text.assemble(*((x.text, x.style or "") for x in row))
+                for row in to.render_lines(part, pad=False)
+            )
+            part = Text("\n").join(map(_trimmed, rows))
+        # The terminal wraps text, so that a command can be copied whole.
+        to.print(part, soft_wrap=True)
+
+
+def _trimmed(row: Text) -> Text:
+    row.rstrip()
+    return row
+
+
+def plain(view: View) -> str:
+    page = io.StringIO()
+    show(view, Console(file=page, color_system=None, width=_UNWRAPPED, markup=False, emoji=False))
+    return page.getvalue()
+
+
+def colour(verdict: Verdict | None) -> str:
+    if verdict is Verdict.AC:
+        return "green"
+    return "magenta" if verdict in (Verdict.JE, None) else "red"
+
+
+def badge(verdict: Verdict | None) -> Text:
+    return Text(verdict.value if verdict else "--", f"bold {colour(verdict)}", end="")
+
+
+def indented(text: str, style: str = "") -> Text:
+    return Text("\n".join(f"    {line}" for line in safe(text).split("\n")), style)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """A heading that starts with `>` is of a column of numbers."""
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in headings:
+        justify = "right" if heading[:1] == ">" else "left"
+        grid.add_column(Text(safe(heading.lstrip(">"))), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    return grid
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, Text):
+        return value
+    if isinstance(value, (int, float)):
+        return Text(f"{value:,}" if isinstance(value, int) else f"{value:g}")
+    return Text("" if value is None else safe(value))

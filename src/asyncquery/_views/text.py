@@ -1,0 +1,28 @@
+"""Text that came from users, made safe to show."""
+
+from __future__ import annotations
+
+import re
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    """With control characters spelt out, so that none acts on the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def clipped(text: str, lines: int, width: int = 200, keep_end: bool = False) -> str:
+    rows = [row if len(row) <= width else row[:width] + " ..." for row in text.rstrip().split("\n")]
+    if len(rows) > lines:
+        note = f"... {len(rows) - lines:,} more lines"
+        rows = [note, *rows[-lines:]] if keep_end else [*rows[:lines], note]
+    return "\n".join(rows)
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s" if seconds < 100 else f"{seconds:,.0f} s"
+    if seconds >= 1e-3:
+        return f"{seconds * 1e3:.3g} ms".replace("1e+03", "1000")
+    return f"{seconds * 1e6:.1f} us" if seconds < 1e-4 else f"{seconds * 1e6:.0f} us"
