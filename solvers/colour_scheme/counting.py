@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from random import Random
 from typing import Callable, Iterable
 
 bit_count: Callable[[int], int] = getattr(int, "bit_count", lambda bits: bin(bits).count("1"))
@@ -28,6 +30,12 @@ class Array:
             self.colours.append(colour)
 
 
+@lru_cache(maxsize=1)
+def latest_items(colours: tuple[int, ...]) -> list[int]:
+    """It takes megabytes, so a server's thousands of connections to one case share it."""
+    return Array(colours).latest
+
+
 class RecencyAdversary:
     """Decides the items from left to right, each as late as it can.
 
@@ -40,6 +48,7 @@ class RecencyAdversary:
         self._distinct_start = distinct_start
         self._by_recency: list[int] = []
         self._lowest = self._highest = 0
+        self._scatter = Random(0)
 
     def count(self, left: int, right: int) -> int:
         self.decided(right - 1)
@@ -57,8 +66,9 @@ class RecencyAdversary:
         """The array, with at least `length` items decided."""
         recency = self._by_recency
         while len(self._array.colours) < length:
-            is_new = self._lowest == len(recency)
-            recency.insert(0, len(recency) + 1 if is_new else recency.pop(self._lowest))
+            # A solver that asks far ahead gets scattered ranks, since a pattern would be cheap.
+            rank = self._scatter.randint(self._lowest, max(self._lowest, self._highest - 1))
+            recency.insert(0, len(recency) + 1 if rank == len(recency) else recency.pop(rank))
             self._array.extend(recency[:1])
             self._highest = len(recency)
             self._lowest = len(recency) if len(recency) < self._distinct_start else 0

@@ -6,7 +6,7 @@ from asyncquery import Limits, Message, Wire, problem, reject, require, row
 
 from ..adaptive import Adaptive
 from . import cases
-from .counting import Array, RecencyAdversary, bit_count
+from .counting import RecencyAdversary, bit_count, latest_items
 from .solver import solve
 
 COUNT = Message("?", int, int, reply=int)
@@ -28,7 +28,7 @@ COLOURS = Message("!", row(int))
 async def judge(wire: Wire, case: list[int] | Adaptive) -> int:
     plan = case.plan if isinstance(case, Adaptive) else case
     adversary = None if plan is case else RecencyAdversary(len(set(plan)))
-    size, latest = len(plan), Array(() if adversary else plan).latest
+    size, latest = len(plan), latest_items(() if adversary else tuple(plan))
 
     def count(left: int, right: int) -> int:
         if 0 < left <= right <= size:

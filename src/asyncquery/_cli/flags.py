@@ -16,7 +16,7 @@ def _names_and_files(prefix: str, **context: Any) -> list[str]:
 
     from .._loading.plugins import plug_ins
 
-    return [*BUILT_IN, *plug_ins(), *FilesCompleter()(prefix=prefix, **context)]  # type: ignore[no-untyped-call]
+    return [*BUILT_IN, *plug_ins(), *FilesCompleter()(prefix=prefix, **context)]
 
 
 def _named(parser: Parser, name: str, count: str | None, about: str) -> None:

@@ -54,7 +54,7 @@ def main(options: Namespace) -> int:
     if not campaigns:
         return INTERRUPTED
     campaign, summary = campaigns[0], campaigns[0].summary()
-    command = summary.failure and repeat_command(options, summary.failure.case_file)
+    command = repeat_command(options, summary.failure.case_file if summary.failure else None)
     for warning in campaign.warnings:
         print(f"asyncquery: {safe(warning)}", file=sys.stderr)
     if output.as_json:

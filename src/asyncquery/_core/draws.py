@@ -41,7 +41,7 @@ class Recorder(random.Random):
         draw = int(self._source.random() * (1 << _FLOAT_BITS))
         return self._keep([draw])[0] / (1 << _FLOAT_BITS)
 
-    def shuffle(self, x: MutableSequence[Any]) -> None:  # type: ignore[override]
+    def shuffle(self, x: MutableSequence[Any]) -> None:
         items = list(x)
         for place, index in enumerate(self._order(len(items))):
             x[place] = items[index]

@@ -49,7 +49,7 @@ class LocalSolver:
         log, host, turns, speaker = self._log, self._host, self._turns, self._speaker
         while not self._ended:
             try:
-                turn = next(turns, ENDED)
+                turn: Any = next(turns, ENDED)
                 while type(turn) is not bytes and turn not in (READY, HUNGRY, ENDED):
                     turn = await self._await_for_solver(turn)
                 log.solver += log.lap()

@@ -23,6 +23,9 @@ Rejects = Callable[[], bool]  # whether the judge, having ended, did anything bu
 
 _MAX_BACKLOG = 64 * MIB
 _BLIND_PATIENCE = 0.5  # of silence that stands for "it waits", where stalls cannot be seen
+# A slow judge could take hours over what a runaway solver left. One that has sent this many
+# replies since the solver failed is given up on after so many seconds.
+_FLOOD, _CATCH_UP = 20, 5.0
 _JUDGES_TURN = "; or else the judge did not flush its reply"
 
 
@@ -154,7 +157,10 @@ class Relay:
         """Until the judge exits or, after a failure, has nothing left to say."""
         judge, self._solver = self.judge, None
         judge.throttle(False)
-        self._heard_at = perf_counter()
+        began = self._heard_at = perf_counter()
+        replied, starved = judge.round_trips, 0.0
+        if self.failure is not None and judge.status is None:
+            starved = judge.process.usage().starved
         if self.failure is None:
             self._forward_unfinished()
             judge.end_input()
@@ -162,8 +168,15 @@ class Relay:
             if self.failure is not None and self.failure.verdict is Verdict.ILE:
                 return
             stall = await self._wait_for_judge()
-            if self.failure is not None and (judge.is_stuck(stall) or self._seems_to_wait(stall)):
+            if self.failure is None:
+                continue
+            if judge.is_stuck(stall) or self._seems_to_wait(stall):
                 return
+            is_flooded = judge.round_trips > replied + _FLOOD and perf_counter() > began + _CATCH_UP
+            if is_flooded and judge.status is None:
+                delay = judge.process.usage().starved - starved
+                if perf_counter() - delay > began + _CATCH_UP:
+                    return
 
     async def _wait_for_judge(self) -> Stall:
         judge, log = self.judge, self._log

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import anyio
-from anyio.abc import AnyByteStream, SocketListener, SocketStream, TaskGroup
+from anyio.abc import AnyByteStream, SocketAttribute, SocketListener, SocketStream, TaskGroup
 
 from .._core.case import Case
 from .._core.errors import Abort, Fault, UsageError
@@ -67,7 +67,7 @@ async def _bind(address: str, stack: AsyncExitStack) -> tuple[SocketListener, st
     host = "127.0.0.1" if place[0] == "localhost" else place[0]
     both = await anyio.create_tcp_listener(local_host=host, local_port=place[1])
     listener = (await stack.enter_async_context(both)).listeners[0]  # type: ignore[assignment]
-    host, port = listener.extra(anyio.abc.SocketAttribute.local_address)[:2]  # type: ignore[misc]
+    host, port = listener.extra(SocketAttribute.raw_socket).getsockname()[:2]
     return listener, f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 

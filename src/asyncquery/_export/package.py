@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import re
 import shutil
 import sys
 import uuid
+import zipfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +19,7 @@ from .._core.casefiles import format_case
 from .._core.errors import UsageError
 from .._core.limits import settle
 from .._core.problem import Problem, complete
-from .._core.textfiles import cannot_write
+from .._core.textfiles import write_whole
 from .._loading import BUILT_IN, built_in_module
 from .._programs.sources import with_dependencies
 from .modules import OURS
@@ -25,12 +27,14 @@ from .modules import OURS
 FORMATS = ("2025-09", "legacy")
 
 _MAIN = """\
+import os
 import sys
 from importlib import import_module
 
-from asyncquery._standalone.judging import {function}
-
-sys.exit({function}(getattr(import_module({module!r}), {name!r}), sys.argv[1:]))
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "code.zip"))
+judging = import_module("asyncquery._standalone.judging")
+problem = getattr(import_module({module!r}), {name!r})
+sys.exit(judging.{function}(problem, sys.argv[1:]))
 """
 _SCRIPTS = {
     "build": "#!/bin/sh\n",
@@ -49,7 +53,7 @@ def write_package(problem: Problem, solution: str, sample: str, folder: Path, fo
         raise UsageError(f"{folder} exists already: name a new folder")
     is_legacy = form == "legacy"
     statement = "problem_statement" if is_legacy else "statement"
-    files = {
+    files: dict[str, str | bytes] = {
         "problem.yaml": yaml.safe_dump(_settings(problem, is_legacy), sort_keys=False),
         f"{statement}/problem.en.tex": _statement(problem),
         "submissions/accepted/solution.py": f"#!/usr/bin/env python3\n{solution}",
@@ -70,17 +74,16 @@ def write_package(problem: Problem, solution: str, sample: str, folder: Path, fo
         ("input_validators/cases", "validate_input"),
     ):
         main = _MAIN.format(function=function, module=module, name=name)
-        parts = {**code, **_SCRIPTS, "validator_main.py": main}
+        parts: dict[str, str | bytes] = {**_SCRIPTS, "code.zip": code, "validator_main.py": main}
         files.update({f"{place}/{path}": text for path, text in parts.items()})
     try:
-        for path, text in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8", newline="\n")
+        for path, content in files.items():
+            write_whole(folder / path, content)
             if Path(path).name in _SCRIPTS:
                 (folder / path).chmod(0o755)
-    except OSError as error:
+    except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
-        raise cannot_write(folder, error) from None
+        raise
 
 
 def _settings(problem: Problem, is_legacy: bool) -> dict[str, object]:
@@ -112,8 +115,11 @@ def _secret_cases(problem: Problem) -> Iterator[Case]:
         yield Case(high, 1, family)
 
 
-def _code(problem: Problem) -> tuple[str, str, dict[str, str]]:
-    """The module and the name under which the validator finds the problem, and its files."""
+def _code(problem: Problem) -> tuple[str, str, bytes]:
+    """The module and the name under which the validator finds the problem, and its files.
+
+    They are zipped, because BAPCtools allows no folder inside a program.
+    """
     files = {"asyncquery/__init__.py": OURS / "__init__.py"}
     for layer in ("_protocol", "_core", "_standalone"):
         files.update({f"asyncquery/{layer}/{x.name}": x for x in (OURS / layer).glob("*.py")})
@@ -134,4 +140,7 @@ def _code(problem: Problem) -> tuple[str, str, dict[str, str]]:
         if start.name != "__init__.py":
             prefix, own = "", with_dependencies([start])
     files.update({prefix + x.relative_to(top).as_posix(): x for x in own if x.is_relative_to(top)})
-    return module, name, {place: path.read_text("utf-8-sig") for place, path in files.items()}
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
+        for place, path in sorted(files.items()):
+            zipped.writestr(zipfile.ZipInfo(place), path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return module, name, archive.getvalue()

@@ -79,8 +79,8 @@ def _lines(selection: Selection, names: dict[Symbol, str], home: Module) -> Iter
                 yield from [("", None, 0), ("", None, 0), (f"# ---- {title} ----", None, 0)]
             was_short, is_short = is_short, node.lineno == node.end_lineno
             yield from [("", None, 0)] * (0 if was_short and is_short else 2 - is_short)
-            first, text = _statement(module, node, selection, names)
-            yield from ((line, module, number) for number, line in enumerate(text, first))
+            first, lines = _statement(module, node, selection, names)
+            yield from ((line, module, number) for number, line in enumerate(lines, first))
 
 
 def _imports(selection: Selection, names: dict[Symbol, str]) -> Iterator[Line]:
@@ -127,7 +127,7 @@ def _statement(
     return first, text
 
 
-def _spells(text: str, node: ast.stmt) -> bool:
+def _spells(text: str, node: ast.AST) -> bool:
     try:
         return [ast.dump(each) for each in ast.parse(text).body] == [ast.dump(node)]
     except SyntaxError:

@@ -17,7 +17,7 @@ from .._system.interface import OWNER, Launch, Placement, Process, System
 if TYPE_CHECKING:
     from .._core.errors import Fault
     from .._system.warm import WarmPython
-    from .build import Built
+    from .launching import Built
     from .program import Program
 
 # The first hides a missing flush, and real judges don't set it. The rest say where we were started.

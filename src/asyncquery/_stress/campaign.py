@@ -50,7 +50,7 @@ class Campaign:
         self.worst_file: Path | None = None
         self.plan = self.setup.plan = self.scope.plan(self.setup.problem)
         self._began, self._ended = perf_counter(), inf
-        self._saved = self.failures and SavedCases(self.failures, self.setup.problem)
+        self._saved = SavedCases(self.failures, self.setup.problem) if self.failures else None
         self._results: Results | None = None
         self._worst: tuple[Case, Report] | None = None
 

@@ -30,7 +30,7 @@ async def climb(
     take: Callable[[Case, Report], Awaitable[bool]],
 ) -> None:
     """`take` gets each of at most `count` cases in order, and says whether to go on."""
-    summits = []
+    summits: list[tuple[int, Case, Streams]] = []
     for report in sorted(starts, key=lambda report: -report.queries):
         case = Case(report.size, report.seed, report.family)
         if len(summits) < _SUMMITS and (streams := record(problem, case).streams):

@@ -95,9 +95,9 @@ def main() -> None:
     if sys.stdlib_module_names.isdisjoint(name.split(".")[0] for name in os.listdir(folder)):
         for name in HARMLESS.intersection(code.co_names):
             __import__(name)
-    ours = sys.modules["__main__"]
+    ours = sys.modules["__main__"]  # noqa: F841 (held, or its globals would be cleared)
     theirs = sys.modules["__main__"] = Module("__main__")
-    loader = type(ours.__loader__)("__main__", script)  # type: ignore[misc]
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", script)
     vars(theirs).update(
         __file__=script,
         __cached__=None,
