@@ -12,14 +12,25 @@ from .._protocol.speaker import Pipeline, requests_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
     from .._protocol.speaker import Solver
 
 
-def run_on_stdio(solver: Solver) -> None:
+INBOX = Inbox()
+
+
+def run_function(solver: Callable[[], object]) -> None:
     sys.stdout = sys.stderr  # a stray print must not reach the judge
-    inbox, steps = Inbox(), requests_of(solver)
+    try:
+        solver()
+    except Hangup:
+        pass
+
+
+def run_coroutine(solver: Solver) -> None:
+    sys.stdout = sys.stderr
+    steps = requests_of(solver)
     resume: Any = steps.send
     value: Any = None
     while True:
@@ -28,24 +39,25 @@ def run_on_stdio(solver: Solver) -> None:
         except (StopIteration, Hangup):
             return
         try:
-            resume, value = steps.send, serve_request(request, inbox)
+            resume, value = steps.send, perform(request)
         except (Hangup, Exception) as error:
             resume, value = steps.throw, error
 
 
-def serve_request(request: Any, inbox: Inbox) -> Any:
+def perform(request: Any) -> Any:
+    """Send a request and return its reply. Anything else is a sub-routine's result already."""
     if type(request) is Request:
         if request.tokens is not None:
             send_text(format_line(request.tokens))
-        return receive_reply(request.reply, inbox)
+        return receive_reply(request.reply)
     if type(request) is StopOn:
-        return inbox.stop_on(request.farewell)
+        return INBOX.stop_on(request.farewell)
     if type(request) is not Batch:
-        raise TypeError("an exported solver can await only its requests")
+        return request
     pipeline = Pipeline(request)
     while window := pipeline.window():
         send_text(b"".join([line for line, _ in window]))
-        pipeline.replies += [receive_reply(shape, inbox) for _, shape in window]
+        pipeline.replies += [receive_reply(shape) for _, shape in window]
     if pipeline.error is not None:
         raise pipeline.error
     return pipeline.replies
@@ -59,18 +71,18 @@ def send_text(text: bytes) -> None:
         raise Hangup("the judge has gone") from None
 
 
-def receive_reply(shape: Any, inbox: Inbox) -> Any:
+def receive_reply(shape: Any) -> Any:
     if shape is None:
         return None
     if shape is int:
-        if inbox.is_empty():
-            inbox.take(os.read(0, 1 << 16))
-        if (number := inbox.plain_number()) is not None:
+        if INBOX.is_empty():
+            INBOX.take(os.read(0, 1 << 16))
+        if (number := INBOX.plain_number()) is not None:
             return number
-    reader = inbox.read(shape)
+    reader = INBOX.read(shape)
     try:
         while True:
             next(reader)
-            inbox.take(os.read(0, 1 << 16))
+            INBOX.take(os.read(0, 1 << 16))
     except StopIteration as stop:
         return stop.value

@@ -11,6 +11,7 @@ from .._core.errors import UsageError
 from .._programs.compatibility import first_too_new
 from .modules import OURS, Defined, Imported, Module, Modules, Symbol
 from .selection import Selection
+from .unwinding import unwound
 
 OLDEST_PYTHON = (3, 8)
 
@@ -19,8 +20,14 @@ Line = tuple[str, Module | None, int]  # its text, and where it came from
 
 def standalone(path: Path, name: str) -> str:
     """Raises UsageError, with the line and the reason."""
+    return unwound(*_joined(path, name, "run_function")) or _joined(path, name, "run_coroutine")[0]
+
+
+def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
+    """The file, with the names in it of the solver and of `perform`."""
     modules = Modules(path.parent)
-    driver = Defined(modules.load(Path(__file__).with_name("runtime.py")), "run_on_stdio")
+    runtime = modules.load(Path(__file__).with_name("runtime.py"))
+    driver, perform = Defined(runtime, driver_name), Defined(runtime, "perform")
     home = modules.load(path)
     found = modules.resolve(home, (name,))
     if found is None or not isinstance(entry := found[0], Defined):
@@ -29,7 +36,8 @@ def standalone(path: Path, name: str) -> str:
     selection.take(entry)
     selection.take_side_effects()
     selection.take(driver)
-    names = _final_names(selection)
+    selection.take(perform)
+    names = _final_names(selection, perform)
     lines = list(_lines(selection, names, home))
     text = "\n".join(line for line, _, _ in lines)
     text += f'\n\n\nif __name__ == "__main__":\n    {names[driver]}({names[entry]})\n'
@@ -37,16 +45,17 @@ def standalone(path: Path, name: str) -> str:
         _, module, number = lines[too_new[0] - 1]
         place = f"{module.path}, line {number}" if module else str(path)
         raise UsageError(f"{place}: cannot export for Python 3.8: {too_new[1]}")
-    return text
+    return text, names[entry], names[perform]
 
 
-def _final_names(selection: Selection) -> dict[Symbol, str]:
+def _final_names(selection: Selection, perform: Symbol) -> dict[Symbol, str]:
     """Each symbol keeps its name unless another has it. Imports choose first, and we last."""
     hidden: dict[Symbol, set[str]] = {}
     wanted: dict[Symbol, str] = {}
     for uses in selection.statements.values():
         for symbol, mention, used in uses:
             hidden.setdefault(symbol, set()).update(mention.hidden)
+            hidden.setdefault(perform, set()).update(mention.hidden)  # it may be called anywhere
             wanted.setdefault(symbol, mention.path[used - 1])
     sources = "\n".join(line for module in selection.modules.order for line in module.lines)
     spelt = set(re.findall(r"\w+", sources))

@@ -1,0 +1,160 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import anyio
+import psutil
+import pytest
+
+import asyncquery
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+FIXTURES = Path(__file__).parent / "fixtures"
+PLANTED = ROOT / "benchmarks" / "planted"
+GUESS = str(EXAMPLES / "guess_number.py")
+BUILT_IN = ("imagawayaki", "colour-scheme", "range-sums")
+COMMAND = [sys.executable, "-m", "asyncquery"]
+LOOPS = {
+    "asyncio": {"backend": "asyncio"},
+    "uvloop": {"backend": "asyncio", "backend_options": {"use_uvloop": True}},
+    "trio": {"backend": "trio"},
+}
+PATIENCE = 120  # seconds after which something has hung; never a measure of speed
+
+# A right solver of the guessing example, in two halves so that a test can put a fault between.
+SEARCH = """
+import os, sys, time
+low, high = 1, int(input())
+while low < high:
+    middle = (low + high) // 2
+    print("?", middle, flush=True)
+    low, high = (low, middle) if int(input()) else (middle + 1, high)
+"""
+ANSWER = 'print("!", low, flush=True)\n'
+
+
+def write(name, *parts):
+    path = Path(name).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(textwrap.dedent(part).lstrip("\n") for part in parts), "utf-8")
+    return path
+
+
+def cli(*words, status=None, **options):
+    options.setdefault("input", "")
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **options
+    )
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def records(command, *words, **options):
+    return [json.loads(x) for x in cli(command, "--json", *words, **options).stdout.splitlines()]
+
+
+def record(command, *words, **options):
+    return records(command, *words, **options)[-1]
+
+
+def refusal(*words):
+    """The message with which a bad call is refused."""
+    done = cli(*words, status=2)
+    assert "Traceback" not in done.stderr
+    assert done.stdout == ""
+    return done.stderr
+
+
+@contextmanager
+def started(*words, **options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, *map(str, words)], **{**pipes, **options}) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def need(*tools):
+    """CI installs every tool, so there a missing one is a failure."""
+    for tool in tools:
+        if not (tool and (shutil.which(tool) or os.path.isfile(tool))):
+            (pytest.fail if os.environ.get("CI_HAS_ALL_TOOLS") else pytest.skip)(f"needs {tool}")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def descriptors():
+    return psutil.Process().num_fds()
+
+
+async def over_socket(problem, solver, case=None, address="127.0.0.1:0"):
+    send, receive = anyio.create_memory_object_stream(1)
+    with send, receive:
+        async with asyncquery.serve(problem, address, case, on_report=send.send) as bound:
+            await asyncquery.solve(solver, bound)
+            return await receive.receive()
+
+
+class Chopped(anyio.abc.ByteStream):
+    """One end of a stream in memory, which delivers its bytes in pieces of the given sizes."""
+
+    def __init__(self, sending, receiving, sizes):
+        self._sending, self._receiving, self._sizes = sending, receiving, sizes
+        self._turn = 0
+
+    @classmethod
+    def pair(cls, sizes=(1 << 20,), room=float("inf")):
+        there, back = (anyio.create_memory_object_stream(room) for _ in range(2))
+        return cls(there[0], back[1], sizes), cls(back[0], there[1], sizes)
+
+    async def send(self, item):
+        while item:
+            self._turn += 1
+            size = self._sizes[self._turn % len(self._sizes)]
+            await self._sending.send(item[:size])
+            item = item[size:]
+
+    async def receive(self, max_bytes=65536):
+        return await self._receiving.receive()
+
+    async def send_eof(self):
+        self._sending.close()
+
+    async def aclose(self):
+        self._sending.close()
+        self._receiving.close()
+
+
+async def over_stream(problem, solver, case=None, sizes=(1 << 20,)):
+    ours, theirs = Chopped.pair(sizes)
+
+    async def speak():
+        async with theirs:
+            await asyncquery.solve(solver, theirs)
+
+    async with anyio.create_task_group() as group, ours:
+        group.start_soon(speak)
+        return await asyncquery.run(problem, ours, case)
