@@ -75,8 +75,10 @@ def _sizes(options: Namespace) -> tuple[int, int]:
 
 
 def _judge_program(text: str) -> tuple[Program | str, list[str]]:
+    """A command keeps its words. Those after a source file go after the convention's."""
     first, *rest = [text] if os.path.exists(text) else _words(text) or [text]
-    return (first, rest) if os.path.exists(first) or not rest else (Program([first, *rest]), [])
+    is_command = shutil.which(first) and (rest or not os.path.exists(first))
+    return (Program([first, *rest]), []) if is_command else (first, rest)
 
 
 def _words(text: str) -> list[str]:

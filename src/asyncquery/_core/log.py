@@ -37,6 +37,11 @@ class Log:
         self.listening = False  # the judge waits for the solver
         self._reply: list[bytes] = []
         self._observed = (0.0, 0.0, 0.0)
+        self._observing = 0.0
+
+    def unobserved_time(self) -> float:
+        """A clock that stands still while the observer runs."""
+        return perf_counter() - self._observing
 
     def lap(self) -> float:
         then, self.mark = self.mark, perf_counter()
@@ -76,6 +81,7 @@ class Log:
             self.observe = None
             raise Abort(error) from None
         observing = perf_counter() - began
+        self._observing += observing
         self.judge += observing
         self.mark += observing
 

@@ -79,12 +79,13 @@ class Relay:
         """Until the solver ends, or the judge's exit makes that moot."""
         self._solver, judge = solver, self.judge
         watch, placement = solver.watch, solver.watch.host.placement
-        then = perf_counter()
+        clock = self._log.unobserved_time
+        then = clock()
         next_look = 0.0
         while not solver.ended:
             is_active = await watch.wait()
-            now = perf_counter()
-            waited, then = now - then, now
+            now, waited = perf_counter(), clock() - then
+            then += waited
             if is_active:
                 (judge if self._solvers_turn else solver).waited += waited
                 if now < next_look and judge.gives_output:
@@ -180,11 +181,11 @@ class Relay:
 
     async def _wait_for_judge(self) -> Stall:
         judge, log = self.judge, self._log
-        began = perf_counter()
+        began = log.unobserved_time()
         is_active = await judge.watch.wait()
-        judge.waited += perf_counter() - began
+        judge.waited += log.unobserved_time() - began
         log.judge += log.lap()
-        if began > judge.next_review:
+        if log.mark > judge.next_review:
             judge.review()
         if judge.watch.host.placement and judge.status is None:
             judge.watch.host.placement.review([judge.process], judge.round_trips)

@@ -125,7 +125,7 @@ class Campaign:
             stop = min(count, _SCOUTING * len(self.plan.families))
         wants_reports = bool(self._results or self.on_report)
         work = Work(range(self.tally.cases, stop), 0, self.keep_going, wants_reports)
-        await sweep(pool, work, self._take, until, self.setup.concurrency)
+        await sweep(pool, work, self._take, seconds, self.setup.concurrency)
         if scope.worst and (worst := self.summary().worst):
             self._note_worst(Case(worst.size, worst.seed, worst.family), worst)
         if climbs and isinstance(problem, Problem) and (self.keep_going or not self.failure):
@@ -192,14 +192,17 @@ class Campaign:
             return
         shrinker = Shrinker(pool, self.setup.problem, case, report)
         await shrinker.shrink()
+        if shrinker.case is case:
+            return
         # A failure that comes only now and then may have been met by luck on the way down.
         for _ in range(2):
             if not await _repeats(pool, shrinker.case, report):
                 failure.flaky = True
                 return
-        failure.case, failure.report = shrinker.case, shrinker.report
-        failure.text = case_text(self.setup.problem, failure.case, failure.report)
-        failure.case_file = self._save(failure.case, failure.report)
+        text = case_text(self.setup.problem, shrinker.case, shrinker.report)
+        if text != failure.text:
+            failure.case, failure.report, failure.text = shrinker.case, shrinker.report, text
+            failure.case_file = self._save(failure.case, failure.report)
 
 
 async def _repeats(pool: Pool, case: Case, report: Report) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from time import perf_counter
 
 from .._core.case import Case
@@ -15,6 +16,7 @@ from .._core.problem import Problem
 from .._core.report import Report
 from .._engine.interactor import Interactor
 from .edits import ranked, replaced, without
+from .saved import case_text
 from .work import Pool, Work
 
 MAX_SECONDS = 20.0
@@ -47,27 +49,30 @@ class Shrinker:
 
     async def shrink(self) -> None:
         with suppress(_Spent):
-            await self._try_small_sizes()
+            await self._first_to_fail([self._at(size) for size in self._rising_sizes()])
             await self._bisect_size()
+            await self._try_other_seeds()
             if isinstance(self._problem, Problem):
                 await self._edit_choices(self._problem)
+                await self._try_first_family(self._problem)
 
-    async def _try_small_sizes(self) -> None:
-        family, low = self.case.family, self._problem.sizes[0]
-        families = list(dict.fromkeys([family, *self._problem.families]))
-        tries = max(_SEEDS, 12 // len(families))
-        for size in self._rising_sizes(low):
-            is_small = size < low + _EVERY_SIZE
-            seeds = [self.case.seed, *range(tries if is_small else 1)]
-            fresh = [Case(size, seed, each) for seed in seeds for each in families]
-            if await self._first_to_fail(fresh if is_small else fresh[:: len(families)]):
-                return
+    def _at(self, size: int) -> Case:
+        return Case(size, self.case.seed, self.case.family)
 
-    def _rising_sizes(self, size: int) -> Iterator[int]:
-        every_until = size + _EVERY_SIZE
+    def _rising_sizes(self) -> Iterator[int]:
+        size = low = self._problem.sizes[0]
         while size < self._size:
             yield size
-            size = size + 1 if size < every_until else 2 * size
+            size = size + 1 if size < low + _EVERY_SIZE else 2 * size
+
+    async def _try_other_seeds(self) -> None:
+        families = list(dict.fromkeys([self.case.family, *self._problem.families]))
+        seeds = range(max(_SEEDS, 12 // len(families)))
+        for size in islice(self._rising_sizes(), _EVERY_SIZE):
+            fresh = [Case(size, seed, family) for seed in seeds for family in families]
+            is_late = perf_counter() > self._until - MAX_SECONDS / 2  # editing needs time too
+            if is_late or await self._first_to_fail(fresh):
+                return
 
     async def _bisect_size(self) -> None:
         """For a bug that needs a size, such as an array that is too short."""
@@ -76,7 +81,7 @@ class Shrinker:
             # A bug at the very largest size is told by the first step.
             is_first = self._size == self._problem.sizes[1]
             size = self._size - 1 if is_first else (passes + self._size) // 2
-            if not await self._first_to_fail([Case(size, self.case.seed, self.case.family)]):
+            if not await self._first_to_fail([self._at(size)]):
                 passes = size
 
     async def _first_to_fail(self, cases: Sequence[Case]) -> bool:
@@ -96,9 +101,25 @@ class Shrinker:
         if self._effort > _MAX_EFFORT or perf_counter() > self._until:
             raise _Spent
 
+    async def _try_first_family(self, problem: Problem) -> None:
+        """Another family may allow only large values, and the first is usually the most general."""
+        best, family = (self.case, self.report), problem.families[0]
+        seeds = range(4 * _SEEDS if self._size < 10 * _EVERY_SIZE else 1)
+        try:
+            fresh = [Case(self._size, seed, family) for seed in seeds]
+            if self.case.family != family and await self._first_to_fail(fresh):
+                await self._edit_choices(problem)
+        finally:
+            if len(case_text(problem, *best)) <= len(case_text(problem, self.case, self.report)):
+                self.case, self.report = best
+
     async def _edit_choices(self, problem: Problem) -> None:
-        recorder = record(problem, self.case)
+        try:
+            recorder = record(problem, self.case)
+        except (Exception, Fault):  # the failure is the generator's own
+            return
         self._streams, self._draws = recorder.streams, recorder.draws
+        await self._try(self._size, {})  # all zeros: if that fails too, the rest is quick
         before = None
         while before != (self._size, self._draws):
             before = self._size, self._draws
@@ -117,7 +138,7 @@ class Shrinker:
                 # Choices are often bounded by the size, and would be cut down to the same one.
                 if not (await self._try(size, shorter) or await self._try(size, ranked(shorter))):
                     start += count
-                    if start > 32 * count and self._size > 64 * count:
+                    if start > 16 * count and self._size > 64:
                         return  # it needs its size, and a search of every place would be long
             count //= 2
 

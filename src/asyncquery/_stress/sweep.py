@@ -21,16 +21,16 @@ async def sweep(
     pool: Pool,
     work: Work,
     take: Callable[[Outcome], Awaitable[None]],
-    until: float = inf,
+    seconds: float = inf,
     fewest: int = 1,
 ) -> None:
-    """No work starts after `until`, and what was taken is always an unbroken run of cases."""
+    """What was taken is always an unbroken run of cases. `seconds` leaves out the first build."""
     assert isinstance(work.cases, range)
     upcoming = work.cases.start
     gaps = [(work.cases.start, work.cases.stop)] if work.cases else []
     finished: dict[int, Outcome] = {}
     # One piece at first: it builds the program, and shows what a case costs.
-    in_flight, width, length = 0, 1, fewest
+    in_flight, width, length, until = 0, 1, fewest, inf
     send, receive = anyio.create_memory_object_stream[tuple[range, Outcome]](inf)
 
     async def run(span: range) -> None:
@@ -38,9 +38,7 @@ async def sweep(
         send.send_nowait((span, await pool.run(piece)))
 
     def may_start() -> bool:
-        if not gaps or in_flight >= width:
-            return False
-        if perf_counter() > until and upcoming > work.cases.start:  # type: ignore[union-attr]
+        if not gaps or in_flight >= width or perf_counter() > until:
             return False
         return len(finished) < _BACKLOG * width or gaps[0][0] < max(finished)
 
@@ -59,6 +57,7 @@ async def sweep(
                     return
                 span, outcome = await receive.receive()
                 in_flight, width = in_flight - 1, pool.width
+                until = min(until, perf_counter() + seconds)
                 done = outcome.tally.cases
                 if outcome.is_last:
                     gaps = [gap for gap in gaps if gap[0] < span.start]

@@ -33,7 +33,7 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
         most = 100_000 if report.verdict is Verdict.JE else _DETAIL_LINES
         has_heading = is_compiler or report.detail.startswith(("Traceback", "It was stopped"))
         if not has_heading:
-            yield Text("Its other output:", "dim")
+            yield Text("stderr:", "dim")
         yield indented(clipped(report.detail, most, 400, keep_end=not is_compiler))
 
 

@@ -33,10 +33,15 @@ def verdict_counts(summary: Summary) -> Text:
 def summary_view(summary: Summary) -> Iterator[RenderableType]:
     if summary.budgets and summary.queries and (summary.accepted or summary.cases > 1000):
         yield _budgets(summary.budgets)
-    rate = f"{summary.cases / summary.seconds:,.0f} a second" if summary.seconds else "none yet"
-    line = Text(f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({rate})")
+    rate = (summary.cases - summary.resumed) / (summary.seconds or 1)
+    line = Text(f"{counted(summary.cases, 'case')} in {duration(summary.seconds)}")
+    line += f" ({rate:,.0f} a second)" if summary.cases - summary.resumed >= 500 else ""
     line = Text.assemble(line, ": " if summary.cases else "", verdict_counts(summary))
-    yield line if summary.score is None else line + f"; score {summary.score:g}"
+    yield (
+        line
+        if summary.score is None or not summary.accepted
+        else line + f"; score {summary.score:g}"
+    )
 
 
 def _budgets(budgets: Sequence[Report]) -> Table:

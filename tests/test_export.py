@@ -1,0 +1,200 @@
+"""Standalone solvers and packages."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from asyncquery import Case, Limits, Program, run
+from support import BUILT_IN, EXAMPLES, GUESS, cli, need, record, records, refusal, write
+
+HEAD = "from asyncquery import ask, batch, read, tell\n"
+
+
+def output_of_export(source, replies=""):
+    cli("export", write("s.py", HEAD, source), "-o", "out/e.py", status=0)
+    done = subprocess.run(
+        [sys.executable, "-I", "-S", "out/e.py"], input=replies, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == cli("solve", "s.py", input=replies).stdout
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "python", [sys.executable, "pypy3", os.environ.get("PYTHON38", "python3.8")]
+)
+@pytest.mark.parametrize("name", BUILT_IN)
+async def test_a_built_in_runs_alone(name, python):
+    need(python)
+    if subprocess.run([python, "-V"], capture_output=True).returncode:
+        need(f"a working {python}")
+    assert "accepted on 12 cases" in cli("export", name, "-o", "e.py", status=0).stderr
+    text = Path("e.py").read_text()
+    assert len(text) < 64_000
+    assert "wire" not in text
+    report = await run(
+        name, Program([python, "-I", "-S", "e.py"]), Case(900), limits=Limits(time=60)
+    )
+    assert (report.verdict, report.queries) == ("AC", (await run(name, case=Case(900))).queries)
+
+
+def test_local_imports_are_joined_and_clashes_renamed():
+    write("lib/__init__.py", "")
+    write(
+        "lib/deep.py",
+        "from math import *\nfrom . import other\nsize = 2\ndef value(): return floor(size * other.max(1.5))",
+    )
+    write("lib/other.py", "def max(x): return x * 10\nunused = 'left behind'")
+    write(
+        "helper.py",
+        """
+        import random
+        count = 0
+        table = []
+        for step in range(3): table.append(step)
+        def quote():
+            global count
+            count += 1
+            return f"{count}:{table[-1]}"
+        """,
+    )
+    source = """
+        import sys; import helper, lib.deep
+        from helper import quote as marked
+        from random import random
+        sys.setrecursionlimit(54321)
+        size, count = 100, 5
+        class Row:
+            size = size + 1
+            def total(self): return size + self.size
+        async def solve():
+            value = lib.deep.value()  # kept comment
+            perform = print("stray")
+            yield tell(value, marked(), helper.quote(), count, max(1, 2), Row().total(), perform)
+            yield tell(sys.getrecursionlimit(), random() < 1)
+        """
+    assert output_of_export(source) == "30 1:2 2:2 5 2 201 None\n54321 True\n"
+    text = Path("out/e.py").read_text()
+    assert "# kept comment" in text
+    assert "left behind" not in text
+
+
+@pytest.mark.parametrize(
+    ("body", "keeps_coroutines"),
+    [
+        ("yield tell(await double(1), await double(2))", False),
+        ("yield tell(f'{await double(1)}', sum((yield batch([ask('?', 2)]))) * 2)", None),
+        ("second, first = double(2), double(1); yield tell(await first, await second)", True),
+    ],
+)
+def test_coroutines_become_functions_only_where_that_changes_nothing(body, keeps_coroutines):
+    source = f"async def double(x):\n return 2 * await ask('?', x)\nasync def solve():\n {body}"
+    assert output_of_export(source, "1\n2\n") == "? 1\n? 2\n2 4\n"
+    assert keeps_coroutines in (None, "async def double" in Path("out/e.py").read_text())
+
+
+def test_an_exported_solver_ends_quietly_with_its_input():
+    assert output_of_export("async def solve():\n yield ask('?')\n yield tell('!')") == "?\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "why"),
+    [
+        (
+            "import numpy\nasync def solve():\n yield tell(numpy.pi)",
+            "line 2: cannot export: numpy is not",
+        ),
+        (
+            "async def solve():\n import numpy\n yield tell(1)",
+            "line 3: cannot export: numpy is not",
+        ),
+        (
+            "import asyncio\nasync def solve():\n await asyncio.sleep(1)\n yield tell(1)",
+            "line 4: cannot export: it uses asyncio",
+        ),
+        (
+            "from asyncquery import run\nasync def solve():\n yield tell(run)",
+            "line 4: cannot export: run belongs",
+        ),
+        ("async def solve():\n yield tell(__file__)", "line 3: cannot export: it uses __file__"),
+        (
+            "import math\nasync def solve():\n yield tell(math.lcm(2, 3))",
+            "line 4: cannot export for Python 3.8",
+        ),
+        (
+            "from itertools import pairwise\nasync def solve():\n yield tell(pairwise([]))",
+            "line 2: cannot export for",
+        ),
+        (
+            "async def solve():\n x = 5\n yield tell(x.bit_count())",
+            "line 4: cannot export for Python 3.8",
+        ),
+        ("async def solve():\n match 1:\n  case _: yield tell(1)", "cannot export for Python 3.8"),
+        ("async def solve(:", "line 2"),
+        ("print(1)", "can be submitted as it is"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused_with_the_line(source, why):
+    assert why in refusal("export", write("s.py", HEAD, source), "-o", "e.py")
+    assert not Path("e.py").exists()
+
+
+def test_a_wrong_solver_is_not_written_and_a_source_is_not_overwritten():
+    write("s.py", HEAD, "async def solve():\n yield tell('!', 1)")
+    assert "WA" in cli("export", "s.py", "--problem", GUESS, "-o", "e.py", status=1).stderr
+    assert not Path("e.py").exists()
+    assert "own source" in refusal("export", "s.py", "-o", "s.py")
+
+
+def exported_package(problem, form):
+    cli("export", problem, "--package", "pack", "--format", form, status=0)
+    write("pack/submissions/wrong_answer/wa.py", "#!/usr/bin/env python3\ninput()\nprint('! 0')")
+    write("pack/submissions/run_time_error/rte.py", "#!/usr/bin/env python3\nraise SystemExit(1)")
+
+
+@pytest.mark.parametrize(
+    ("problem", "form"), [("range-sums", "2025-09"), (EXAMPLES / "merge_sort.py", "legacy")]
+)
+def test_a_written_package_verifies(problem, form):
+    exported_package(problem, form)
+    assert [x["verdict"] for x in records("verify", "pack", "--time-limit", 30, status=0)][:2] == [
+        "AC",
+        "RTE",
+    ]
+    cli("replay", "pack/data/sample/1.interaction", problem, status=0)
+    assert "exists already" in refusal("export", problem, "--package", "pack")
+
+
+def peer(name, *words, **options):
+    folder = os.environ.get("PEERS_BIN", "")
+    need(os.path.join(folder, name))
+    environment = {**os.environ, "PATH": folder + os.pathsep + os.environ["PATH"]}
+    argv = [shutil.which(name, path=environment["PATH"]), *words]
+    done = subprocess.run(argv, capture_output=True, text=True, env=environment, **options)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_problemtools_agrees():
+    need("pypy3")
+    exported_package(GUESS, "legacy")
+    status, output = peer(
+        "verifyproblem", "pack", "-p", "config", "data", "validators", "submissions"
+    )
+    assert (status, output.count(" OK: ")) == (0, 3), output
+
+
+def test_bapctools_agrees():
+    exported_package(GUESS, "2025-09")
+    status, output = peer("bt", "run", "--no-bar", cwd="pack")
+    assert status == 0, output
+    assert all(verdict in output for verdict in ("AC", "WA", "RTE"))
+
+
+def test_new_passes_stress_at_once():
+    cli("new", "mine", status=0)
+    assert record("stress", "mine.py", "--cases", 300)["verdicts"] == {"AC": 300}
+    assert "exists already" in refusal("new", "mine")

@@ -1,0 +1,152 @@
+"""Judge programs under each convention, and our problems as such programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from asyncquery import Case, Interactor, Program, run
+from support import ANSWER, COMMAND, GUESS, SEARCH, cli, need, record, refusal, write
+
+TESTLIB_INTERACTOR = r"""
+#include "testlib.h"
+#include <iostream>
+int main(int argc, char **argv) {
+    registerInteraction(argc, argv);
+    int size = inf.readInt(), secret = inf.readInt();
+    std::string mode = inf.readToken();
+    std::cout << size << std::endl;
+    while (ouf.readToken() == "?") std::cout << (secret <= ouf.readInt(1, size)) << std::endl;
+    tout << ouf.readInt() << std::endl;
+    if (mode == "points") quitp(2.5, "for effort");
+    if (mode == "part") quitf(_pc(1), "some");
+    quitf(mode == "fail" ? _fail : _ok, "done");
+}
+"""
+TESTLIB_CHECKER = """
+#include "testlib.h"
+int main(int argc, char **argv) {
+    registerTestlibCmd(argc, argv);
+    inf.readInt();
+    if (inf.readInt() != ouf.readInt()) quitf(_wa, "another number");
+    quitf(_ok, "the number");
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("mode", "script", "verdict", "score", "message"),
+    [
+        ("plain", SEARCH + ANSWER, "AC", None, "ok the number"),
+        ("plain", "print('! 1')", "WA", None, "wrong answer another number"),
+        ("plain", "print('? 0')", "WA", None, "violates the range"),
+        ("plain", "print('? x')", "PE", None, "Expected integer"),
+        ("plain", "", "WA", None, "Unexpected end of file"),
+        ("plain", "raise SystemExit(1)", "RTE", None, "exited with status 1"),
+        ("plain", "input(); input()", "ILE", None, "flush"),
+        ("points", SEARCH + ANSWER, "AC", 2.5, "for effort"),
+        ("part", SEARCH + ANSWER, "AC", 1, "partially correct"),
+        ("fail", SEARCH + ANSWER, "JE", None, "FAIL done"),
+    ],
+)
+async def test_the_real_testlib(mode, script, verdict, score, message):
+    need("g++", os.environ.get("TESTLIB_H", "TESTLIB_H to be the path of testlib.h"))
+    shutil.copy(os.environ["TESTLIB_H"], "testlib.h")
+    parts = {"i.cpp": TESTLIB_INTERACTOR, "c.cpp": TESTLIB_CHECKER}
+    interactor, checker = (Program(write(*part), flags=["-O0"]) for part in parts.items())
+    judge = Interactor(interactor, "testlib", checker=checker)
+    report = await run(judge, write("s.py", script), write("in.txt", f"1000 777 {mode}\n"))
+    assert (report.verdict, report.score) == (verdict, score)
+    assert message in report.message
+
+
+@pytest.mark.parametrize("convention", ["testlib", "icpc", "dmoj", "cms", "codejam", "oj"])
+@pytest.mark.parametrize(
+    ("solver", "verdict"), [("range-sums", "AC"), ("wrong.py", "WA"), ("crash.py", "RTE")]
+)
+async def test_our_judge_under_each_convention_agrees_with_our_verdict(convention, solver, verdict):
+    write("wrong.py", "input(); print('? 1 1', flush=True); input(); 1 / 0")
+    write("crash.py", "input(); print('? 1 2', flush=True); input(); 1 / 0")
+    case = write("case.txt", "4\n2 4 1 3\n5 6 7 8\n")
+    judge = Program([*COMMAND, "judge", "range-sums", "--convention", convention])
+    theirs, ours = (
+        await run(Interactor(judge, convention), solver, case),
+        await run("range-sums", solver, case),
+    )
+    assert (theirs.verdict, theirs.queries) == (ours.verdict, ours.queries)
+    assert ours.verdict == verdict
+
+
+def test_our_cms_manager_works_over_real_fifos():
+    for name in ("up", "down"):
+        os.mkfifo(name)
+    line = '"$0" -m asyncquery solve imagawayaki <down >up'
+    with subprocess.Popen(["sh", "-c", line, sys.executable]):
+        done = cli("judge", "imagawayaki", "--convention", "cms", "up", "down", input="3\n1 3 2\n")
+    assert (done.returncode, done.stdout) == (0, "1.0\n")
+
+
+def test_a_bad_case_under_testlib_is_the_jurys_fault():
+    done = cli("judge", "imagawayaki", "--convention", "testlib", write("in", "x"), "out", status=3)
+    assert done.stderr.startswith("FAIL")
+
+
+@pytest.mark.parametrize(
+    ("convention", "code", "verdict", "score"),
+    [
+        ("dmoj", "sys.exit(2)", "JE", None),
+        ("dmoj", "1 / 0", "JE", None),
+        ("dmoj", "print('partial 1/4', file=sys.stderr); sys.exit(7)", "AC", 0.25),
+        ("cms", "print(0.5); print('translate:partial', file=sys.stderr)", "AC", 0.5),
+        ("cms", "print('much')", "JE", None),
+        ("cms", "print(1); sys.exit(1)", "JE", None),
+        ("codejam", "sys.exit(sys.argv[1:] != ['2'])", "AC", None),
+        ("icpc", "open(sys.argv[3] + 'score.txt', 'w').write('12.5'); sys.exit(42)", "AC", 12.5),
+        ("icpc", "open(sys.argv[3] + 'score.txt', 'w').write('nan'); sys.exit(42)", "JE", None),
+    ],
+)
+async def test_what_a_judges_exit_means(convention, code, verdict, score):
+    judge = Interactor(write("v.py", f"import sys\n{code}"), convention)
+    report = await run(judge, write("s.py", ""), write("case.txt", "2\n"))
+    assert (report.verdict, report.score) == (verdict, score)
+
+
+async def test_a_judge_that_does_not_compile_is_je():
+    report = await run(Interactor(write("v.py", "def"), "oj"), write("s.py", ""), Case())
+    assert report.verdict == "JE"
+
+
+def guess_judge():
+    return [
+        "--interactor",
+        " ".join([*COMMAND, "judge", GUESS, "--convention", "dmoj"]),
+        "--convention",
+        "dmoj",
+    ]
+
+
+def test_a_judge_program_gives_transcripts_and_timing():
+    words = "--case", write("c", "(4, 3)"), GUESS, "--transcript", "t.interaction"
+    report = record("run", *guess_judge(), *words)
+    assert (report["verdict"], report["queries"]) == ("AC", 2)
+    assert report["timing"]["p50"] > 0
+    assert Path("t.interaction").read_text() == "<4\n>? 2\n<0\n>? 3\n<1\n>! 3\n"
+
+
+def test_stress_shrinks_by_a_generators_size():
+    write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
+    write("gen.sh", "echo $1")
+    write("s.sh", "read size; [ $size -lt 37 ] && echo ok || echo no")
+    words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
+    failure = record("stress", *words, "--size", "1..5000")["failure"]
+    assert (failure["size"], failure["original"]["size"]) == (37, 5000)
+    assert Path(failure["case_file"]).read_text() == "37\n"
+    assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
+
+
+def test_the_convention_must_be_stated():
+    assert "--convention" in refusal("run", "--interactor", write("v.py", ""), "s.py")
+    assert "needs a generator" in refusal("stress", *guess_judge(), GUESS)

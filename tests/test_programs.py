@@ -1,0 +1,301 @@
+"""Building and starting programs: languages, the cache, the warm interpreter and the sandbox."""
+
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+
+from asyncquery import Case, Limits, Program, UsageError, run, stress
+from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, write
+
+C_SEARCH = r"""
+#include <stdio.h>
+int search(void) {
+    int low = 1, high, yes;
+    scanf("%d", &high);
+    while (low < high) {
+        int middle = (low + high) / 2;
+        printf("? %d\n", middle);
+        FLUSH;
+        scanf("%d", &yes);
+        if (yes) high = middle; else low = middle + 1;
+    }
+    return low;
+}
+int main(void) { printf("! %d\n", search()); }
+"""
+# Each with its tool, its flush, and its source.
+LANGUAGES = {
+    "sol.c": ("gcc", "fflush(stdout)", C_SEARCH),
+    "sol.cpp": ("g++", "fflush(stdout)", C_SEARCH),
+    "sol.py": (sys.executable, "True", SEARCH.replace("True", "FLUSH") + ANSWER),
+    "sol.pypy": ("pypy3", "True", SEARCH.replace("True", "FLUSH") + ANSWER),
+    "my sol.java": (
+        "javac",
+        "out.flush()",
+        """
+        public class Main { public static void main(String[] words) {
+            java.util.Scanner in = new java.util.Scanner(System.in);
+            java.io.PrintWriter out = new java.io.PrintWriter(System.out);
+            int low = 1, high = in.nextInt();
+            while (low < high) {
+                int middle = (low + high) / 2;
+                out.println("? " + middle); FLUSH;
+                if (in.nextInt() == 1) high = middle; else low = middle + 1;
+            }
+            out.println("! " + low); out.flush();
+        } }""",
+    ),
+    "sol.kt": (
+        "kotlinc",
+        "",
+        """
+        fun main() {
+            var low = 1; var high = readLine()!!.toInt()
+            while (low < high) {
+                val middle = (low + high) / 2
+                println("? $middle")
+                if (readLine() == "1") high = middle else low = middle + 1
+            }
+            println("! $low")
+        }""",
+    ),
+    "sol.rs": (
+        "rustc",
+        "out.flush().unwrap()",
+        """
+        use std::io::{self, Write};
+        fn next() -> u32 {
+            let mut line = String::new();
+            io::stdin().read_line(&mut line).unwrap();
+            line.trim().parse().unwrap()
+        }
+        fn main() {
+            let mut out = io::BufWriter::new(io::stdout());
+            let (mut low, mut high) = (1, next());
+            while low < high {
+                let middle = (low + high) / 2;
+                writeln!(out, "? {middle}").unwrap(); FLUSH;
+                if next() == 1 { high = middle } else { low = middle + 1 }
+            }
+            writeln!(out, "! {low}").unwrap();
+        }""",
+    ),
+    "sol_test.go": (
+        "go",
+        "out.Flush()",
+        """
+        package main
+        import ("bufio"; "fmt"; "os")
+        func main() {
+            out := bufio.NewWriter(os.Stdout)
+            defer out.Flush()
+            low, high, yes := 1, 0, 0
+            fmt.Scan(&high)
+            for low < high {
+                middle := (low + high) / 2
+                fmt.Fprintln(out, "?", middle)
+                FLUSH
+                fmt.Scan(&yes)
+                if yes == 1 { high = middle } else { low = middle + 1 }
+            }
+            fmt.Fprintln(out, "!", low)
+        }""",
+    ),
+    "sol.js": (
+        "node",
+        "process.stdout.write(held); held = ''",
+        r"""
+        let low = 1, high = 0, middle, held = '';
+        require('readline').createInterface({input: process.stdin}).on('line', line => {
+            if (!high) high = +line; else if (+line) high = middle; else low = middle + 1;
+            middle = (low + high) >> 1;
+            held += low < high ? `? ${middle}\n` : `! ${low}\n`;
+            FLUSH;
+        });""",
+    ),
+}
+
+
+def source(name, flushes=True, folder="a földer"):
+    tool, flush, text = LANGUAGES[name]
+    need(tool)
+    return write(
+        f"{folder}/{name}", text.replace("FLUSH", flush if flushes else "0" * ("py" in name))
+    )
+
+
+@pytest.mark.parametrize("sandbox", [False, True], ids=["free", "sandboxed"])
+@pytest.mark.parametrize("name", LANGUAGES)
+async def test_each_language_runs_within_a_small_memory_limit(name, sandbox):
+    need(*["bwrap"] * sandbox)
+    program = Program(source(name), sandbox=sandbox)
+    report = await run(GUESS, program, limits=Limits(memory=128, time=10))
+    assert (report.verdict, report.queries) == ("AC", 20), report
+    assert report.cpu_time is not None
+
+
+@pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "sol.kt"])
+async def test_a_forgotten_flush_is_diagnosed_in_each_language(name, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    path = source(name, flushes=False)
+    if "py" in name:  # input() flushes by itself
+        write(path, path.read_text().replace("input()", "sys.stdin.readline()"))
+    report = await run(GUESS, path, limits=Limits(wall=100, time=10))
+    assert report.verdict == "ILE"
+    assert "flush after each line" in report.message
+    assert ("likely" in report.message) or not name.endswith(("java", "js"))
+
+
+async def test_the_unflushed_text_is_shown():
+    script = write("s.py", "import sys; input(); print('? 500'); sys.stdin.readline()")
+    assert "left '? 500' unflushed" in (await run(GUESS, script)).message
+
+
+async def test_a_compile_error_has_the_compilers_text():
+    need("gcc")
+    report = await run(GUESS, write("bad.c", "int main() { return missing; }"))
+    assert report.verdict == "CE"
+    assert "missing" in report.detail
+    report = await run(GUESS, write("bad.py", "async def solve(:"))
+    assert report.verdict == "CE"
+    assert "SyntaxError" in report.detail
+
+
+async def test_a_missing_toolchain_names_what_to_install(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UsageError, match="apt install golang-go"):
+        await run(GUESS, write("a.go", "package main"))
+
+
+async def test_builds_are_cached_by_content_and_shared_safely():
+    need("gcc")
+    counting = write("cc", '#!/bin/sh\necho >> builds\nexec gcc "$@"\n')
+    counting.chmod(0o755)
+    write("asyncquery.toml", f"[c]\nbuild = '{counting} -o {{out}}/program {{sources}}'")
+    write("inc/flush.h", '#include "deeper.h"')
+    write("inc/deeper.h", "#define FLUSH fflush(stdout)")
+    path = write("a.c", '#include "inc/flush.h"\n', C_SEARCH)
+    async with anyio.create_task_group() as group:
+        for _ in range(4):
+            group.start_soon(run, GUESS, path)
+    assert (await run(GUESS, path)).accepted
+    assert Path("builds").read_text() == "\n"
+    write("inc/deeper.h", "#define FLUSH return 0")
+    assert (await run(GUESS, path)).verdict == "WA"
+
+
+def test_users_can_add_a_language_and_pass_flags():
+    need("gcc")
+    write("asyncquery.toml", f"[snake]\nextensions = ['.snake']\nrun = '{sys.executable} {{main}}'")
+    cli("run", GUESS, write("a.snake", SEARCH, ANSWER), status=0)
+    cli("run", GUESS, write("a.c", C_SEARCH), "--flags", "-DFLUSH='fflush(stdout)' -g", status=0)
+    write("asyncquery.toml", "[c]\nflag = '-g'")
+    assert "did you mean flags" in refusal("run", GUESS, "a.c")
+
+
+async def test_deep_recursion_gets_a_large_stack():
+    need("gcc")
+    deep = """
+        int dive(int n) { volatile char pad[200]; pad[0] = n; return n ? dive(n - 1) + pad[0] : 0; }
+        #define FLUSH (middle == 500000 && dive(1000000), fflush(stdout))
+        """
+    assert (await run(GUESS, write("deep.c", deep, C_SEARCH), limits=Limits(time=20))).accepted
+
+
+def test_any_command_runs_after_two_dashes():
+    write("a.txt", SEARCH, ANSWER)
+    assert record("run", GUESS, "--", sys.executable, "-u", "a.txt")["verdict"] == "AC"
+    assert "no such command" in refusal("run", GUESS, "--", "no-such-program")
+    assert "no language is set up for .txt" in refusal("run", GUESS, "a.txt")
+
+
+def test_the_case_is_not_in_the_solvers_arguments_environment_or_folder():
+    write("secret-case.txt", "(1000, 777)")
+    write(
+        "spy.py",
+        "import os, sys; print(sys.argv, os.listdir(), os.getcwd(), file=sys.stderr)\n",
+        "print([x for x in os.environ.values() if 'secret-case' in x], file=sys.stderr)",
+    )
+    detail = record("run", GUESS, "spy.py", "--case", "secret-case.txt")["detail"]
+    assert "spy.py'] []" in detail
+    assert "secret-case" not in detail
+
+
+WITNESS = """
+import atexit, builtins, random, sys, threading, time
+facts = [__name__, sys.argv, sys.path[0], __file__, sorted(globals()), hasattr(builtins, "mark")]
+facts += [sys.stdout.line_buffering, sys.stdout.write_through, "asyncquery" in sys.modules]
+builtins.mark = True
+log = open(__file__ + ".log", "a")
+print(random.random(), file=open(__file__ + ".random", "a"))
+threading.Thread(target=lambda: (time.sleep(0.01), print("thread", file=log))).start()
+atexit.register(print, facts, file=log)
+"""
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["", "sys.exit(3)", "sys.exit('why')", "1 / 0", "os._exit(4)", "os.abort()", "sys.exit(256)"],
+)
+async def test_a_warm_python_behaves_as_a_fresh_one(ending):
+    path = write("s.py", WITNESS, SEARCH, "print('!', low)\n", ending)
+
+    async def outcomes(warm_start):
+        reports = []
+        program = Program(path, warm_start=warm_start)
+        await stress(
+            GUESS, program, cases=4, keep_going=True, shrink=False, on_report=reports.append
+        )
+        seen = Path("s.py.log").read_text()
+        os.remove("s.py.log")
+        return seen, [(each.verdict, each.message, each.detail) for each in reports]
+
+    assert await outcomes(True) == await outcomes(False)
+    draws = Path("s.py.random").read_text().split()
+    assert len(set(draws)) == len(draws) == 8
+
+
+@pytest.mark.parametrize(("flag", "parents"), [([], 2), (["--no-warm-start"], 1)])
+def test_warm_starts_can_be_turned_off(flag, parents):
+    path = write("s.py", SEARCH, ANSWER, "print(os.getppid(), file=open(__file__ + '.log', 'a'))")
+    cli("stress", GUESS, path, "--cases", 5, "--jobs", 1, *flag, status=0)
+    assert len(set(Path("s.py.log").read_text().split())) == parents
+
+
+@pytest.mark.parametrize("kind", ["script", "coroutine"])
+def test_the_sandbox_hides_files_and_the_network(kind):
+    need("bwrap")
+    case = write("case.txt", "(1000, 777)")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        probe = f"""
+            import os, socket, sys
+            reached = socket.socket().connect_ex({server.getsockname()}) == 0
+            print("sees", os.path.exists({str(case)!r}), reached, file=sys.stderr)
+            """
+        rest = SEARCH + ANSWER if kind == "script" else Path(GUESS).read_text()
+        path = write("s.py", probe, rest)
+        free = record("run", GUESS, path, "--case", case, "--memory-limit", 500)
+        confined = record("run", GUESS, path, "--case", case, "--sandbox")
+    assert (free["verdict"], free["detail"]) == ("AC", "sees True True")
+    assert (confined["verdict"], confined["detail"]) == ("AC", "sees False False")
+
+
+def test_the_sandbox_refuses_where_it_cannot_work(monkeypatch):
+    path = write("s.py", SEARCH, ANSWER)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    assert "apt install bubblewrap" in refusal("run", GUESS, path, "--sandbox")
+    write("bin/bwrap", "#!/bin/sh\necho 'no namespaces' >&2; exit 1").chmod(0o755)
+    assert "cannot make a sandbox on this machine: no namespaces" in refusal(
+        "run", GUESS, path, "--sandbox"
+    )
+
+
+async def test_an_executable_runs_as_it_is():
+    shutil.copy(write("s.py", f"#!{sys.executable}\n", SEARCH, ANSWER), "solver")
+    os.chmod("solver", 0o755)
+    assert (await run(GUESS, "solver", Case(size=9))).accepted
