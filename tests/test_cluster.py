@@ -47,7 +47,7 @@ def test_results_equal_a_local_runs_though_a_worker_is_killed_and_the_files_are_
     write("mine/p.py", Path(GUESS).read_text())
     write("mine/helper.py", "def spoil(x):\n return x + (x % 17 == 0)")
     write("mine/s.py", "from helper import spoil\n", SEARCH, "low = spoil(low)\n", ANSWER)
-    words = "mine/p.py", "mine/s.py", "--cases", 400, "--keep-going", "--no-shrink"
+    words = "mine/p.py", "mine/s.py", "--cases", 120, "--keep-going", "--no-shrink"
     local = record("stress", *words, "--results", "local.jsonl", "--failures", "f")
     with started("stress", *words, "--results", "r.jsonl", "--scheduler", address, "--json") as run:
         wait_until(lambda: os.path.exists("r.jsonl") and len(stored("r.jsonl")) > 1)

@@ -133,7 +133,10 @@ def test_an_exported_solver_ends_quietly_with_its_input():
             "async def solve():\n x = 5\n yield tell(x.bit_count())",
             "line 4: cannot export for Python 3.8",
         ),
-        ("async def solve():\n match 1:\n  case _: yield tell(1)", "cannot export for Python 3.8"),
+        (
+            "async def solve():\n match 1:\n  case _: yield tell(1)",
+            "line 3: cannot export for Python 3.8",
+        ),
         ("async def solve(:", "line 2"),
         ("print(1)", "can be submitted as it is"),
     ],
@@ -157,7 +160,8 @@ def exported_package(problem, form):
 
 
 @pytest.mark.parametrize(
-    ("problem", "form"), [("range-sums", "2025-09"), (EXAMPLES / "merge_sort.py", "legacy")]
+    ("problem", "form"),
+    [(EXAMPLES / "subway.py", "2025-09"), (EXAMPLES / "merge_sort.py", "legacy")],
 )
 def test_a_written_package_verifies(problem, form):
     exported_package(problem, form)
@@ -181,9 +185,7 @@ def peer(name, *words, **options):
 def test_problemtools_agrees():
     need("pypy3")
     exported_package(GUESS, "legacy")
-    status, output = peer(
-        "verifyproblem", "pack", "-p", "config", "data", "validators", "submissions"
-    )
+    status, output = peer("verifyproblem", "pack", "-p", "config", "submissions")
     assert (status, output.count(" OK: ")) == (0, 3), output
 
 

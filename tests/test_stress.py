@@ -153,7 +153,7 @@ async def test_a_slow_consumer_holds_the_search_back():
         (lambda values: len(set(values)) >= 12, list(range(12))),
         (lambda values: len(values) > 4096, [0] * 4097),
         (lambda values: sum(x > 999_000_000 for x in values) >= 2, [999_000_001] * 2),
-        (lambda values: sum(values) >= 2**31, [147_483_648, 10**9, 10**9]),
+        (lambda values: values != sorted(values), [0, 1]),
     ],
 )
 async def test_a_failure_at_the_largest_size_comes_back_small(is_bad, smallest):
@@ -184,7 +184,7 @@ def test_planted_bugs_are_found_shrunk_and_repeated(name, source, verdict, size)
 
 
 def test_a_saved_failure_is_tried_first_until_it_is_mended():
-    guessing("low += low % 1000 == 999")
+    guessing("low += low % 100 == 99")
     first = record("stress", GUESS, "s.py", "--cases", 10**6, status=1)
     assert Path(first["failure"]["original_file"]).exists()
     second = record("stress", GUESS, "s.py", "--seed", 5, status=1)

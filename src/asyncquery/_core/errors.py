@@ -60,6 +60,8 @@ def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
     import traceback
 
     trace = traceback.TracebackException.from_exception(error, limit=-_MAX_FRAMES)
+    ours = [place for place, frame in enumerate(trace.stack) if not is_users(frame.filename)]
+    del trace.stack[: ours[0] if ours and len(trace.stack) < _MAX_FRAMES else 0]  # the loop's
     pending = [trace]
     for link in pending:
         link.stack[:] = [frame for frame in link.stack if is_users(frame.filename)]

@@ -64,9 +64,19 @@ def mentions(
         yield from mentions(child, hidden, enclosing)
     visible = hidden if enclosing is None else enclosing  # a class's names stop at its methods
     for child in inside:
-        yield from mentions(
-            child, visible | own, visible if isinstance(node, ast.ClassDef) else None
-        )
+        if not isinstance(node, ast.ClassDef):
+            yield from mentions(child, visible | own)
+            continue
+        # In a class, a name is global until a statement has bound it.
+        for mention in mentions(child, visible | own, visible):
+            is_binding = mention.nodes[0] is child or _is_stored(mention.nodes[0])
+            if not (is_binding and mention.path[0] not in declared_global(child)):
+                yield mention
+        own |= set(bound_names(child))
+
+
+def _is_stored(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
 
 
 def _parts(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST], set[str]]:
@@ -78,8 +88,7 @@ def _parts(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST], set[str]]:
         own |= {name for child in body for name in bound_names(child)} - declared_global(node)
         return [*getattr(node, "decorator_list", []), *defaults], body, own
     if isinstance(node, ast.ClassDef):
-        own = {name for child in node.body for name in bound_names(child)}
-        return [*node.decorator_list, *node.bases, *node.keywords], [*node.body], own
+        return [*node.decorator_list, *node.bases, *node.keywords], [*node.body], set()
     if isinstance(node, _COMPREHENSIONS):
         first, *rest = node.generators
         own = {name for each in node.generators for name in bound_names(each.target)}

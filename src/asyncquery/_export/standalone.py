@@ -42,7 +42,7 @@ def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
     text = "\n".join(line for line, _, _ in lines)
     text += f'\n\n\nif __name__ == "__main__":\n    {names[driver]}({names[entry]})\n'
     if too_new := first_too_new(text, OLDEST_PYTHON):
-        _, module, number = lines[too_new[0] - 1]
+        _, module, number = lines[min(too_new[0], len(lines)) - 1]
         place = f"{module.path}, line {number}" if module else str(path)
         raise UsageError(f"{place}: cannot export for Python 3.8: {too_new[1]}")
     return text, names[entry], names[perform]
@@ -61,7 +61,12 @@ def _final_names(selection: Selection, perform: Symbol) -> dict[Symbol, str]:
     spelt = set(re.findall(r"\w+", sources))
     # A file with a top-level `solve` would be taken for a coroutine solver again.
     taken, names = {"solve", *selection.builtins}, {}
-    for symbol in sorted(wanted, key=lambda each: isinstance(each, Defined)):
+    order = selection.modules.order  # ours come first in it, and the solver's own file last
+
+    def rank(symbol: Symbol) -> int:
+        return -order.index(symbol.module) if isinstance(symbol, Defined) else -len(order)
+
+    for symbol in sorted(wanted, key=rank):
         name = "solution" if wanted[symbol] == "solve" else wanted[symbol]
         if name in taken or name in hidden[symbol]:
             owner = symbol.module.path.stem if isinstance(symbol, Defined) else symbol.module

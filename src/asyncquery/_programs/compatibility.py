@@ -26,11 +26,11 @@ def first_too_new(source: str, version: tuple[int, int]) -> tuple[int, str] | No
     import vermin
 
     tree = _parse(source)
+    needs = _unseen_needs(tree)
     try:
         _parse(source, version)
-    except SyntaxError as error:
-        return error.lineno or 1, error.msg
-    needs = _unseen_needs(tree)
+    except SyntaxError as error:  # its line is where the statement ends, so others go first
+        needs.append((error.lineno or 1, "this syntax", (version[0], version[1] + 1)))
     config = vermin.Config()
     config.set_verbose(3)
     visitor = vermin.visit(source, config=config)
@@ -40,7 +40,7 @@ def first_too_new(source: str, version: tuple[int, int]) -> tuple[int, str] | No
         needs.append((int(line), what, (3, int(minor))))
     for number, what, (major, minor) in sorted(needs):
         if (major, minor) > version:
-            return number, f"{what} needs Python {major}.{minor}"
+            return number, f"{what} needs Python {major}.{minor} or later"
     return None
 
 
@@ -55,6 +55,8 @@ def _unseen_needs(tree: ast.Module) -> list[tuple[int, str, tuple[int, int]]]:
     for node in nodes:
         if isinstance(node, ast.Attribute) and node.attr in _METHODS.keys() - own:
             needs.append((node.lineno, f"{node.attr}()", _METHODS[node.attr]))
+        elif isinstance(node, ast.Match):
+            needs.append((node.lineno, "match", (3, 10)))
         elif isinstance(node, ast.Subscript) and node not in skipped:
             name = getattr(node.value, "id", None)
             needs += [(node.lineno, f"{name}[...]", (3, 9))] if name in _GENERICS - own else []

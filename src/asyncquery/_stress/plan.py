@@ -16,6 +16,7 @@ _SMALL = 20  # how many of the smallest sizes the opening tries in every family
 _GOLDEN = 0x9E3779B97F4A7C15  # multiples of this spread evenly
 _TAIL = 1.5  # the chance of a size above s falls as s to this power
 _LARGEST_EVERY = 997
+_ANY_SCALE_EVERY = 31  # a size with each number of digits equally likely
 
 
 class Plan(Protocol):
@@ -67,6 +68,8 @@ class Search:
             return low + int(chance * (high - low + 1))
         if number % _LARGEST_EVERY == 0:
             return high
+        if number % _ANY_SCALE_EVERY == 0:
+            return max(low, min(high, int((low + 1) * ((high + 1) / (low + 1)) ** chance)))
         first, last = (low + _SMALL) ** -_TAIL, (high + 1 + _SMALL) ** -_TAIL
         size = (first + chance * (last - first)) ** (-1 / _TAIL) - _SMALL
         return max(low, min(high, int(size)))

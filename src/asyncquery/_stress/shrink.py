@@ -44,6 +44,7 @@ class Shrinker:
         self._streams: Streams = {}
         self._draws: list[int] = []
         self._fails: dict[int, Report | None] = {}
+        self._edits: set[int] = set()
         self._effort = 0
         self._until = perf_counter() + MAX_SECONDS
 
@@ -146,7 +147,8 @@ class Shrinker:
         length = len(self._streams.get(site, ()))
         while length > 1:
             for start in range(0, len(self._streams.get(site, ())), length):
-                await self._try_draw(site, list(range(start, start + length)), 0)
+                if any(self._streams.get(site, [])[start : start + length]):
+                    await self._try_draw(site, list(range(start, start + length)), 0)
             length //= 2
         if site in self._streams:
             await self._try(self._size, ranked(self._streams, site))
@@ -178,6 +180,10 @@ class Shrinker:
     async def _try(self, size: int, streams: Streams) -> bool:
         """Adopt these choices, if they are simpler and fail in the same way."""
         assert isinstance(self._problem, Problem)
+        edit = hash((size, self.case.family, *map(tuple, streams.values())))
+        if edit in self._edits:
+            return False
+        self._edits.add(edit)
         self._spend(1 + size // 4)
         case, replayer = Case(size, None, self.case.family), Replayer(streams, size)
         try:
