@@ -60,8 +60,6 @@ def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
     import traceback
 
     trace = traceback.TracebackException.from_exception(error, limit=-_MAX_FRAMES)
-    ours = [place for place, frame in enumerate(trace.stack) if not is_users(frame.filename)]
-    del trace.stack[: ours[0] if ours and len(trace.stack) < _MAX_FRAMES else 0]  # the loop's
     pending = [trace]
     for link in pending:
         link.stack[:] = [frame for frame in link.stack if is_users(frame.filename)]
@@ -73,7 +71,7 @@ def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
 
 
 def is_users(filename: str) -> bool:
-    return not filename.startswith((_PACKAGE, "<frozen importlib"))
+    return not filename.startswith((_PACKAGE, "<frozen importlib", "uvloop/"))
 
 
 def suggest(word: str, names: Iterable[str], listing: bool = True) -> str:

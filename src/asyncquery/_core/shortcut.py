@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from time import perf_counter
 from typing import Any, Callable
 
@@ -83,7 +83,7 @@ class Shortcut:
             return False
         if type(request) is Request:
             self._one_by_one(speaker, speaker.inbox.farewell_number, until)
-        elif type(request) is Pipeline and request.is_between_windows():
+        elif type(request) is Pipeline:
             self._window(request, speaker.inbox.farewell_number)
         return self.log.queries > before
 
@@ -153,9 +153,7 @@ class Shortcut:
                 replies.append(reply)
         except BaseException as error:
             self.unusual = None, error
-        unserved = requests[len(replies) :] + others
-        if unserved:
-            pipeline.requests = chain(unserved, pipeline.requests or ())
+        pipeline.put_back += reversed(requests[len(replies) :] + others)
         pipeline.replies += replies
         served = requests[max(0, len(replies) - RECENT) : len(replies)]
         self._book_window([request.tokens for request in served], replies)
@@ -165,7 +163,7 @@ class Shortcut:
         tag, width = self.tag, self.count + 1
         plain: list[Request] = []
         try:
-            for request in islice(pipeline.requests or (), wanted):
+            for request in islice(pipeline.pending(), wanted):
                 if type(request) is not Request or request.reply is not int:
                     return plain, [request]
                 tokens = request.tokens

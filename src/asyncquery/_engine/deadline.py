@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import anyio
 
 from .._core.log import Log
+from .._programs.host import Host
 
 T = TypeVar("T")
-_SLACK = 0.1  # a deadline that would move by less is left alone, since moving it costs a timer
+_SLACK = 0.05  # a deadline may be late by this share, since moving it costs a timer
 
 
 class Deadline:
@@ -22,9 +23,10 @@ class Deadline:
     A scope around each step would corrupt the scope stack of a solver that holds one of its own.
     """
 
-    def __init__(self, log: Log, judge_time: float) -> None:
+    def __init__(self, log: Log, judge_time: float, host: Host | None = None) -> None:
         self.scope = anyio.CancelScope()
         self.solver_patience = inf  # set while the solver awaits something of its own
+        self._host = host
         self._log = log
         self._judge_time = judge_time
         self._due = inf
@@ -39,11 +41,14 @@ class Deadline:
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
             log = self._log
-            due = log.mark + (self.solver_patience if log.listening else self._judge_time)
-            if not self._due - _SLACK <= due <= self._due:
-                self._due = due + _SLACK
+            patience = self.solver_patience if log.listening else self._judge_time
+            earliest, latest = log.mark + patience, log.mark + patience * (1 + _SLACK) + _SLACK
+            if not earliest <= self._due <= latest:
+                self._due = latest
                 self.scope.deadline = anyio.current_time() + self._due - perf_counter()
             try:
                 resume, value = coroutine.send, (yield awaited)
             except BaseException as error:
                 resume, value = coroutine.throw, error
+            if self._host is not None:
+                self._host.start_turn()

@@ -90,7 +90,7 @@ async def _with_coroutine(
     problem: Problem, solver: Solver, case: Case, limits: Allowance, log: Log, host: Host
 ) -> Report:
     hidden = _set_up(problem, case, log)
-    deadline = Deadline(log, limits.judge_time)
+    deadline = Deadline(log, limits.judge_time, host)
     with deadline.scope:
         async with LocalSolver(solver, log, limits, host, deadline) as local:
             peer = LocalPeer(local)

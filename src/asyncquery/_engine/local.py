@@ -47,9 +47,10 @@ class LocalSolver:
     async def speak(self, shortcut: Shortcut | None) -> bytes | None:
         """The solver's next text: empty if it needs input first, and None if it has ended."""
         log, host, turns, speaker = self._log, self._host, self._turns, self._speaker
+        has_paused = False
         while not self._ended:
             try:
-                turn: Any = next(turns, ENDED)
+                turn: Any = READY if has_paused else next(turns, ENDED)
                 while type(turn) is not bytes and turn not in (READY, HUNGRY, ENDED):
                     turn = await self._await_for_solver(turn)
                 log.solver += log.lap()
@@ -68,7 +69,7 @@ class LocalSolver:
             if turn is not READY:
                 self._ended = turn is ENDED
                 return None if self._ended else b"" if turn is HUNGRY else turn
-            if log.mark > host.next_break:
+            if has_paused := log.mark > host.next_break:
                 await host.take_break()
                 log.waiting += log.lap()
         return None

@@ -44,6 +44,10 @@ class Host:
 
     async def take_break(self) -> None:
         await anyio.lowlevel.checkpoint()
+        self.start_turn()
+
+    def start_turn(self) -> None:
+        """Other tasks have just had theirs."""
         self.next_break = perf_counter() + self._slice
 
     def workspace(self, user: object = None) -> Workspace:

@@ -84,7 +84,7 @@ def format_line(tokens: Iterable[object]) -> bytes:
 
 
 def _join(tokens: Iterable[Any]) -> str:
-    return " ".join([str(token) if type(token) in SCALARS else _spread(token) for token in tokens])
+    return " ".join([f"{token}" if type(token) in SCALARS else _spread(token) for token in tokens])
 
 
 def _spread(token: Any) -> str:

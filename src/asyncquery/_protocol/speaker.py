@@ -8,7 +8,16 @@ from .shapes import format_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, AsyncGenerator, Callable, Coroutine, Generator, Iterator, Union
+    from typing import (
+        Any,
+        AsyncGenerator,
+        Callable,
+        Coroutine,
+        Generator,
+        Iterable,
+        Iterator,
+        Union,
+    )
 
     from .shapes import Shape
 
@@ -61,29 +70,35 @@ class Pipeline:
         self.requests: Iterator[Request] | None = iter(batch.requests)
         self.replies: list[Any] = []
         self.error: BaseException | None = None
-        self._carried: list[tuple[bytes, Shape | None]] = []
+        self.put_back: list[Request] = []  # drawn and not yet served, last first
 
-    def is_between_windows(self) -> bool:
-        return not self._carried
+    def pending(self) -> Iterable[Request]:
+        return self._with_put_back() if self.put_back else self.requests or ()
+
+    def _with_put_back(self) -> Iterator[Request]:
+        while self.put_back:
+            yield self.put_back.pop()
+        for request in self.requests or ():  # noqa: UP028 (`yield from` would close the batch)
+            yield request
 
     def window(self) -> list[tuple[bytes, Shape | None]]:
         """The next lines to send, each with its reply's shape; none when the batch is over."""
-        window, self._carried = self._carried, []
-        size = len(window[0][0]) if window else 0
+        window: list[tuple[bytes, Shape | None]] = []
+        size = 0
         try:
-            for request in self.requests or ():
+            for request in self.pending():
                 if type(request) is not Request:
                     raise _not_a_request("a batch holds", request)
                 line = b"" if request.tokens is None else format_line(request.tokens)
                 size += len(line) or 1
                 if size > WINDOW and window:
-                    self._carried = [(line, request.reply)]
+                    self.put_back.append(request)
                     return window
                 window.append((line, request.reply))
         except BaseException as error:
             # Held back, so that the queries before it are judged on every transport.
             self.error = error
-        self.requests = None
+        self.requests, self.put_back = None, []
         return window
 
 
@@ -142,8 +157,10 @@ class Speaker:
         text = b"".join([line for line, _ in window])
         if text:
             yield text
+        inbox, keep = self.inbox, pipeline.replies.append
         for _, shape in window:
-            pipeline.replies.append(None if shape is None else (yield from self.inbox.read(shape)))
+            reply = inbox.plain_number() if shape is int else None
+            keep((yield from inbox.read(shape)) if reply is None and shape is not None else reply)
         return bool(window)
 
     def is_suspended(self) -> bool:

@@ -1,0 +1,116 @@
+"""Long dialogues with other processes, each timed as a whole command."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import asyncquery.solvers.colour_scheme.solver as colour_solver
+
+from measuring import COMMAND, GAPS, Row, by_turns, cli, compiled, joined, one_core, seconds, shown
+
+QUERIES = 100_000
+
+
+def lock_step():
+    asker, judge = compiled("asker.c"), compiled("judge.c")
+    Path("count").write_text(str(QUERIES))
+
+    def direct():
+        return seconds(lambda: joined([judge, "count"], [asker]))
+
+    def pinned():
+        with one_core():
+            return direct()
+
+    def ours():
+        return seconds(lambda: cli("run", GAPS, asker, "--size", QUERIES))
+
+    def relayed():
+        words = "--interactor", judge, "--convention", "icpc", "--case", "count", asker
+        return seconds(lambda: cli("run", *words, "--time-limit", 60))
+
+    together, apart, judged, relay = by_turns(pinned, direct, ours, relayed, rounds=3)
+    work = "A C solver, 100,000 queries"
+    yield Row(
+        work, shown(judged), f"a C judge, pinned: {shown(together)}", judged / together, "<= 2"
+    )
+    free = f"a C judge, placed by the kernel: {shown(apart)}"
+    yield Row(f"{work} (speed-up)", shown(judged), free, apart / judged, ">= 3")
+    yield Row("Two C programs through the relay", shown(relay), free, relay / apart, "<= 1")
+
+
+def batches():
+    def over_pipe(name):
+        solver = [*COMMAND, "solve", f"{GAPS}:{name}"]
+        words = "run", GAPS, "--size", QUERIES, "--json", "--", *solver
+        return seconds(lambda: subprocess.run([*COMMAND, *map(str, words)], **quietly))
+
+    def over_tcp(name):
+        solver = [*COMMAND, "solve", f"{GAPS}:{name}", "--connect", address]
+        return seconds(lambda: subprocess.run(solver, **quietly))
+
+    quietly = {"capture_output": True, "check": True}
+    serving = [*COMMAND, "serve", GAPS, "--size", str(QUERIES)]
+    with (
+        one_core(),
+        subprocess.Popen(serving, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server,
+    ):
+        try:
+            address = server.stderr.readline().split()[-1].decode()
+            for way, measure in (("a pipe", over_pipe), ("TCP", over_tcp)):
+                many, single = by_turns(
+                    lambda m=measure: m("batched"), lambda m=measure: m("solve"), rounds=3
+                )
+                work = f"A batch over {way}, one core (speed-up)"
+                yield Row(
+                    work, shown(many), f"in lock-step: {shown(single)}", single / many, ">= 3"
+                )
+        finally:
+            server.terminate()
+
+
+def start_up():
+    def time_of(*argv):
+        return lambda: seconds(
+            lambda: subprocess.run(
+                argv, input=b"3\n2\n1\n1\n", stdout=subprocess.DEVNULL, check=True
+            )
+        )
+
+    solving = time_of(*COMMAND, "solve", "imagawayaki")
+    ours, floor = by_turns(solving, time_of(sys.executable, "-c", "import asyncio"), rounds=21)
+    yield Row(
+        "`solve` at N = 3", shown(ours), f"`import asyncio`: {shown(floor)}", ours / floor, "<= 2"
+    )
+
+
+def exported():
+    """The plain twin is the solver's own source, with print and input in place of its requests."""
+    source = Path(colour_solver.__file__).read_text()
+    source = re.sub(r"from (asyncquery|typing) .*|Probe = .*|async |await |yield ", "", source)
+    plain = """
+def ask(*tokens):
+    print(*tokens, flush=True)
+    return int(input())
+def tell(tag, values): print(tag, *values)
+def read(kind): return kind(input())
+def stop_on(farewell): pass
+batch = list
+solve()
+"""
+    Path("plain.py").write_text(source + plain)
+    subprocess.run(
+        [*COMMAND, "export", "colour-scheme", "-o", "exported.py"], capture_output=True, check=True
+    )
+    for language in ("python", "pypy"):
+
+        def cpu(file, language=language):
+            words = "--language", language, "--family", "hardest-count", "--time-limit", 60
+            return lambda: cli("run", "colour-scheme", file, *words)["cpu_time"]
+
+        ours, twin = by_turns(cpu("exported.py"), cpu("plain.py"))
+        work = f"CPU of the exported Colour Scheme solver, {language}"
+        yield Row(
+            work, shown(ours), f"with `print` and `input`: {shown(twin)}", ours / twin, "<= 1.3"
+        )
