@@ -1,0 +1,117 @@
+"""Each of our parsers as a function of bytes, which may raise only UsageError.
+
+`python tests/parsers.py NAME -max_total_time=60` fuzzes one with atheris.
+"""
+
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+if __name__ == "__main__":
+    import atheris
+
+with (
+    atheris.instrument_imports(include=["asyncquery"])
+    if __name__ == "__main__"
+    else contextlib.nullcontext()
+):
+    from asyncquery import Case, Message, UsageError, load_problem, row
+    from asyncquery._core.casefiles import resolve
+    from asyncquery._core.parsing import parse_fields
+    from asyncquery._core.transcripts import read_transcript
+    from asyncquery._packages import icpc, open_package, polygon  # noqa: F401
+    from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
+    from asyncquery._stress.results import Results
+    from asyncquery._stress.summary import Tally
+
+FIXTURES = Path(__file__).absolute().parent / "fixtures"
+RANGE_SUMS = load_problem("range-sums")
+SUBWAY = load_problem(FIXTURES.parent.parent / "examples" / "subway.py")
+SCORED = b"problem_format_version: 2025-09\ntype: [interactive, scoring]\nlimits: {time_limit: 1}\n"
+
+
+def saved(name, data):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(data)
+    return Path(name)
+
+
+def wire(data):
+    with contextlib.suppress(ValueError):
+        parse_fields(data, Message(None, int, float, str, row(int)))
+    inbox = Inbox()
+    inbox.take(data)
+    inbox.close()
+    with contextlib.suppress(BadReply, Hangup):
+        list(inbox.read((int, float, row(str))))
+
+
+def results(data):
+    file, tally = Results(saved("results.jsonl", data)), Tally()
+    for number, report in enumerate(file.begin({})):
+        tally.add(number, report)
+    tally.summary(1).to_dict()
+
+
+def package_with(name, head=SCORED):
+    def parse(data):
+        folder = name.replace("/", "-") + str(len(head))
+        files = {"problem.yaml": head, "data/secret/a/1.in": b"", "output_validator/v.sh": b""}
+        files |= {"submissions/accepted/a.sh": b"", "tests/01": b"", name: data}
+        for path, content in files.items():
+            if path != "problem.yaml" or name != "problem.xml":
+                saved(f"{folder}/{path}", content)
+        open_package(Path(folder))
+
+    return parse
+
+
+# Each with an input that it takes.
+PARSERS = {
+    "wire": (wire, b"1 2.5 word 3 4\n"),
+    "text-case": (lambda x: resolve(RANGE_SUMS, Case(file=saved("case", x))), b"3\n1 2 3\n4 5 6\n"),
+    "json-case": (lambda x: resolve(SUBWAY, Case(file=saved("case", x))), "case-v1.json"),
+    "interaction": (lambda x: read_transcript(saved("t", x)), "transcript.interaction"),
+    "transcript": (lambda x: read_transcript(saved("t", x)), "transcript-v1.jsonl"),
+    "results": (results, "results-v1.jsonl"),
+    "problem.yaml": (package_with("problem.yaml"), SCORED + b"constants: {a: 1, b: {value: 2}}\n"),
+    "test_group.yaml": (
+        package_with("data/secret/a/test_group.yaml"),
+        b"max_score: 5\nscore_aggregation: sum\nrequire_pass: [secret]\nargs: [a]\n",
+    ),
+    "testdata.yaml": (
+        package_with("data/testdata.yaml", b"validation: custom interactive\ntype: scoring\n"),
+        b"range: 0 5\naccept_score: 2\ngrader_flags: min\non_reject: break\n",
+    ),
+    "submissions.yaml": (
+        package_with("submissions/submissions.yaml"),
+        b"accepted/{a,b}*: {score: [1, 2], language: cpp, secret/a: {permitted: [AC]}}\n",
+    ),
+    "problem.xml": (
+        package_with("problem.xml"),
+        b'<problem><judging><testset name="tests"><time-limit>1000</time-limit>'
+        b"<memory-limit>9999999</memory-limit><input-path-pattern>tests/%02d</input-path-pattern>"
+        b'<tests><test points="1"/></tests></testset></judging><assets><interactor>'
+        b'<source path="output_validator/v.sh"/></interactor></assets></problem>',
+    ),
+}
+
+
+def sample(name):
+    given = PARSERS[name][1]
+    return given if isinstance(given, bytes) else (FIXTURES / given).read_bytes()
+
+
+def survive(name, data):
+    with contextlib.suppress(UsageError):
+        PARSERS[name][0](data)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        saved("corpus/sample", sample(sys.argv[1]))
+        atheris.Setup([sys.argv[0], "corpus", *sys.argv[2:]], lambda x: survive(sys.argv[1], x))
+        atheris.Fuzz()

@@ -1,0 +1,56 @@
+"""Runs the docs' examples.
+
+A block after `<!-- file: NAME -->` is saved, and one after `<!-- run -->` is run. In a console
+block, each command's output must hold the lines that are shown, whatever their figures.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, need, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"<!-- (?:file: (\S+)|run) -->\n```(\w*)\n(.*?)```", re.DOTALL)
+
+
+def without_figures(text):
+    return " ".join(re.sub(r"[\d.,]+ (us|ms|s|MiB|a second)\b", "_", text).split())
+
+
+def run_console(block):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        need(*["g++"] * (".cpp" in command))
+        done = subprocess.run(
+            command, shell=True, capture_output=True, text=True, env={**os.environ, "PATH": path}
+        )
+        output = without_figures(done.stderr + done.stdout)
+        assert done.returncode in (0, 1), output
+        for line in shown.splitlines():
+            assert line.strip() == "..." or without_figures(line) in output, command
+
+
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name
+)
+def test_examples(page):
+    for name in ("examples", "benchmarks"):
+        Path(name).symlink_to(ROOT / name)
+    for name, language, block in BLOCK.findall(page.read_text()):
+        if name:
+            write(name, block)
+        elif language == "python":
+            subprocess.run([sys.executable, write("example.py", block)], check=True)
+        else:
+            run_console(block)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,92 @@
+"""Stored formats. A fixture is never changed: every later release must open it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asyncquery import Case, UsageError, load_problem, run, stress
+from asyncquery._core.casefiles import resolve
+from asyncquery._core.transcripts import read_transcript
+from parsers import PARSERS, SUBWAY, sample, survive
+from support import EXAMPLES, FIXTURES, GUESS, cli
+
+
+def test_a_case_of_version_1():
+    case = resolve(SUBWAY, Case(file=FIXTURES / "case-v1.json"))
+    assert (case.size, case.value) == (2, {"s0": [("s1", 1.5), ("s1", 4.25)], "s1": []})
+
+
+def test_a_case_of_version_1_that_holds_draws():
+    problem = load_problem(EXAMPLES / "merge_sort.py")
+    assert problem.generate(resolve(problem, Case(file=FIXTURES / "draws-v1.json"))) == [2, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["imagawayaki", "colour-scheme", "range-sums"])
+async def test_a_built_ins_case_in_text(name):
+    report = await run(name, case=FIXTURES / f"{name}.txt")
+    assert (report.verdict, report.size) == ("AC", 4)
+
+
+@pytest.mark.parametrize("name", ["transcript-v1.jsonl", "transcript.interaction"])
+def test_a_transcript(name):
+    exchanges = [(x.sent, x.reply) for x in read_transcript(FIXTURES / name)]
+    assert exchanges == [(None, ("4",)), ("? 2", ("0",)), ("? 3", ("1",)), ("! 3", ())]
+    cli("replay", FIXTURES / name, GUESS, status=0)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+async def test_results_of_version_1_resume_however_they_were_saved(encoding, ending):
+    text = (FIXTURES / "results-v1.jsonl").read_text()
+    Path("r.jsonl").write_bytes(text.replace("\n", ending).encode(encoding))
+    summary = await stress("imagawayaki", size=(1, 9), cases=5, results="r.jsonl")
+    assert (summary.resumed, summary.verdicts) == (3, {"AC": 5})
+
+
+async def test_a_seed_gives_the_cases_that_stored_results_hold():
+    reports = []
+    await stress("imagawayaki", size=(1, 9), cases=3, on_report=reports.append)
+    stored = map(json.loads, (FIXTURES / "results-v1.jsonl").read_text().splitlines()[1:])
+    assert [(x["size"], x["family"], x["seed"]) for x in stored] == [
+        (x.size, x.family, x.seed) for x in reports
+    ]
+
+
+@pytest.mark.parametrize("name", ["json-case", "transcript", "results"])
+def test_a_later_version_asks_for_an_upgrade(name):
+    with pytest.raises(UsageError, match="upgrade asyncquery"):
+        PARSERS[name][0](sample(name).replace(b'"version": 1', b'"version": 2'))
+
+
+ODD = [
+    b"",
+    b"null",
+    b"[]",
+    b"{}",
+    b"-1",
+    b"1e999",
+    b"NaN",
+    b'"x"',
+    b"\0",
+    b"\xff",
+    b"\n",
+    b"9" * 5000,
+    b"true",
+]
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@given(st.data())
+def test_a_damaged_file_is_read_or_refused(name, data):
+    text = sample(name)
+    PARSERS[name][0](text)
+    start = data.draw(st.integers(0, len(text)))
+    survive(
+        name,
+        text[:start]
+        + data.draw(st.sampled_from(ODD))
+        + text[start + data.draw(st.integers(0, 9)) :],
+    )
