@@ -12,7 +12,7 @@ from measuring import PROGRAMS, Row, by_turns, cli, one_core, seconds, shown
 
 SCRIPT, VALIDATOR = PROGRAMS / "colours.py", PROGRAMS / "colours_validator.py"
 TESTS = 40
-FUZZ_SECONDS = 10
+FUZZ_SECONDS = 6
 GENERATOR = """\
 import random, sys
 rng = random.Random(sys.argv[1])
@@ -75,7 +75,7 @@ def fuzzing():
 
     with one_core():
         bt, coroutine, script = by_turns(
-            theirs, per_case("colour-scheme", 30_000), per_case(SCRIPT, 1000), rounds=3
+            theirs, per_case("colour-scheme", 20_000), per_case(SCRIPT, 500), rounds=3
         )
     baseline = f"`bt fuzz`: {shown(bt)}"
     yield Row(

@@ -198,6 +198,13 @@ def test_users_can_add_a_language_and_pass_flags():
     assert "did you mean flags" in refusal("run", GUESS, "a.c")
 
 
+def test_a_sanitizer_explains_a_crash():
+    need("g++")
+    path = write("a.cpp", "int main(int count, char **) { return (new int[1])[count + 1]; }")
+    report = record("run", GUESS, path, "--flags", "-g -fsanitize=address", status=1)
+    assert (report["verdict"], "heap-buffer-overflow" in report["detail"]) == ("RTE", True)
+
+
 async def test_deep_recursion_gets_a_large_stack():
     need("gcc")
     deep = """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -160,7 +161,16 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
             from .sandbox import confine
 
             argv = confine(argv, readable, out)
-        await _run_build(command(argv, os.getcwd()), host, program)
+        # Loading libstdc++ costs more than a whole small case.
+        if "{static}" in argv and host.system.can_link_statically:
+            try:
+                static = ["-static" if word == "{static}" else word for word in argv]
+                return await _run_build(command(static, os.getcwd()), host, program)
+            except Fault as fault:
+                if not re.search("-static|cannot find -l|undefined reference", fault.detail):
+                    raise
+        plain = [word for word in argv if word != "{static}"]
+        return await _run_build(command(plain, os.getcwd()), host, program)
 
     if building:
         compiler = os.stat(tools[0]) if tools[0] else None

@@ -89,6 +89,7 @@ class Placement(Protocol):
 
 class System(Protocol):
     can_fork: bool
+    can_link_statically: bool
 
     def start(self, launch: Launch, dedicated: bool) -> Process:
         """`dedicated` says that no other thread minds a brief change of folder."""
