@@ -60,11 +60,13 @@ async def wave(address, kinds):
 def serve():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     kinds = random.Random(0).choices(list(EXPECTED), [6, 1, 1, 1, 1], k=CONNECTIONS)
-    argv = [*COMMAND, "serve", "range-sums", "--size", "12", "--idle", "20"]
+    argv = [*COMMAND, "serve", "range-sums", "--size", "12", "--idle", "15"]
     with open("reports", "w") as reports:
         server = psutil.Popen(argv, stdout=reports, stderr=subprocess.PIPE, text=True)
     try:
         address = server.stderr.readline().split()[-1]
+        asyncio.run(wave(address, ["good"]))  # the loop opens a spare descriptor on first use
+        time.sleep(1)
         before = state(server)
         print("descriptors and MiB at the start:", before)
         for turn in range(1, WAVES + 1):
@@ -77,7 +79,7 @@ def serve():
     assert (server.wait(), server.stderr.read()) == (0, "")
     verdicts = Counter(json.loads(x)["verdict"] for x in Path("reports").read_text().splitlines())
     print(dict(verdicts))
-    assert verdicts == Counter(EXPECTED[kind] for kind in kinds * WAVES)
+    assert verdicts == Counter(EXPECTED[kind] for kind in ["good", *kinds * WAVES])
 
 
 def programs():

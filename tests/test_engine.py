@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import socket
 import time
 import tracemalloc
 
@@ -284,6 +285,23 @@ def test_cancellation_at_any_step_closes_the_solver_and_leaks_nothing(
 
     anyio.run(main, **LOOPS[loop])
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize("said", [b"", b"? 1\n", b"? x\n", b"!\n"])
+def test_a_connection_that_is_reset_gets_a_report(loop, said):
+    async def main():
+        send, reports = anyio.create_memory_object_stream(1)
+        with send, reports:
+            async with asyncquery.serve(echo, on_report=send.send) as address:
+                with socket.create_connection(address.split(":")) as client:
+                    await anyio.wait_readable(client)
+                    client.sendall(said)  # closing with the greeting unread resets it
+                assert (await reports.receive()).verdict in ("WA", "PE", "AC")
+                await asyncquery.solve(saying(tell("!")), address)
+                assert (await reports.receive()).accepted
+
+    anyio.run(main, **LOOPS[loop])
 
 
 async def test_a_rejected_solver_may_await_in_its_finally():

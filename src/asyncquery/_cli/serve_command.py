@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from argparse import Namespace
@@ -7,26 +8,49 @@ from argparse import Namespace
 import anyio
 
 from .._api.single import serve
+from .._core.report import Report
+from .._system import current
 from .cases import case_from
 from .process import Output, until_signal
 from .status import ACCEPTED, INTERRUPTED
 
+_QUIET = 0.5  # seconds
+_CROWD = 100  # connections
+
 
 def main(options: Namespace) -> int:
     output = Output(as_json=True)
+
+    judged = 0
+
+    def announce(report: Report) -> None:
+        nonlocal judged
+        judged += 1
+        output.record(report.to_dict())
+
+    async def tidy_when_quiet() -> None:
+        """The allocators would keep the memory of the busiest moment for good."""
+        system, tidied = current(), 0
+        while True:
+            before = judged
+            await anyio.sleep(_QUIET)
+            if judged == before and judged > tidied + _CROWD:
+                tidied = judged
+                gc.collect()
+                system.trim_heap()
 
     async def listen() -> None:
         async with serve(
             options.problem,
             options.listen,
             case_from(options),
-            on_report=lambda report: output.record(report.to_dict()),
+            on_report=announce,
             max_connections=options.max_connections,
             max_line=options.max_line,
             idle=options.idle,
         ) as address:
             print(f"listening on {address}", file=sys.stderr, flush=True)
-            await anyio.sleep_forever()
+            await tidy_when_quiet()
 
     # SIGTERM is how a service is meant to end.
     return ACCEPTED if until_signal(listen) == signal.SIGTERM else INTERRUPTED

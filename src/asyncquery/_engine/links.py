@@ -11,7 +11,8 @@ from anyio.abc import AnyByteStream, ByteStream
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.streams import LINGER
 
-_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError)
+# uvloop raises RuntimeError for a connection that was reset.
+GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError, RuntimeError)
 
 
 class StreamLink:
@@ -23,7 +24,7 @@ class StreamLink:
         self._hung_up = False
 
     async def send(self, data: bytes) -> None:
-        with suppress(*_GONE):
+        with suppress(*GONE):
             if self._idle == inf:
                 return await self._stream.send(data)
             with anyio.move_on_after(self._idle):
@@ -47,7 +48,7 @@ class StreamLink:
         raise Fault(Verdict.ILE, f"no line came for {self._idle:g} s: flush after each line")
 
     async def _receive(self) -> bytes:
-        with suppress(anyio.EndOfStream, *_GONE):
+        with suppress(anyio.EndOfStream, *GONE):
             while True:
                 if data := await self._stream.receive():
                     return data
@@ -55,7 +56,7 @@ class StreamLink:
 
     async def hang_up(self, last_words: bytes) -> None:
         self._hung_up, self._patience = True, LINGER
-        with suppress(OSError, NotImplementedError, *_GONE), anyio.move_on_after(LINGER):
+        with suppress(*GONE), anyio.move_on_after(LINGER):
             if last_words:
                 await self._stream.send(last_words)
             await self._stream.send_eof()

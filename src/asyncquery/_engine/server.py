@@ -20,7 +20,7 @@ from .._core.problem import Problem
 from .._core.report import Report
 from .._core.streams import StreamPeer
 from .interact import judge_peer
-from .links import StreamLink, parse_address
+from .links import GONE, StreamLink, parse_address
 from .tasks import background
 
 
@@ -97,13 +97,13 @@ async def _accept(
             await handle(stream)
         finally:
             places.release()
-            with suppress(OSError):
+            with suppress(*GONE):
                 await anyio.aclose_forcefully(stream)
 
     while True:
         await places.acquire()
         try:
             group.start_soon(attend, await listener.accept())
-        except OSError:  # out of descriptors, or the client has gone already
+        except GONE:  # out of descriptors, or the client has gone already
             places.release()
             await anyio.sleep(0.02)

@@ -98,5 +98,8 @@ class System(Protocol):
 
     def placement(self) -> Placement | None: ...
 
+    def trim_heap(self) -> None:
+        """Hand freed memory back to the system."""
+
     def starved(self) -> float:
         """How long the calling thread has waited for a core, in all."""

@@ -61,6 +61,12 @@ class Linux:
     def placement(self) -> Placement | None:
         return SharedCore() if len(os.sched_getaffinity(0)) > 1 else None
 
+    def trim_heap(self) -> None:
+        with suppress(ImportError, OSError, AttributeError):  # only glibc has it
+            import ctypes
+
+            ctypes.CDLL(None).malloc_trim(0)
+
     def starved(self) -> float:
         return procfs.schedule("thread-self")[0]
 

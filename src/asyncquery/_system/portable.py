@@ -40,6 +40,9 @@ class Portable:
     def placement(self) -> Placement | None:
         return None
 
+    def trim_heap(self) -> None:
+        pass
+
     def starved(self) -> float:
         return 0.0
 
