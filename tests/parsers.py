@@ -52,7 +52,7 @@ def results(data):
     file, tally = Results(saved("results.jsonl", data)), Tally()
     for number, report in enumerate(file.begin({})):
         tally.add(number, report)
-    tally.summary(1).to_dict()
+    return tally.summary(1).to_dict()
 
 
 def package_with(name, head=SCORED):

@@ -75,9 +75,9 @@ def essence(report):
 
 
 def is_in_step(scenario):
-    """Where a reply is left unread, later ones are misread, and a solver may crash on them."""
+    """15 gets a reply that is no integer, on which a coroutine would crash and a script not."""
     lines = [x for step in scenario[1] for x in (step if type(step) is list else [step])]
-    return all(15 not in line[1:2] for line in lines)
+    return all(15 not in line for line in lines)
 
 
 @settings(max_examples=400)

@@ -29,6 +29,7 @@ def shaped_values(draw):
             [
                 (other, one),
                 (row(item), items),
+                ((other, row(item, int), other), (one, items, one)),
                 (row(item, len(items)), items),
                 ((other, row(item)), (one, items)),
                 (lines((item, other)), pairs),

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.case import Case
-from .._core.casefiles import resolve
+from .._core.casefiles import resolve, takes_text
 from .._core.errors import UsageError
 from .._core.limits import Allowance, Limits, settle
 from .._core.problem import Problem
@@ -45,7 +45,8 @@ def as_solver(solver: AnySolver | None, problem: Problem | Interactor) -> Solver
 
 def as_case(case: Any, problem: Problem | Interactor) -> Case:
     """Resolved."""
-    if isinstance(case, os.PathLike):
+    is_text = isinstance(case, str) and isinstance(problem, Problem) and takes_text(problem)
+    if isinstance(case, (str, os.PathLike)) and not is_text:
         case = Case(file=os.fspath(case))
     elif not isinstance(case, Case):
         case = Case(value=case)
@@ -56,8 +57,9 @@ async def allowance(
     problem: Problem | Interactor, asked: Limits | None, placing: Placing | None = None
 ) -> Allowance:
     """A package that states no time limit has its submissions timed first."""
+    allowed = settle(asked, problem.limits)
     if not (problem.limits.time or (asked and asked.time)) and getattr(problem, "_tests", None):
         from .._stress.verify import with_time_limit
 
         return settle(asked, await with_time_limit(problem, placing))
-    return settle(asked, problem.limits)
+    return allowed

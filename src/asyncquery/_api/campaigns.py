@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.report import Report
+from .._loading.folders import solvers_in
+from .._loading.solvers import FileSolver
 from .._stress.campaign import Campaign
 from .._stress.compare import compare_solvers
+from .._stress.identity import solver_name
 from .._stress.pools import Placing
 from .._stress.scope import COMPARED, Scope
 from .._stress.summary import Summary
@@ -59,7 +61,7 @@ async def stress(
 
 async def compare(
     problem: AnyProblem,
-    solvers: Iterable[AnySolver],
+    solvers: Iterable[AnySolver] | str | os.PathLike[str],
     *,
     cases: int | None = None,
     size: int | tuple[int, int] | None = None,
@@ -70,27 +72,34 @@ async def compare(
     concurrency: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
-    on_summary: Callable[[int, Summary], object] | None = None,
+    on_summary: Callable[[Summary], object] | None = None,
 ) -> list[Summary]:
     """Judge each solver on the same cases: 50 by default, or a package's tests.
 
-    on_summary: gets each solver's index and summary as soon as it is done.
+    solvers: a folder stands for the solvers in it.
+    on_summary: gets each summary as soon as it is done.
     """
-    if isinstance(solvers, (str, os.PathLike)):
-        raise UsageError("solvers is a list, such as sorted(Path('solutions').iterdir())")
-    problem, placing = as_problem(problem), Placing(jobs, scheduler)
+    given: list[AnySolver] = []
+    for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
+        given += solvers_in(os.fspath(each)) if isinstance(each, (str, os.PathLike)) else [each]
+    names = [each if isinstance(each, str) else solver_name(each) for each in given]
+    problem = as_problem(problem)
     scope = Scope(cases, None, size, seed, families).bounded(problem, COMPARED)
-    loaded = [as_solver(solver, problem) for solver in solvers]
+    loaded = [as_solver(solver, problem) for solver in given]
+    # One file that never yields must not hang a grader. Only the caller's own judge rules that out.
+    can_travel = getattr(problem, "_origin", True) is not None
+    has_files = any(isinstance(solver, FileSolver) for solver in loaded)
+    placing = Placing(jobs, scheduler, needs_worker=can_travel and has_files)
     allowed = await allowance(problem, limits, placing)
     summaries: dict[int, Summary] = {}
 
     def note(index: int, summary: Summary) -> None:
         summaries[index] = summary
         if on_summary is not None:
-            on_summary(index, summary)
+            on_summary(summary)
 
     setup = Setup(problem, loaded, allowed, scope.plan(problem), concurrency)
-    await compare_solvers(setup, scope.count(), placing, keep_going, note)
+    await compare_solvers(setup, names, scope.count(), placing, keep_going, note)
     return [summaries[index] for index in range(len(loaded))]
 
 

@@ -31,7 +31,7 @@ async def run(
     """Judge one interaction. Faults of the solver or the judge are verdicts, and do not raise.
 
     solver: a function, a Program, a name or a path; or a stream with a solver at its far end.
-    case: a Case, the Path of a case file, or the hidden value itself.
+    case: a Case, the path of a case file, or the hidden value itself.
     observe: is called with each Exchange.
     """
     problem = as_problem(problem)

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-import os
 import sys
 from argparse import Namespace
 from pathlib import Path
 
 from .._api.arguments import allowance
-from .._core.errors import UsageError, Verdict
-from .._programs.languages import language_of, load_languages
+from .._core.errors import UsageError
+from .._loading.folders import solvers_in
 from .._stress.compare import compare_solvers
 from .._stress.scope import COMPARED, Scope
 from .._stress.summary import Summary
@@ -21,7 +20,7 @@ from .status import INTERRUPTED, status_of
 
 def main(options: Namespace) -> int:
     output, problem, placing = Output(options.json), problem_from(options), placing_from(options)
-    names = [name for given in options.solver for name in _expanded(given)]
+    names = [name for given in options.solver for name in solvers_in(given, _left_out)]
     command, options.command = options.command, None
     solvers = [solver_from(options, name, problem) for name in names]
     if command:
@@ -39,7 +38,7 @@ def main(options: Namespace) -> int:
         nonlocal printed
         done[index] = summary
         while output.as_json and printed in done:  # in the order given, whichever ends first
-            output.record(_record(names[printed], done[printed]))
+            output.record(done[printed].to_dict())
             printed += 1
 
     async def judge() -> None:
@@ -48,34 +47,16 @@ def main(options: Namespace) -> int:
         async with progress(
             lambda: (len(done) / len(names), f"{len(done)} of {len(names)} solvers")
         ):
-            await compare_solvers(setup, scope.count(), placing, options.keep_going, note)
+            await compare_solvers(setup, names, scope.count(), placing, options.keep_going, note)
 
     interrupted = until_signal(judge)
     if not output.as_json:
         from .._views.summaries import comparison_view
 
-        output.show(comparison_view([(names[index], done[index]) for index in sorted(done)]))
+        output.show(comparison_view([done[index] for index in sorted(done)]))
     verdicts = [verdict for summary in done.values() for verdict in summary.verdicts]
     return INTERRUPTED if interrupted else status_of(verdicts)
 
 
-def _record(name: str, summary: Summary) -> dict[str, object]:
-    verdict = summary.failure.report.verdict if summary.failure else Verdict.AC
-    return {"solver": name, "verdict": verdict.value, **summary.to_dict()}
-
-
-def _expanded(name: str) -> list[str]:
-    """A folder stands for the sources and executables in it, at any depth."""
-    if not os.path.isdir(name):
-        return [name]
-    languages, found = load_languages(), []
-    for path in sorted(Path(name).rglob("*")):
-        is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(name).parts)
-        if path.is_file() and not is_hidden:
-            if language_of(path, languages) or (not path.suffix and os.access(path, os.X_OK)):
-                found.append(str(path))
-            else:
-                print(f"asyncquery: {safe(path)} is no solver, and is left out", file=sys.stderr)
-    if not found:
-        raise UsageError(f"there is no solver in {name}")
-    return found
+def _left_out(path: Path) -> None:
+    print(f"asyncquery: {safe(path)} is no solver, and is left out", file=sys.stderr)

@@ -1,22 +1,25 @@
 from __future__ import annotations
 
+import os
 import sys
 import tempfile
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._api.arguments import allowance, as_solver
 from .._api.single import run
 from .._core.errors import UsageError, counted
 from .._core.problem import Problem
-from .._core.textfiles import write_whole
+from .._core.textfiles import read_bytes, write_whole
 from .._core.transcripts import as_interaction
 from .._engine.interactor import Interactor
 from .._export.package import sample_case, write_package
 from .._export.standalone import standalone
 from .._loading.problems import load_problem, python_problem
 from .._loading.solvers import load_solver, split_reference
+from .._programs.build import files_of
 from .._programs.coroutines import parse
 from .._programs.program import Program
 from .._programs.sources import with_dependencies
@@ -32,50 +35,60 @@ from .options import source_of
 from .process import Output, until_signal
 from .status import ACCEPTED, INTERRUPTED, status_of
 
+if TYPE_CHECKING:
+    from .._protocol.speaker import Solver
+
 _CASES = 12
+_EXPORTED = "solution.py"
 
 
 def main(options: Namespace) -> int:
     output, problem = Output(False), _known_problem(options)
     if options.package and problem is None:
         raise UsageError("a package needs a problem: name its file, or add --problem")
-    is_own = problem is not None and options.problem is None and ":" not in options.solver
+    is_own = options.problem is None and split_reference(options.solver)[1] is None
     solver = as_solver(None, problem) if problem and is_own else load_solver(options.solver)
-    if isinstance(solver, Program):
-        if isinstance(solver.source, Path) and solver.source.suffix == ".py":
-            parse(solver.source)  # a syntax error is the better explanation
-        raise UsageError(f"{solver} has no `async def solve`, so it can be submitted as it is")
-    path, name = source_of(solver)
-    if options.output and Path(options.output).resolve() in map(
-        Path.resolve, with_dependencies([path])
-    ):
-        raise UsageError(f"{options.output} is the solver's own source: name another file")
-    text = standalone(path, name)
-    note = "not judged, as its problem is unknown: --problem names it"
+    files = _files_to_submit(solver, options)
+    note = "It was not judged, as its problem is unknown: --problem names it."
     summaries: list[Summary] = []
     sample: list[str] = []
     if problem is not None:
-        if until_signal(lambda: _judge(problem, text, summaries, sample)):
+        if until_signal(lambda: _judge(problem, files, summaries, sample)):
             return INTERRUPTED
         if (failure := summaries[0].failure) is not None:
-            heading = "Nothing was written, because the exported file is rejected:"
+            heading = "Nothing was written, because the exported solver is rejected:"
             show([heading, *failure_view(failure)], console(sys.stderr))
             return status_of([failure.report.verdict])
-        note = f"accepted on {counted(summaries[0].cases, 'case')} of {problem.name}"
+        note = (
+            f"The solver was accepted on {counted(summaries[0].cases, 'case')} of {problem.name}."
+        )
     if problem is not None and options.package:
         folder = Path(options.package)
-        write_package(python_problem(problem), text, "".join(sample), folder, options.format)
+        write_package(python_problem(problem), files, "".join(sample), folder, options.format)
     elif options.output:
-        write_whole(Path(options.output), text)
+        write_whole(Path(options.output), files[_EXPORTED])
     else:
-        output.file.write(text)
+        output.file.buffer.write(files[_EXPORTED])
         output.file.flush()
-    written = options.package or options.output or "the file"
-    print(
-        safe(f"Wrote {written}. The solver has {len(text.encode()):,} bytes; {note}."),
-        file=sys.stderr,
-    )
+    print(safe(f"Wrote {options.package or options.output or 'the file'}. {note}"), file=sys.stderr)
     return ACCEPTED
+
+
+def _files_to_submit(solver: Solver | Program, options: Namespace) -> dict[str, bytes]:
+    """By their path. Several lie in one folder."""
+    if not isinstance(solver, Program):
+        path, name = source_of(solver)
+        sources = map(Path.resolve, with_dependencies([path]))
+        if options.output and Path(options.output).resolve() in sources:
+            raise UsageError(f"{options.output} is the solver's own source: name another file")
+        return {_EXPORTED: f"#!/usr/bin/env python3\n{standalone(path, name)}".encode()}
+    paths = files_of(solver)
+    if paths and paths[0].suffix == ".py":
+        parse(paths[0])  # a syntax error is the better explanation
+    if not options.package:
+        raise UsageError(f"{solver} has no `async def solve`, so it can be submitted as it is")
+    top, folder = os.path.commonpath([x.parent for x in paths]), "solution/" * (len(paths) > 1)
+    return {folder + x.relative_to(top).as_posix(): read_bytes(x) for x in paths}
 
 
 def _known_problem(options: Namespace) -> Problem | Interactor | None:
@@ -91,11 +104,15 @@ def _known_problem(options: Namespace) -> Problem | Interactor | None:
 
 
 async def _judge(
-    problem: Problem | Interactor, text: str, summaries: list[Summary], sample: list[str]
+    problem: Problem | Interactor,
+    files: dict[str, bytes],
+    summaries: list[Summary],
+    sample: list[str],
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
-        write_whole(path := Path(folder, "exported.py"), text)
-        program, placing = Program(path), Placing(owns_process=True)
+        for name, content in files.items():
+            write_whole(Path(folder, name), content)
+        program, placing = Program(next(Path(folder).iterdir())), Placing(owns_process=True)
         setup = Setup(problem, [program], await allowance(problem, None, placing))
         summaries.append(await Campaign(setup, Scope().bounded(problem, _CASES), placing).run())
         if isinstance(problem, Problem):

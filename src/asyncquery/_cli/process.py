@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -66,7 +66,7 @@ class Output:
         from .._standalone.stdio import take_stdout
 
         self.as_json = as_json
-        self.file: IO[str] = os.fdopen(take_stdout(), "w", errors="backslashreplace")
+        self.file = os.fdopen(take_stdout(), "w", errors="backslashreplace")
 
     def record(self, data: dict[str, Any]) -> None:
         self.file.write(json.dumps(data) + "\n")

@@ -68,8 +68,7 @@ def main(options: Namespace) -> int:
 
         title = f"{solver_name(solver)} on {problem.name}"
         write_whole(Path(options.report), page(title, summary, campaign.tally, command))
-    failed = [summary.failure.report.verdict] if summary.failure else []
-    return INTERRUPTED if interrupted else status_of([*summary.verdicts, *failed])
+    return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 
 def _view(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import json
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -87,9 +89,10 @@ def _from_json(problem: Problem, data: Any, source: object) -> Case:
         if type(size) not in (int, type(None)) or type(family) not in (str, type(None)):
             raise TypeError("size or family has the wrong type")
         if "value" in data:
-            case = Case(size=size, family=family, value=_decode(data["value"]))
-            _check_kind(problem, case.value, source)
-            return case
+            value = _decode(data["value"])
+            if data.get("problem") != problem.name:  # it was renamed, or is another's
+                _check_kind(problem, value, source, 0)
+            return Case(size=size, family=family, value=value)
         if not all(type(draw) is int and draw >= 0 for draw in data["draws"]):
             raise TypeError("draws are whole numbers")
         case = complete(Case(size, None, family, _draws=list(data["draws"])), problem)
@@ -107,29 +110,44 @@ def _from_literal(problem: Problem, text: str, source: object) -> Any:
             value = ast.literal_eval(attempt)
         except (SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
             continue
-        return _check_kind(problem, value, source)
-    raise UsageError(f"{source}: write the case as a Python value, such as {_example(problem)[1]}")
+        return _check_kind(problem, value, source, 3)
+    raise UsageError(
+        f"{source}: write the case as a Python value, such as {_examples(problem)[0]!r:.200}"
+    )
 
 
-def _check_kind(problem: Problem, value: Any, source: object) -> Any:
+def takes_text(problem: Problem) -> bool:
+    return any(isinstance(example, str) for example in _examples(problem))
+
+
+def _check_kind(problem: Problem, value: Any, source: object, depth: int) -> Any:
     """Without `read_case`, all that we can check is that it looks like a generated case."""
-    example, shown = _example(problem)
-    if isinstance(example, list) and isinstance(value, tuple):
-        return list(value)
-    if isinstance(example, tuple) and isinstance(value, list):
-        return tuple(value)
-    numbers = (int, float)
-    if type(value) is type(example) or (type(value) in numbers and type(example) in numbers):
-        return value
-    if value is not None and len(problem.families + problem.adversaries) > 1:
-        return value
-    raise UsageError(f"{source}: a case of {problem.name} looks like {shown}")
+    examples = _examples(problem)
+    for example in examples:
+        if _is_like(value, example, depth):
+            is_sequence = type(example) in (list, tuple)
+            return type(example)(value) if is_sequence else value
+    raise UsageError(
+        f"{source}: a case of {problem.name} is a Python value, like {examples[0]!r:.200}"
+    )
 
 
-def _example(problem: Problem) -> tuple[Any, str]:
+def _is_like(value: Any, example: Any, depth: int) -> bool:
+    kinds = {tuple: list, float: int, bool: int}
+    if kinds.get(type(value), type(value)) is not kinds.get(type(example), type(example)):
+        return False
+    if not (depth and type(example) in (list, tuple) and example and value):
+        return True
+    return any(_is_like(value[0], item, depth - 1) for item in example)
+
+
+def _examples(problem: Problem) -> list[Any]:
     low, high = problem.sizes
-    example = problem._hidden(Case(size=min(high, low + 2)))
-    return example, repr(example)[:200]
+    examples = []
+    for family, seed in product(problem.families + problem.adversaries, range(3)):
+        with suppress(Fault):
+            examples.append(problem._hidden(Case(min(high, low + 2), seed, family)))
+    return examples or [None]
 
 
 def _encode(value: Any) -> Any:

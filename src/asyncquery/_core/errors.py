@@ -31,6 +31,9 @@ class Verdict(str, Enum):
     def __str__(self) -> str:
         return self.value
 
+    def __repr__(self) -> str:
+        return f"Verdict.{self.value}"
+
 
 class Fault(BaseException):
     """Ends an interaction. It passes through a judge's `except Exception`."""

@@ -38,6 +38,8 @@ class Allowance(NamedTuple):
 
 
 def settle(asked: Limits | None, problem: Limits) -> Allowance:
+    if not isinstance(asked or problem, Limits):
+        raise UsageError(f"limits are given as Limits(time=..., memory=...), not {asked!r}")
     asked = asked or problem
     time = asked.time or problem.time or 2.0
     return Allowance(

@@ -20,6 +20,8 @@ def describe(message: Message) -> str:
 def _describe(shape: Any) -> str:
     if isinstance(shape, tuple):
         return " ".join(map(_describe, shape))
+    if isinstance(shape, Row) and shape.count is int:
+        return f"<count> {_describe(shape.item)}..."
     if isinstance(shape, Row):
         return _describe(shape.item) + ("..." if shape.count is None else f"*{shape.count}")
     return "<word>" if shape is str else f"<{shape.__name__}>"
@@ -48,6 +50,8 @@ def _take(shape: Shape, tokens: list[bytes]) -> Any:
         return tuple(_take(part, tokens) for part in shape)
     if isinstance(shape, Row):
         count = len(tokens) if shape.count is None else shape.count
+        if count is int and (count := _take(int, tokens)) < 0:
+            raise ValueError(f"its count is {count}")
         if count > len(tokens):
             raise ValueError(f"it has {counted(len(tokens), 'value')} of {count:,}")
         return [parse_token(shape.item, tokens.pop()) for _ in range(count)]

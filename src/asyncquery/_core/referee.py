@@ -21,7 +21,10 @@ async def referee(
     wire = Wire(peer, log)
     fault = score = None
     try:
-        score = _checked_score(await judge(wire, hidden))
+        try:
+            score = _checked_score(await judge(wire, hidden))
+        finally:
+            wire._check_awaited()
         await wire._expect_end()
     except Rejection as rejection:
         # The farewell takes the place of a reply, so a wrong final answer gets none.
@@ -36,6 +39,8 @@ async def referee(
         if is_shortage(error):
             raise
         fault = crash(Verdict.JE, "the judge", error)
+        if hidden is None and "NoneType" in fault.message:
+            fault.message += "; the generator returned None"
     log.judge += log.lap()
     log.close_exchange()
     wire._note_margin()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any, Callable, NoReturn
+from functools import wraps
+from inspect import CORO_CREATED, getcoroutinestate
+from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar, cast
 
 from .._protocol.requests import Message
 from .._protocol.shapes import Lines, format_line, lay_out, quote
@@ -16,6 +18,8 @@ from .shortcut import Shortcut, is_plain
 
 if TYPE_CHECKING:
     from .._protocol.shapes import Shape
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_BLANK_LINES = 100_000
 _BLANK_WARNING = "the solver wrote a blank line; it was skipped, but some judges reject one"
@@ -32,8 +36,22 @@ def reject(why: str) -> NoReturn:
 
 def require(ok: object, why: str) -> None:
     """Refuse the solver's last line unless `ok`."""
+    if not isinstance(why, str):  # swapped arguments would accept everyone
+        raise TypeError("require takes the condition first, and then a message")
     if not ok:
         reject(why)
+
+
+def _must_be_awaited(method: Method) -> Method:
+    """A forgotten await would otherwise end in a rejection of the solver."""
+
+    @wraps(method)
+    def start(wire: Wire, *arguments: Any, **options: Any) -> Any:
+        wire._check_awaited()
+        wire._started = method(wire, *arguments, **options)
+        return wire._started
+
+    return cast(Method, start)
 
 
 class Wire:
@@ -48,6 +66,7 @@ class Wire:
         self._limit: int | None = None
         self._last_allowed = sys.maxsize
         self._answering = False
+        self._started: Any = None
 
     @property
     def used(self) -> int:
@@ -71,10 +90,12 @@ class Wire:
         self._forbid_in_oracle()
         self._reply(value)
 
+    @_must_be_awaited
     async def peek(self) -> str:
         """The first word of the next line, which stays unread."""
         return (await self._look(None)).split(None, 1)[0].decode("utf-8", "replace")
 
+    @_must_be_awaited
     async def read(self, message: Message | Shape) -> Any:
         """Read a line that is not a query. One field comes alone, and several as a tuple."""
         if isinstance(message, Lines):
@@ -84,6 +105,7 @@ class Wire:
             message = Message(None, message)
         return _packed(self._take(await self._look(None), message))
 
+    @_must_be_awaited
     async def query(self, message: Message) -> Any:
         """Read a line, and count it against the budget."""
         return _packed(self._take(await self._look(None), message, is_query=True))
@@ -94,6 +116,7 @@ class Wire:
             self.budget(limit)
         return _Queries(self, message)
 
+    @_must_be_awaited
     async def answer(
         self, message: Message, oracle: Callable[..., Any], *, limit: int | None = None
     ) -> None:
@@ -101,6 +124,8 @@ class Wire:
 
         This is the fast form of a `queries` loop. The oracle may be async.
         """
+        if not isinstance(message, Message):
+            raise TypeError("wire.answer takes the Message first, and then the oracle")
         if limit is not None:
             self.budget(limit)
         shortcut = None
@@ -170,6 +195,12 @@ class Wire:
     def _send(self, text: bytes) -> None:
         self._log.said(text)
         self._peer.send(text)
+
+    def _check_awaited(self) -> None:
+        started, self._started = self._started, None
+        if started is not None and getcoroutinestate(started) == CORO_CREATED:
+            started.close()
+            raise TypeError(f"wire.{started.__name__}(...) was called without await")
 
     def _forbid_in_oracle(self) -> None:
         if self._answering:

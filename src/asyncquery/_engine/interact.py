@@ -36,7 +36,7 @@ async def interact(
     """`case` is already resolved."""
     log = Log(observe)
     try:
-        ready = await _prepare(solver, case, host) if isinstance(solver, Program) else solver
+        ready = await _prepare(solver, case, log, host) if isinstance(solver, Program) else solver
         if not isinstance(problem, Problem):
             from .foreign import Trial
 
@@ -52,10 +52,11 @@ async def interact(
     return report._about(case)
 
 
-async def _prepare(program: Program, case: Case, host: Host) -> Built:
+async def _prepare(program: Program, case: Case, log: Log, host: Host) -> Built:
     from .._programs.build import build
 
     built = await build(program, host)
+    log.warnings += filter(None, [built.warning])
     secret = getattr(case.value, "input", case.file)
     if built.readable is not None and secret is not None:
         from .._programs.sandbox import check_hidden

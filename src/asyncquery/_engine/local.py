@@ -175,7 +175,8 @@ class LocalPeer:
             if text is None:
                 return None
             if not text:
-                raise Fault(Verdict.ILE, "the solver waits for a reply, and the judge for a line")
+                why = "the solver waits for a reply, and the judge for a line"
+                raise Fault(Verdict.ILE, f"{why}; is each request yielded or awaited?")
             self._incoming.feed(text)
         return self._incoming.lines.popleft()
 

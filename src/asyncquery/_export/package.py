@@ -47,8 +47,10 @@ def sample_case(problem: Problem) -> Case:
     return complete(Case(min(high, low + 3)), problem)
 
 
-def write_package(problem: Problem, solution: str, sample: str, folder: Path, form: str) -> None:
-    """`solution` is a standalone file, and `sample` its interaction on `sample_case`."""
+def write_package(
+    problem: Problem, solution: dict[str, bytes], sample: str, folder: Path, form: str
+) -> None:
+    """`solution` has a submission's files, and `sample` its interaction on `sample_case`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already: name a new folder")
     is_legacy = form == "legacy"
@@ -56,7 +58,7 @@ def write_package(problem: Problem, solution: str, sample: str, folder: Path, fo
     files: dict[str, str | bytes] = {
         "problem.yaml": yaml.safe_dump(_settings(problem, is_legacy), sort_keys=False),
         f"{statement}/problem.en.tex": _statement(problem),
-        "submissions/accepted/solution.py": f"#!/usr/bin/env python3\n{solution}",
+        **{f"submissions/accepted/{name}": content for name, content in solution.items()},
         "data/sample/1.interaction": sample,
     }
     if is_legacy:

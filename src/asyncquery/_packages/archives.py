@@ -30,7 +30,7 @@ def unpacked(path: Path) -> Path:
             return stored(key, lambda folder: _extract(archive, members, folder))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise UsageError(
-            f"{path} is not a problem: it is no Python file, and cannot be read as a zip ({error})"
+            f"{path} is not a problem: it is neither a Python file nor a readable zip ({error})"
         ) from None
 
 

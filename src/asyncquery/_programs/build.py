@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._core.errors import Fault, UsageError, Verdict, suggest
+from .._core.textfiles import read_bytes
 from .cache import cached, fingerprint
 from .coroutines import is_coroutine_solver
 from .host import Host
@@ -27,6 +28,10 @@ _CHECK_PYTHON = (
     "import sys; sys.tracebacklimit = 0; "
     "compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
 )
+
+
+class NotAProgram(UsageError):
+    """Among many solvers, this is the one file's fault and not the caller's."""
 
 
 async def build(program: Program, host: Host) -> Built:
@@ -113,7 +118,7 @@ def _identify(program: Program, source: Path) -> tuple[Language | None, list[Pat
     if source.is_file() and _is_executable(source):
         return None, [source]
     endings = ", ".join(sorted({path.suffix or path.name for path in files})) or "an empty folder"
-    raise UsageError(
+    raise NotAProgram(
         f"cannot run {source.name}: it is not executable, and no language is set up for "
         f"{endings}; add one in {SETTINGS}"
     )
@@ -187,7 +192,10 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
 
     is_plain_python = running == ["{python}", "{flags}", "{main}"] and not flags
     forkable = is_plain_python and program.warm_start and not program.sandbox
-    return Built(with_sizes, None, language.overhead, forkable, readable)
+    built = Built(with_sizes, None, language.overhead, forkable, readable)
+    if language.name == "python" and re.search(rb"(?m)^from asyncquery import", read_bytes(main)):
+        built.warning = f"{main.name} has no `async def solve`, so it ran as a script"
+    return built
 
 
 def _tool(word: str, values: dict[str, str | Sequence[str]], language: Language) -> str:

@@ -28,6 +28,7 @@ class Built:
     overhead: int = 0
     forkable: bool = False
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
+    warning: str = ""
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
 
     def for_memory(self, memory: float) -> tuple[list[str], dict[bytes, bytes]]:

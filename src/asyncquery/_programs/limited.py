@@ -21,6 +21,9 @@ _OUT_OF_MEMORY = re.compile(
     rb"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
     re.MULTILINE,
 )
+_UNCAUGHT = re.compile(
+    r'^(?:Exception in thread ".*" )?([\w.]+(?:Error|Exception)\b.*)', re.MULTILINE
+)
 _SIGNALS = {
     "SIGSEGV": "an invalid memory access",
     "SIGABRT": "an abort, such as a failed assertion or an uncaught exception",
@@ -150,6 +153,8 @@ class Limited(Running):
             )
         else:
             verdict, what = Verdict.RTE, describe_status(self.status, self._wrapped)
+            if uncaught := _UNCAUGHT.findall(self.error_text()):
+                what += f": {uncaught[-1][:200]}"
         return Fault(verdict, f"{who} {what}", self.error_text())
 
     def broke_a_limit(self) -> bool:

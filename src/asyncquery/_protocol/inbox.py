@@ -93,7 +93,7 @@ class Inbox:
             values = [_parse_reply(shape.item, token) for token in reversed(self._tokens)]
             self._tokens = []
         else:
-            count = (yield from self.read(int)) if shape.count is None else shape.count
+            count = shape.count if isinstance(shape.count, int) else (yield from self.read(int))
             for _ in range(count):
                 values.append((yield from self.read(shape.item)))
         return values

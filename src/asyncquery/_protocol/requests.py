@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .shapes import Lines, check_shape
+from .shapes import Lines, check_shape, is_counted, with_counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,8 +95,11 @@ class Message:
         self.fields = fields
         self.reply = reply
         self._start = () if tag is None else (tag,)
+        self._is_counted = is_counted(fields)
 
     def __call__(self, *values: object) -> Request:
+        if self._is_counted:
+            values = tuple(with_counts(self.fields, values))
         request = Request()
         request.tokens = self._start + values
         request.reply = self.reply

@@ -15,7 +15,7 @@ SCALARS = {int: "an integer", float: "a number", str: "a word"}
 class Row:
     __slots__ = ("count", "item")
 
-    def __init__(self, item: type, count: int | None) -> None:
+    def __init__(self, item: type, count: Any) -> None:
         self.item = item
         self.count = count
 
@@ -28,8 +28,13 @@ class Lines:
         self.count = count
 
 
-def row(item: type = int, count: int | None = None) -> Row:
-    """The shape of a list on one line: `count` values, or the rest of the line."""
+def row(item: type = int, count: int | type[int] | None = None) -> Row:
+    """The shape of a list on one line: `count` values, or the rest of the line.
+
+    With `int` as the count, the count comes first.
+    """
+    if not (count is None or count is int or isinstance(count, int)):
+        raise TypeError(f"a row's count is a number, or int if it comes first, not {count!r}")
     if item not in SCALARS:
         raise TypeError(f"a row holds int, float or str, not {item!r}")
     return Row(item, count)
@@ -38,6 +43,8 @@ def row(item: type = int, count: int | None = None) -> Row:
 def lines(item: Shape, count: int | None = None) -> Lines:
     """The shape of a list with an item on each line. Without `count`, the count comes first."""
     check_shape(item)
+    if not (count is None or isinstance(count, int)):
+        raise TypeError(f"the count of lines is a number, or None if it comes first, not {count!r}")
     return Lines(item, count)
 
 
@@ -90,9 +97,27 @@ def _join(tokens: Iterable[Any]) -> str:
 def _spread(token: Any) -> str:
     if isinstance(token, bytes):
         return token.decode("utf-8", "replace")
+    if hasattr(token, "__await__"):
+        raise TypeError("a request or a coroutine was sent as a value: is an await missing?")
     if isinstance(token, str) or not hasattr(token, "__iter__"):
         return str(token)
     return _join(token)
+
+
+def is_counted(shape: Shape) -> bool:
+    if isinstance(shape, tuple):
+        return any(map(is_counted, shape))
+    return isinstance(shape, Row) and shape.count is int
+
+
+def with_counts(shape: Shape, value: Any) -> Any:
+    """The value, with the count put before each row that has one."""
+    if not is_counted(shape):
+        return value
+    if isinstance(shape, tuple):
+        return [*map(with_counts, shape, value), *value[len(shape) :]]
+    items = list(value)
+    return len(items), items
 
 
 def lay_out(shape: Shape, value: Any) -> bytes:
@@ -102,7 +127,7 @@ def lay_out(shape: Shape, value: Any) -> bytes:
         return (format_line([len(items)]) if shape.count is None else b"") + b"".join(items)
     if isinstance(shape, tuple) and any(isinstance(part, Lines) for part in shape):
         cut = [isinstance(part, Lines) for part in shape].index(True)
-        text = format_line(value[:cut]) if cut else b""
+        text = lay_out(shape[:cut], value[:cut]) if cut else b""
         text += lay_out(shape[cut], value[cut])
         return text + lay_out(shape[cut + 1 :], value[cut + 1 :]) if shape[cut + 1 :] else text
-    return format_line((value,))
+    return format_line((value if shape is int else with_counts(shape, value),))

@@ -15,7 +15,7 @@ from .._core.case import Case
 from .._core.errors import UsageError, Verdict, counted
 from .._core.problem import Problem
 from .._core.report import Report
-from .identity import identity
+from .identity import identity, solver_name
 from .plan import Search
 from .pools import Placing, open_pool
 from .results import Results, open_results
@@ -56,9 +56,9 @@ class Campaign:
 
     def summary(self) -> Summary:
         summary = self.tally.summary(min(self._ended, perf_counter()) - self._began, self.failure)
-        return replace(
-            summary, retried=self.retried, resumed=self.resumed, worst_file=self.worst_file
-        )
+        summary.retried, summary.resumed = self.retried, self.resumed
+        summary.worst_file, summary.solver = self.worst_file, solver_name(self.setup.solvers[0])
+        return summary
 
     def status(self) -> tuple[float | None, str]:
         """The share that is done, if that can be known, and a few words."""
@@ -185,7 +185,13 @@ class Campaign:
         if failure is None or failure.report.verdict is Verdict.CE or not self.shrink:
             return
         case, report = failure.case, failure.report
-        if not await _repeats(pool, case, report):
+        if (
+            " at 0x" not in failure.text
+            and case_text(self.setup.problem, case, report) != failure.text
+        ):
+            report.warnings += ("the generator gave two cases for one seed: draw only from rng",)
+            failure.flaky = True
+        if failure.flaky or not await _repeats(pool, case, report):
             failure.flaky = True
             return
         if case.value is not None or not failure.text:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from time import perf_counter
 
+from .._core.errors import Verdict
+from .._core.report import Report
 from .._engine.tasks import background
+from .._programs.build import NotAProgram
 from .pools import Placing, open_pool
 from .saved import case_text
 from .summary import Failure, Summary, Tally
@@ -28,6 +32,7 @@ async def for_each(pool: Pool, count: int, job: Callable[[int], Awaitable[None]]
 
 async def compare_solvers(
     setup: Setup,
+    names: Sequence[str],
     count: int,
     placing: Placing,
     keep_going: bool,
@@ -39,13 +44,18 @@ async def compare_solvers(
         async def take(outcome: Outcome) -> None:
             tally.merge(outcome.tally)
 
-        await sweep(pool, Work(range(count), solver, keep_going), take, fewest=setup.concurrency)
+        work = Work(range(count), solver, keep_going)
+        try:
+            await sweep(pool, work, take, fewest=setup.concurrency)
+        except NotAProgram as error:
+            tally.add(0, Report(Verdict.CE, str(error)))
         failure = None
         if tally.failures and setup.plan is not None:
             number, report = tally.failures[0]
             (case,) = setup.plan.cases(range(number, number + 1), setup.problem)
             failure = Failure(report, case, case_text(setup.problem, case, report), report)
-        on_summary(solver, tally.summary(perf_counter() - began, failure))
+        summary = tally.summary(perf_counter() - began, failure)
+        on_summary(solver, replace(summary, solver=names[solver]))
 
     async with open_pool(setup, placing) as pool:
         await for_each(pool, len(setup.solvers), judge)

@@ -23,6 +23,7 @@ class Placing:
     jobs: int = 1
     scheduler: str | None = None
     owns_process: bool = False  # the command line does, so it may use signals and pick a core
+    needs_worker: bool = False  # even for one job
     on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
 
     def __post_init__(self) -> None:
@@ -38,12 +39,13 @@ def core_count() -> int:
 async def open_pool(setup: Setup, placing: Placing) -> AsyncIterator[Pool]:
     if not 1 <= setup.concurrency <= MAX_CONCURRENCY:
         raise UsageError(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}")
+    is_at_risk = placing.owns_process and not all(map(_is_tame, setup.solvers))
     if placing.scheduler is not None:
         from .cluster import open_cluster
 
         async with open_cluster(setup, placing.scheduler) as cluster:
             yield cluster
-    elif placing.jobs > 1 or (placing.owns_process and not all(map(_is_tame, setup.solvers))):
+    elif placing.jobs > 1 or placing.needs_worker or is_at_risk:
         from .processes import open_processes
         from .travel import pack
 

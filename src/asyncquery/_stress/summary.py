@@ -58,10 +58,16 @@ class Summary:
     retried: int = 0  # saved failures that were tried first
     resumed: int = 0  # cases that were read back from the results file
     worst_file: Path | None = None
+    solver: str = ""
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the first failure."""
+        return self.failure.report.verdict if self.failure else Verdict.AC
 
     @property
     def accepted(self) -> bool:
-        return self.failure is None and all(verdict is Verdict.AC for verdict in self.verdicts)
+        return self.failure is None
 
     @property
     def worst(self) -> Report | None:
@@ -72,6 +78,8 @@ class Summary:
         """The summary as `--json` prints it."""
         keys = ("family", "size", "seed", "test", "queries", "budget", "margin")
         return {
+            "solver": self.solver,
+            "verdict": self.verdict.value,
             "cases": self.cases,
             "verdicts": {verdict.value: count for verdict, count in self.verdicts.items()},
             "failure": self.failure and self.failure.to_dict(),
@@ -105,7 +113,7 @@ class Tally:
         self.by_family[kind] = self.by_family.get(kind, 0) + 1
         self._note_cost((report.family, _band(report.size or 0)), report)
         timing = report.timing
-        if timing.p50 > 0:
+        if timing.p50 > 0 and timing.p99 > 0:
             for name, seconds in (("p50", timing.p50), ("p99", timing.p99)):
                 bucket = name, math.floor(math.log2(seconds) * LATENCY_STEPS)
                 self.latencies[bucket] = self.latencies.get(bucket, 0) + 1

@@ -67,7 +67,10 @@ def case_name(report: Report) -> str:
 
 def _queries(report: Report) -> str:
     asked = counted(report.queries, "query", "queries")
-    return asked if report.budget is None else f"{asked} of {report.budget:,}"
+    if report.budget is None or report.margin is None:
+        return asked
+    is_plain = report.margin == report.budget - report.queries  # there was one budget
+    return f"{asked} of {report.budget:,}" + ("" if is_plain else f", least margin {report.margin}")
 
 
 def _times(report: Report) -> Iterator[str]:

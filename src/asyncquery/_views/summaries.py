@@ -82,21 +82,20 @@ def failure_view(failure: Failure, command: str | None = None) -> Iterator[Rende
         yield Text.assemble("Repeat it with: ", (safe(command), "bold"))
 
 
-def comparison_view(results: Sequence[tuple[str, Summary]]) -> Iterator[RenderableType]:
-    def rank(result: tuple[str, Summary]) -> tuple[object, ...]:
-        summary = result[1]
+def comparison_view(summaries: Sequence[Summary]) -> Iterator[RenderableType]:
+    def rank(summary: Summary) -> tuple[object, ...]:
         passed = summary.verdicts.get(Verdict.AC, 0)
         return not summary.accepted, -(summary.score or 0), -passed, summary.queries
 
     rows = []
-    for name, summary in sorted(results, key=rank):
+    for summary in sorted(summaries, key=rank):
         failed = summary.failure.report if summary.failure else None
         most = summary.worst.queries if summary.worst else None
         why = failed and ": ".join(
-            filter(None, [case_name(failed), clipped(failed.message, 1, 70)])
+            filter(None, [case_name(failed), clipped(failed.message, 1, 120)])
         )
         facts = [verdict_counts(summary), summary.score, most, duration(summary.slowest)]
-        rows.append([name, badge(failed.verdict if failed else Verdict.AC), *facts, why])
+        rows.append([summary.solver, badge(summary.verdict), *facts, why])
     headings = ["solver", "verdict", "cases", ">score", ">most queries", ">slowest"]
     yield table([*headings, "first failure"], rows)
 
