@@ -38,7 +38,7 @@ def test_a_transcript(name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 async def test_results_of_version_1_resume_however_they_were_saved(encoding, ending):
     text = (FIXTURES / "results-v1.jsonl").read_text()
     Path("r.jsonl").write_bytes(text.replace("\n", ending).encode(encoding))

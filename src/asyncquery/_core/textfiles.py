@@ -56,7 +56,9 @@ def check_header(data: Any, kind: str, source: object) -> None:
     expected = header(kind)
     if not isinstance(data, dict) or data.get("format") != expected["format"]:
         raise UsageError(f"{source} is not an asyncquery {kind} file")
-    if data.get("version") != expected["version"]:
+    if not isinstance(data.get("version"), (int, float)):
+        raise UsageError(f"{source}: its version should be a number")
+    if data["version"] != expected["version"]:
         raise UsageError(
             f"{source} has format version {data.get('version')!r}, "
             f"and this release reads version {expected['version']}: upgrade asyncquery"

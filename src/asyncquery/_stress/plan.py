@@ -14,9 +14,9 @@ ENDLESS = 1 << 62
 
 _SMALL = 20  # how many of the smallest sizes the opening tries in every family
 _GOLDEN = 0x9E3779B97F4A7C15  # multiples of this spread evenly
-_TAIL = 1.5  # the chance of a size above s falls as s to this power
+_TAIL = 2  # the chance of a size above s falls as s to this power
 _LARGEST_EVERY = 997
-_ANY_SCALE_EVERY = 31  # a size with each number of digits equally likely
+_ANY_SCALE_EVERY = 61  # a size with each number of digits equally likely
 
 
 class Plan(Protocol):

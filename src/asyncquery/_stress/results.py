@@ -25,8 +25,9 @@ class Results:
         if self._exists:
             with self._open() as file:
                 first = next(filter(bytes.strip, _lines(file)), b"")
-                self._is_wide = b"\0" in first
-                text = decode(first + b"\0" * (len(first) % 2 * self._is_wide))
+                is_wide = b"\0" in first
+                self._is_resaved = is_wide or b"\r" in first.rstrip()
+                text = decode(first + b"\0" * (len(first) % 2 * is_wide)).partition("\n")[0]
             data = None
             with suppress(UsageError):
                 data = parse_json(text.strip(), path)
@@ -43,7 +44,7 @@ class Results:
                 raise UsageError(
                     f"{self._path} holds another campaign, whose {key} differs; name a new file"
                 )
-        if self._is_wide:  # an editor saved it as UTF-16, and we append UTF-8
+        if self._is_resaved:  # as UTF-16 or with bare CRs, to which our lines cannot be added
             write_whole(self._path, decode(self._path.read_bytes()))
         yield from self._read()
 
