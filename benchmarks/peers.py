@@ -29,13 +29,15 @@ FORMS = {
 def tool(*words, **options):
     path = os.pathsep.join([os.environ["PEERS_BIN"], os.environ["PATH"]])
     argv = [shutil.which(words[0], path=path), *map(str, words[1:])]
-    # Every tool gets this Python, and not PyPy, which starts more slowly.
+    # The peers get this Python, and not PyPy, which starts more slowly.
     Path("bin").mkdir(exist_ok=True)
     for name in ("python3", "pypy3"):
         if not Path("bin", name).exists():
             Path("bin", name).symlink_to(sys.executable)
     environment = {**os.environ, "PATH": os.pathsep.join([os.path.abspath("bin"), path])}
-    done = subprocess.run(argv, capture_output=True, text=True, env=environment, **options)
+    done = subprocess.run(
+        argv, capture_output=True, text=True, env=environment, timeout=60, **options
+    )
     return done.stdout + done.stderr
 
 
@@ -69,14 +71,16 @@ def fuzzing():
 
     def theirs():
         output = tool("bt", "fuzz", "--time", FUZZ_SECONDS, "--jobs", 1, "--no-bar", cwd=folder)
-        numbers = re.findall(r"^Fuzz (\d+)", output, re.MULTILINE)
+        numbers = re.findall(r"^Fuzz: (\d+):", output, re.MULTILINE)
         assert numbers, output
         return FUZZ_SECONDS / max(map(int, numbers))
 
-    with one_core():
-        bt, coroutine, script = by_turns(
-            theirs, per_case("colour-scheme", 20_000), per_case(SCRIPT, 500), rounds=3
-        )
+    def pinned(solver, cases):
+        with one_core():  # bt is not pinned, as it never starts on a single core
+            return per_case(solver, cases)()
+
+    measures = theirs, lambda: pinned("colour-scheme", 20_000), lambda: pinned(SCRIPT, 500)
+    bt, coroutine, script = by_turns(*measures, rounds=3)
     baseline = f"`bt fuzz`: {shown(bt)}"
     yield Row(
         "A tiny case, coroutine solver, one core (speed-up)",

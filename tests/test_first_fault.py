@@ -101,7 +101,8 @@ async def test_a_bad_line_beats_whatever_the_solver_does_next(judge, system, the
     ],
 )
 async def test_how_a_solver_ends(judge, system, script, verdict, message):
-    report = await judged(judge, script, QUICK if verdict == "TLE" else None)
+    limits = Limits(time=0.5, wall=60) if "CPU" in message else QUICK
+    report = await judged(judge, script, limits if verdict == "TLE" else None)
     assert report.verdict == verdict, report
     assert message in report.message
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -18,7 +19,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         options = parse(list(sys.argv[1:] if argv is None else argv))
-        status: int = import_module(f"{__name__}.{options.module}").main(options)
+        # What imports make lives for good, so the collector need never look at it.
+        gc.disable()
+        command = import_module(f"{__name__}.{options.module}")
+        gc.freeze()
+        gc.enable()
+        status: int = command.main(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -176,8 +176,10 @@ def parse(words: list[str]) -> argparse.Namespace:
         import argcomplete
 
         argcomplete.autocomplete(_whole_parser(), always_complete_options=False)
-    if not words or words[0].startswith("-"):
-        _whole_parser().parse_args(words[:1] or ["--help"])
+    if not words:
+        raise UsageError(f"name a command\n\n{_whole_parser().format_help()}".rstrip())
+    if words[0].startswith("-"):
+        _whole_parser().parse_args(words[:1])
     name, *words = words
     if name not in COMMANDS:
         raise UsageError(f"there is no command {name}{suggest(name, COMMANDS)}")

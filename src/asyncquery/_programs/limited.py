@@ -107,7 +107,7 @@ class Limited(Running):
                     "without using up its CPU time",
                 )
         now = perf_counter()
-        self.next_review = now + min(0.1, max(_REVIEW_EVERY, 20 * (now - began)))
+        self.next_review = now + min(0.1, max(_REVIEW_EVERY, 100 * (now - began)))
 
     def _wall_time(self, starved: float) -> float:
         """The time waited for it, less what a busy machine or a busy event loop added."""

@@ -76,7 +76,7 @@ class _Seat:
 
 
 class Processes:
-    stride = Runner.stride
+    stride = 0.3  # long enough that sending a tally back costs little
 
     def __init__(self, seats: list[_Seat]) -> None:
         self.width = Runner.width * len(seats)

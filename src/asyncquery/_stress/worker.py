@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,7 @@ from .work import Work
 
 
 def main() -> None:
+    gc.freeze()
     # A solver that reads or prints must not touch our messages.
     incoming, outgoing = os.dup(0), os.fdopen(take_stdout(), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
