@@ -45,7 +45,7 @@ def starting(argv, count):
 def tiny_cases():
     program, script = compiled("colours.c"), PROGRAMS / "colours.py"
     with one_core():
-        ours, floor = by_turns(per_case(program, 3000), starting([program], 1000), rounds=3)
+        ours, floor = by_turns(per_case(program, 10_000), starting([program], 5000), rounds=3)
         yield Row(
             "A tiny case, C solver, one core",
             shown(ours),
@@ -65,8 +65,8 @@ def tiny_cases():
 def jobs():
     if len(os.sched_getaffinity(0)) > 1:
         for name, solver, cases in (
-            ("coroutine", "colour-scheme", 50_000),
-            ("C", compiled("colours.c"), 4000),
+            ("coroutine", "colour-scheme", 100_000),
+            ("C", compiled("colours.c"), 15_000),
         ):
             two, one = by_turns(per_case(solver, cases, 2), per_case(solver, cases, 1), rounds=3)
             work = f"A tiny case with `--jobs 2`, {name} solver (speed-up)"

@@ -128,6 +128,7 @@ async def test_a_stall_is_ile_with_the_place_and_a_hint(judge, stall):
     assert report.verdict == "ILE"
     assert report.message.startswith(("after 1 query", "after 2 queries"))
     assert "flush" in report.message
+    assert "EOFError" not in report.detail
 
 
 async def test_where_stalls_cannot_be_seen_the_wall_limit_decides(judge, monkeypatch):

@@ -1,4 +1,4 @@
-"""Building and starting programs: languages, the cache, the warm interpreter and the sandbox."""
+"""Building and starting programs: languages, the cache and the sandbox."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from asyncquery import Case, Limits, Program, UsageError, run, stress
+from asyncquery import Case, Limits, Program, UsageError, run
 from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, write
 
 C_SEARCH = r"""
@@ -231,47 +231,6 @@ def test_the_case_is_not_in_the_solvers_arguments_environment_or_folder():
     detail = record("run", GUESS, "spy.py", "--case", "secret-case.txt")["detail"]
     assert "spy.py'] []" in detail
     assert "secret-case" not in detail
-
-
-WITNESS = """
-import atexit, builtins, random, sys, threading, time
-facts = [__name__, sys.argv, sys.path[0], __file__, sorted(globals()), hasattr(builtins, "mark")]
-facts += [sys.stdout.line_buffering, sys.stdout.write_through, "asyncquery" in sys.modules]
-builtins.mark = True
-log = open(__file__ + ".log", "a")
-print(random.random(), file=open(__file__ + ".random", "a"))
-threading.Thread(target=lambda: (time.sleep(0.01), print("thread", file=log))).start()
-atexit.register(print, facts, file=log)
-"""
-
-
-@pytest.mark.parametrize(
-    "ending",
-    ["", "sys.exit(3)", "sys.exit('why')", "1 / 0", "os._exit(4)", "os.abort()", "sys.exit(256)"],
-)
-async def test_a_warm_python_behaves_as_a_fresh_one(ending):
-    path = write("s.py", WITNESS, SEARCH, "print('!', low)\n", ending)
-
-    async def outcomes(warm_start):
-        reports = []
-        program = Program(path, warm_start=warm_start)
-        await stress(
-            GUESS, program, cases=4, keep_going=True, shrink=False, on_report=reports.append
-        )
-        seen = Path("s.py.log").read_text()
-        os.remove("s.py.log")
-        return seen, [(each.verdict, each.message, each.detail) for each in reports]
-
-    assert await outcomes(True) == await outcomes(False)
-    draws = Path("s.py.random").read_text().split()
-    assert len(set(draws)) == len(draws) == 8
-
-
-@pytest.mark.parametrize(("flag", "parents"), [([], 2), (["--no-warm-start"], 1)])
-def test_warm_starts_can_be_turned_off(flag, parents):
-    path = write("s.py", SEARCH, ANSWER, "print(os.getppid(), file=open(__file__ + '.log', 'a'))")
-    cli("stress", GUESS, path, "--cases", 5, "--jobs", 1, *flag, status=0)
-    assert len(set(Path("s.py.log").read_text().split())) == parents
 
 
 @pytest.mark.parametrize("kind", ["script", "coroutine"])

@@ -101,7 +101,7 @@ def limits(parser: Parser) -> None:
 def confinement(parser: Any) -> None:
     add = parser.add_argument
     add("--sandbox", action="store_true", help="no network, and none of your files; needs bwrap")
-    add("--no-warm-start", action="store_true", help="start a fresh Python for each case")
+    add("--no-warm-start", action="store_true", help="start a fresh process for each case")
 
 
 def programs(parser: Parser) -> None:

@@ -28,6 +28,7 @@ async def diagnose(solver: Limited, stall: Stall, unfinished: bytes, hint: str =
 async def _shake_out(solver: Limited) -> bytes:
     held = bytearray()
     solver.on_output = held.extend
+    solver.heeds_stderr = False  # it would only complain of the end of input, which is our doing
     solver.end_input()
     began, starved = perf_counter(), solver.process.usage().starved
     while not held.strip() and not solver.ended:

@@ -19,7 +19,7 @@ from .._core.peer import MAX_LINE
 from .._core.problem import Problem
 from .._core.report import Report
 from .._core.streams import StreamPeer
-from .interact import judge_peer
+from .judging import judge_peer
 from .links import GONE, StreamLink, parse_address
 from .tasks import background
 

@@ -21,6 +21,7 @@ from .languages import SETTINGS, Language, expand, language_of, load_languages
 from .launching import Built, command, run_tool
 from .program import Program
 from .sources import CODE, compiler_name, main_class, main_file, with_dependencies
+from .warming import NATIVE_SOURCE, object_to_link, python_zygote
 
 BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000
@@ -63,14 +64,14 @@ async def _build(program: Program, host: Host) -> Built:
         sandbox.check_available()
     source = program.source
     if not isinstance(source, Path):
-        return _ready_made(program._argv, program.sandbox, os.getcwd())
+        return _ready_made(program._argv, program, os.getcwd())
     if not source.exists():
         raise UsageError(f"{source} does not exist")
     if program._scripted and any((source / name).is_file() for name in ("build", "run")):
         return await _build_scripted(source, host)
     language, sources = _identify(program, source)
     if language is None:
-        return _ready_made([str(source)], program.sandbox, None)
+        return _ready_made([str(source)], program, None)
     try:
         return await _compile(program, language, sources, host)
     except Fault:
@@ -81,13 +82,16 @@ async def _build(program: Program, host: Host) -> Built:
         raise
 
 
-def _ready_made(argv: Sequence[str], sandboxed: bool, folder: str | None) -> Built:
+def _ready_made(argv: Sequence[str], program: Program, folder: str | None) -> Built:
     found = shutil.which(argv[0])
     if found is None:
         why = "it is not executable" if os.path.isfile(argv[0]) else "there is no such command"
         raise UsageError(f"cannot run {argv[0]}: {why}")
-    if not sandboxed:
-        return command([os.path.abspath(found), *argv[1:]], folder)
+    if not program.sandbox:
+        built = command([os.path.abspath(found), *argv[1:]], folder)
+        if program.warm_start and len(argv) == 1:
+            built.executable = os.path.abspath(found)
+        return built
     from .sandbox import toolchain
 
     files = {word: Path(word).absolute() for word in [found, *argv[1:]] if os.path.isfile(word)}
@@ -167,12 +171,14 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
 
             argv = confine(argv, readable, out)
         # Loading libstdc++ costs more than a whole small case.
-        if "{static}" in argv and host.system.can_link_statically:
+        if "{static}" in argv and host.system.has_recent_glibc:
             try:
-                static = ["-static" if word == "{static}" else word for word in argv]
+                linked = [] if program.sandbox else await object_to_link(host)
+                place = argv.index("{static}")
+                static = [*argv[:place], "-static", *linked, *argv[place + 1 :]]
                 return await _run_build(command(static, os.getcwd()), host, program)
             except Fault as fault:
-                if not re.search("-static|cannot find -l|undefined reference", fault.detail):
+                if not re.search("-static|cannot find -l|undefined reference|zygote", fault.detail):
                     raise
         plain = [word for word in argv if word != "{static}"]
         return await _run_build(command(plain, os.getcwd()), host, program)
@@ -181,7 +187,9 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         compiler = os.stat(tools[0]) if tools[0] else None
         identity = compiler and (os.path.realpath(tools[0]), compiler.st_size, compiler.st_mtime)
         names = [os.path.relpath(path, main.parent) for path in needed]
-        key = fingerprint([building, flags, identity, names, program.sandbox], needed)
+        key = fingerprint(
+            [building, flags, identity, names, program.sandbox], [*needed, NATIVE_SOURCE]
+        )
         values["out"] = str(out := await cached(key, make))
         readable = None if readable is None else [*readable, out]
 
@@ -190,9 +198,12 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         variables = expand(list(map(str, language.environment.values())), sizes)
         return [tools[-1] or argv[0], *argv[1:]], dict(zip(language.environment, variables))
 
-    is_plain_python = running == ["{python}", "{flags}", "{main}"] and not flags
-    forkable = is_plain_python and program.warm_start and not program.sandbox
-    built = Built(with_sizes, None, language.overhead, forkable, readable)
+    built = Built(with_sizes, overhead=language.overhead, readable=readable)
+    if program.warm_start and not program.sandbox:
+        if running == ["{python}", "{flags}", "{main}"] and not flags:
+            built.zygote = python_zygote
+        elif len(running) == 1 and "LD_PRELOAD" not in language.environment:
+            built.executable = tools[-1] or expand(running, values)[0]
     if language.name == "python" and re.search(rb"(?m)^from asyncquery import", read_bytes(main)):
         built.warning = f"{main.name} has no `async def solve`, so it ran as a script"
     return built

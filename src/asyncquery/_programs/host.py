@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from time import perf_counter
@@ -16,7 +17,7 @@ from .._system.interface import OWNER, Launch, Placement, Process, System
 
 if TYPE_CHECKING:
     from .._core.errors import Fault
-    from .._system.warm import WarmPython
+    from .._system.warm import Warm
     from .launching import Built
     from .program import Program
 
@@ -85,7 +86,7 @@ class Workspace:
 
         self._host = host
         self._user = user
-        self._warm: WarmPython | None = None
+        self._warm: Warm | None = None
         self._runs = 0
         self.folder = tempfile.mkdtemp(prefix="asyncquery-")
         variables = {
@@ -98,16 +99,19 @@ class Workspace:
         for name in _NOT_PASSED_ON:
             self.environment.pop(name, None)
 
-    def start(self, launch: Launch, forkable: bool = False) -> Process:
+    def start(self, launch: Launch, zygote: Callable[[Launch], Launch] | None = None) -> Process:
         self._runs += 1
-        if forkable and self._runs > 1 and self._host.system.can_fork:
-            from .._system.warm import WarmPython
-
+        if zygote and self._runs > 1 and self._host.system.can_fork:
             if self._warm is not None and (self._warm.is_spent() or self._warm.launch != launch):
                 self._cool()
-            self._warm = self._warm or WarmPython(launch)
-            with suppress(ConnectionError):
+            if self._warm is None:
+                from .._system.warm import Warm
+
+                self._warm = Warm(launch, zygote)
+            try:
                 return self._warm.start()
+            except (ConnectionError, TimeoutError):
+                self._cool()
         return self._host.system.start(launch, self._host.dedicated)
 
     def _cool(self) -> None:

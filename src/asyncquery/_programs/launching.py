@@ -26,7 +26,9 @@ class Built:
     command: Callable[[dict[str, str]], tuple[list[str], dict[str, str]]]
     folder: str | None = None  # where it runs, if not in a scratch folder
     overhead: int = 0
-    forkable: bool = False
+    zygote: Callable[[Launch], Launch] | None = None  # for warm starts
+    executable: str | None = None  # its whole command, if it may be given a zygote later
+    runs: int = 0
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
     warning: str = ""
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
@@ -76,7 +78,7 @@ def start(
         _stack_bytes(limits.memory),
     )
     try:
-        process = workspace.start(launch, built.forkable and not (arguments or folder))
+        process = workspace.start(launch, None if arguments or folder else built.zygote)
     except OSError as error:
         if is_shortage(error):
             raise

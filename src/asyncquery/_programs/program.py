@@ -17,7 +17,7 @@ class Program:
     language: overrides the choice by extension.
     flags: for the compiler, or for the interpreter where there is none.
     sandbox: build and run under bubblewrap, with no network and none of the user's files.
-    warm_start: let a Python script that runs many times be forked from a warm interpreter.
+    warm_start: let a script or native program that runs many times be forked, not started.
     """
 
     source: str | os.PathLike[str] | Sequence[str]

@@ -65,6 +65,7 @@ class Running:
         self.backlog = bytearray()  # input that the pipe had no room for
         self.stderr = bytearray()
         self.stderr_size = 0
+        self.heeds_stderr = True
         self.status: int | None = None
         self.final = Usage()
         self._open = {process.stdin, process.stdout, process.stderr, process.exit}
@@ -165,9 +166,10 @@ class Running:
             return
         if not data:
             self._close(self.process.stderr)
-        self.stderr_size += len(data)
-        self.stderr += data
-        del self.stderr[: -self.stderr_kept]
+        elif self.heeds_stderr:
+            self.stderr_size += len(data)
+            self.stderr += data
+            del self.stderr[: -self.stderr_kept]
 
     def _close(self, descriptor: int) -> None:
         if descriptor in self._open:

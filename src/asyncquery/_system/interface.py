@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 # Every process that we start carries this variable, and so do its descendants, even those that
 # leave its process group. Nested owners extend the value.
 OWNER = "ASYNCQUERY_OWNER"
+ZYGOTE = b"ASYNCQUERY_ZYGOTE"  # the variable that gives a zygote its control socket
 
 
 @dataclass(slots=True)
@@ -54,7 +55,7 @@ class Process(Protocol):
     def usage(self) -> Usage: ...
 
     def own_memory(self) -> float | None:
-        """The child's peak alone, which is quicker to read than `usage`."""
+        """The child's peak alone, quicker than `usage`. None where `reap` is sure to give it."""
 
     def stall(self) -> Stall: ...
 
@@ -89,7 +90,7 @@ class Placement(Protocol):
 
 class System(Protocol):
     can_fork: bool
-    can_link_statically: bool
+    has_recent_glibc: bool  # before 2.34, threads crash in a static program
 
     def start(self, launch: Launch, dedicated: bool) -> Process:
         """`dedicated` says that no other thread minds a brief change of folder."""

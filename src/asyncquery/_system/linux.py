@@ -46,11 +46,10 @@ class Linux:
     can_fork = True
 
     def __init__(self) -> None:
-        # Before glibc 2.34, threads crash in a static program.
-        self.can_link_statically = False
+        self.has_recent_glibc = False
         with suppress(OSError, ValueError):
             version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1].split(".")
-            self.can_link_statically = tuple(map(int, version[:2])) >= (2, 34)
+            self.has_recent_glibc = tuple(map(int, version[:2])) >= (2, 34)
 
     def start(self, launch: Launch, dedicated: bool) -> Process:
         return Child(launch, lambda ends: (_spawn if dedicated else _popen)(launch, ends))

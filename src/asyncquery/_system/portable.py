@@ -29,7 +29,7 @@ _CHUNK = 1 << 16
 
 
 class Portable:
-    can_fork = can_link_statically = False
+    can_fork = has_recent_glibc = False
 
     def start(self, launch: Launch, dedicated: bool) -> Process:
         return Child(launch)

@@ -1,42 +1,44 @@
-"""Starts a Python script by forking an interpreter that is already up. Linux only."""
+"""Starts a program by asking a zygote, zygote.py or zygote.c, to fork. Linux only."""
 
 from __future__ import annotations
 
 import os
 import signal
 import socket
+import struct
 import subprocess
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 
-from .interface import Launch, Usage
+from .interface import ZYGOTE, Launch, Usage
 from .linux import Child
 from .stack import InheritedStack
 
-_ZYGOTE = os.path.join(os.path.dirname(__file__), "zygote.py")
-# Forks share the interpreter's hash seed, so it is replaced now and then.
+# Forks share the zygote's addresses and hash seed, so it is replaced now and then.
 _MAX_FORKS = 200
 _PATIENCE = 30
 
 
-class WarmPython:
-    """Serves one run at a time of `launch`, whose command is an interpreter and a script."""
+class Warm:
+    """Serves one run at a time of `launch`."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, as_zygote: Callable[[Launch], Launch]) -> None:
         self.launch = launch
         self._forks = 0
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(_PATIENCE)
-        interpreter, *script = launch.argv
+        zygote = as_zygote(launch)
         try:
             # Pipes, so that it buffers its streams as it would for a real run.
             with theirs, InheritedStack(launch.stack):
                 self._zygote = subprocess.Popen(
-                    [interpreter, _ZYGOTE, str(theirs.fileno()), *script],
+                    zygote.argv,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=launch.folder,
-                    env=launch.environment,
+                    env=zygote.environment | {ZYGOTE: b"%d" % theirs.fileno()},
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
@@ -45,10 +47,10 @@ class WarmPython:
             raise
 
     def is_spent(self) -> bool:
-        return self._forks >= _MAX_FORKS or self._zygote.poll() is not None
+        return self._forks >= _MAX_FORKS
 
     def start(self) -> Child:
-        """Raises ConnectionError if the interpreter has gone."""
+        """Raises ConnectionError or TimeoutError if the zygote has gone or hangs."""
         self._forks += 1
         return _Fork(self.launch, self._control)
 
@@ -67,13 +69,16 @@ class _Fork(Child):
         socket.send_fds(self._control, [b"fork"], ends)
         answer = self._control.recv(64)
         if not answer:
-            raise ConnectionError("the warm interpreter has ended")
-        return int(answer)
+            raise ConnectionError("the zygote has ended")
+        return int.from_bytes(answer, sys.byteorder)
+
+    def own_memory(self) -> None:
+        """Its parent is small, so the peak that comes with its exit is its own."""
 
     def _collect(self) -> tuple[int, Usage]:
         with suppress(OSError):
             self._control.send(b"reap")
             if answer := self._control.recv(128):
-                status, cpu, memory = answer.split()
-                return os.waitstatus_to_exitcode(int(status)), Usage(float(cpu), int(memory) / 1024)
-        return -signal.SIGKILL, Usage()  # the script killed its parent
+                status, cpu, memory = struct.unpack("3d", answer)
+                return os.waitstatus_to_exitcode(int(status)), Usage(cpu, memory / 1024)
+        return -signal.SIGKILL, Usage()  # the program killed its parent

@@ -1,9 +1,10 @@
-"""The warm interpreter: `python zygote.py DESCRIPTOR SCRIPT ARGUMENT...`.
+"""The warm interpreter: `python zygote.py SCRIPT ARGUMENT...`.
 
 It is a program of its own and imports nothing of ours, so a fork holds no trace of any case.
 """
 
 import _socket
+import _struct
 import atexit
 import gc
 import os
@@ -28,7 +29,7 @@ def serve(control: _socket.socket) -> None:
         pid = os.fork()
         if pid == 0:
             os.setsid()
-            control.send(b"%d" % os.getpid())
+            control.send(_struct.pack("i", os.getpid()))
             control.close()
             for number, end in enumerate(ends):
                 os.dup2(end, number)
@@ -41,7 +42,7 @@ def serve(control: _socket.socket) -> None:
             os.kill(pid, 9)
             os._exit(0)
         _, status, used = os.wait4(pid, 0)
-        control.send(b"%d %f %d" % (status, used.ru_utime + used.ru_stime, used.ru_maxrss))
+        control.send(_struct.pack("3d", status, used.ru_utime + used.ru_stime, used.ru_maxrss))
 
 
 def status_of(error: BaseException) -> int:
@@ -85,8 +86,8 @@ def shut_down(status: int, warm_modules: int) -> None:
 
 
 def main() -> None:
-    control = _socket.socket(fileno=int(sys.argv[1]))
-    del sys.argv[:2]
+    control = _socket.socket(fileno=int(os.environ.pop("ASYNCQUERY_ZYGOTE")))
+    del sys.argv[0]
     script = sys.argv[0]
     sys.orig_argv[1:] = sys.argv
     folder = sys.path[0] = os.path.dirname(os.path.realpath(script))

@@ -1,0 +1,92 @@
+// Makes a native program fork itself for each case, before any of its own code has run.
+// It is linked in or preloaded, and speaks to warm.py as zygote.py does.
+//
+// A contest program may well define its own `read` or `fork`, so those are reached by other names.
+
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+extern pid_t __fork(void);
+
+// Removes the variable, so that neither the program nor its children see it.
+static const char *take_variable(const char *prefix) {
+    for (char **entry = __environ; entry && *entry; entry++) {
+        if (strncmp(*entry, prefix, strlen(prefix)) == 0) {
+            const char *value = *entry + strlen(prefix);
+            while ((entry[0] = entry[1])) entry++;
+            return value;
+        }
+    }
+    return NULL;
+}
+
+static void receive_ends(int control, int ends[3]) {
+    char text[16];
+    _Alignas(struct cmsghdr) char attached[CMSG_SPACE(3 * sizeof(int))];
+    struct iovec body = {text, sizeof text};
+    struct msghdr request = {
+        .msg_iov = &body, .msg_iovlen = 1, .msg_control = attached, .msg_controllen = sizeof attached
+    };
+    if (syscall(SYS_recvmsg, control, &request, 0) <= 0 || request.msg_flags & MSG_CTRUNC) _Exit(0);
+    memcpy(ends, CMSG_DATA(CMSG_FIRSTHDR(&request)), 3 * sizeof(int));
+}
+
+static void become_case(int control, const int ends[3]) {
+    int pid = syscall(SYS_setsid);
+    syscall(SYS_write, control, &pid, sizeof pid);
+    syscall(SYS_close, control);
+    for (int number = 0; number < 3; number++) {
+        syscall(SYS_dup3, ends[number], number, 0);
+        syscall(SYS_close, ends[number]);
+    }
+}
+
+// Not reaped until we are told to, so that its number cannot pass to another process.
+static void reap(int control, pid_t pid) {
+    char text[16];
+    if (syscall(SYS_read, control, text, sizeof text) <= 0) {
+        syscall(SYS_kill, pid, SIGKILL);
+        _Exit(0);
+    }
+    int status;
+    struct rusage used;
+    if (syscall(SYS_wait4, pid, &status, 0, &used) < 0) _Exit(1);
+    double seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
+    double microseconds = used.ru_utime.tv_usec + used.ru_stime.tv_usec;
+    double ending[] = {status, seconds + microseconds / 1e6, used.ru_maxrss};
+    syscall(SYS_write, control, ending, sizeof ending);
+}
+
+// Only the forks return, unless the program was started in the plain way.
+static void serve(void) {
+    const char *descriptor = take_variable("ASYNCQUERY_ZYGOTE=");
+    if (!descriptor) return;
+    take_variable("LD_PRELOAD=");
+    for (int control = atoi(descriptor);;) {
+        int ends[3];
+        receive_ends(control, ends);
+        pid_t pid = __fork();
+        if (pid < 0) _Exit(1);
+        if (pid == 0) return become_case(control, ends);
+        for (int number = 0; number < 3; number++) syscall(SYS_close, ends[number]);
+        reap(control, pid);
+    }
+}
+
+// On a stack of its own, so that an uninitialised variable holds what it would in a fresh start.
+__attribute__((constructor(101))) static void start(void) {
+    static char stack[1 << 16];
+    static ucontext_t theirs, ours;
+    getcontext(&ours);
+    ours.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    ours.uc_link = &theirs;
+    makecontext(&ours, serve, 0);
+    swapcontext(&theirs, &ours);
+}
