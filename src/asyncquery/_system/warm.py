@@ -26,6 +26,7 @@ class Warm:
     def __init__(self, launch: Launch, as_zygote: Callable[[Launch], Launch]) -> None:
         self.launch = launch
         self._forks = 0
+        self._cores = os.sched_getaffinity(0)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(_PATIENCE)
         zygote = as_zygote(launch)
@@ -52,6 +53,11 @@ class Warm:
     def start(self) -> Child:
         """Raises ConnectionError or TimeoutError if the zygote has gone or hangs."""
         self._forks += 1
+        # A fresh child would inherit the cores that we are on now.
+        if (cores := os.sched_getaffinity(0)) != self._cores:
+            self._cores = cores
+            with suppress(OSError):
+                os.sched_setaffinity(self._zygote.pid, cores)
         return _Fork(self.launch, self._control)
 
     def close(self) -> None:
