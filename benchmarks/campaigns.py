@@ -25,8 +25,8 @@ PLANTED = {
 }
 
 
-def per_case(solver, cases, jobs=1):
-    words = "stress", "colour-scheme", solver, *TINY, "--cases", cases, "--jobs", jobs
+def per_case(solver, cases, jobs=1, *flags):
+    words = "stress", "colour-scheme", solver, *TINY, "--cases", cases, "--jobs", jobs, *flags
     return lambda: seconds(lambda: cli(*words)) / cases
 
 
@@ -45,7 +45,12 @@ def starting(argv, count):
 def tiny_cases():
     program, script = compiled("colours.c"), PROGRAMS / "colours.py"
     with one_core():
-        ours, floor = by_turns(per_case(program, 10_000), starting([program], 5000), rounds=3)
+        ours, cold, floor = by_turns(
+            per_case(program, 10_000),
+            per_case(program, 10_000, 1, "--no-warm-start"),
+            starting([program], 5000),
+            rounds=3,
+        )
         yield Row(
             "A tiny case, C solver, one core",
             shown(ours),
@@ -53,6 +58,7 @@ def tiny_cases():
             ours / floor,
             "<= 1.5",
         )
+        yield Row("The same with `--no-warm-start`", shown(cold), "the same", cold / floor)
         ours, fresh = by_turns(
             per_case(script, 800), starting([sys.executable, script], 50), rounds=3
         )
@@ -66,7 +72,7 @@ def jobs():
     if len(os.sched_getaffinity(0)) > 1:
         for name, solver, cases in (
             ("coroutine", "colour-scheme", 100_000),
-            ("C", compiled("colours.c"), 15_000),
+            ("C", compiled("colours.c"), 30_000),
         ):
             two, one = by_turns(per_case(solver, cases, 2), per_case(solver, cases, 1), rounds=3)
             work = f"A tiny case with `--jobs 2`, {name} solver (speed-up)"

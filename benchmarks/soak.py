@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -74,6 +75,7 @@ def serve():
             time.sleep(2)
             print(f"after wave {turn}:", state(server))
             assert state(server)[0] == before[0]
+        print(re.search("VmHWM.*", Path(f"/proc/{server.pid}/status").read_text())[0])
     finally:
         server.terminate()
     assert (server.wait(), server.stderr.read()) == (0, "")

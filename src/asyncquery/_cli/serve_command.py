@@ -19,8 +19,10 @@ _CROWD = 100  # connections
 
 
 def main(options: Namespace) -> int:
+    system = current()
+    if "serve" in sys.orig_argv:  # and not some program that has called us
+        system.restart_with_trimmable_heap()
     output = Output(as_json=True)
-
     judged = 0
 
     def announce(report: Report) -> None:
@@ -30,7 +32,7 @@ def main(options: Namespace) -> int:
 
     async def tidy_when_quiet() -> None:
         """The allocators would keep the memory of the busiest moment for good."""
-        system, tidied = current(), 0
+        tidied = 0
         while True:
             before = judged
             await anyio.sleep(_QUIET)

@@ -99,6 +99,9 @@ class System(Protocol):
 
     def placement(self) -> Placement | None: ...
 
+    def restart_with_trimmable_heap(self) -> None:
+        """Run our own command again in this process, if that lets `trim_heap` do more."""
+
     def trim_heap(self) -> None:
         """Hand freed memory back to the system."""
 

@@ -12,6 +12,7 @@ import resource
 import select
 import signal
 import subprocess
+import sys
 import termios
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,6 +60,12 @@ class Linux:
 
     def placement(self) -> Placement | None:
         return SharedCore() if len(os.sched_getaffinity(0)) > 1 else None
+
+    def restart_with_trimmable_heap(self) -> None:
+        # Python's own allocator keeps a whole megabyte for the sake of one live object.
+        if self.has_recent_glibc and "PYTHONMALLOC" not in os.environ:
+            with suppress(OSError):
+                os.execve(sys.executable, sys.orig_argv, {**os.environ, "PYTHONMALLOC": "malloc"})
 
     def trim_heap(self) -> None:
         with suppress(ImportError, OSError, AttributeError):  # only glibc has it

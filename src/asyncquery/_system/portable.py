@@ -40,6 +40,9 @@ class Portable:
     def placement(self) -> Placement | None:
         return None
 
+    def restart_with_trimmable_heap(self) -> None:
+        pass
+
     def trim_heap(self) -> None:
         pass
 
