@@ -1,11 +1,27 @@
 """Random protocols and random misbehaving solvers get one verdict on every route."""
 
+from pathlib import Path
+
 import anyio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asyncquery import Case, Limits, Message, Program, batch, problem, read, reject, row, run, tell
+from asyncquery import (
+    Case,
+    Interactor,
+    Limits,
+    Message,
+    Program,
+    batch,
+    problem,
+    read,
+    reject,
+    row,
+    run,
+    tell,
+)
 from asyncquery import ask as ask_for
+from asyncquery._api.arguments import as_case
 from asyncquery._core.limits import settle
 from asyncquery._engine.interact import interact
 from asyncquery._programs.host import Host
@@ -131,5 +147,33 @@ def test_the_fast_routes_for_a_program_agree_with_a_coroutine(scenario):
             case, limits = Case(100, 0, "random"), settle(None, Limits(time=30))
             assert essence(await interact(judge, program, case, limits, host)) == expected
         assert essence(await run(judge, program)) == expected
+
+    anyio.run(main)
+
+
+QUERIES = [*["? 1"] * 6, "7", "? 2 ", "? 3\r", " ? 4", "! 5", "? " + "6" * 125, "? " + "8" * 300]
+REPLIES = [*["1"] * 6, "", "2 ", "3\n4", "5" * 300]
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(st.sampled_from(QUERIES), st.sampled_from(REPLIES)), max_size=25),
+    st.sampled_from(["echo '!'", "printf '!'", "printf '? 9'; exit 1", "exit 0", "read more"]),
+    st.sampled_from([42, 43]),
+)
+def test_the_relays_fast_route_agrees_with_its_plain_one(exchanges, ending, status):
+    asking, answering = ["read size"], ["echo 5"]
+    for query, reply in exchanges:
+        asking += [f"echo '{query}'", *["read reply"] * (reply.count("\n") + 1)]
+        answering += ["read query", f"echo '{reply}'"]
+    solver = Program(["sh", str(write("solver.sh", "\n".join([*asking, ending])))])
+    script = write("judge.sh", "\n".join([*answering, f"read answer; exit {status}"]))
+    judge = Interactor(Program(["sh", str(script)]), "icpc")
+
+    async def main():
+        case, limits = as_case(write("case", "5"), judge), settle(None, Limits(time=30))
+        with Host(dedicated=True) as host:
+            quick = await interact(judge, solver, case, limits, host)
+        assert essence(quick) == essence(await run(judge, solver, Path("case")))
 
     anyio.run(main)

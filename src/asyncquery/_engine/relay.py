@@ -18,6 +18,7 @@ from .._programs.limited import Limited
 from .._system.interface import Stall
 from .idleness import diagnose
 from .local import LocalSolver
+from .relay_in_step import InStep, is_ready
 
 Rejects = Callable[[], bool]  # whether the judge, having ended, did anything but accept
 
@@ -83,7 +84,14 @@ class Relay:
         then = clock()
         next_look = 0.0
         while not solver.ended:
-            is_active = await watch.wait()
+            if self._can_go_in_step(solver):
+                stretch = InStep(solver, judge, self._log)
+                if turns := stretch.carry():
+                    self._solvers_turn = turns % 2 == 0
+                    then = self._heard_at = self._log.mark
+                is_active = stretch.hand_over()
+            else:
+                is_active = await watch.wait()
             now, waited = perf_counter(), clock() - then
             then += waited
             if is_active:
@@ -108,6 +116,17 @@ class Relay:
                 alive = [side.process for side in (solver, judge) if side.status is None]
                 placement.review(alive, solver.round_trips)
         self.failure = solver.fault()
+
+    def _can_go_in_step(self, solver: Limited) -> bool:
+        host = solver.watch.host
+        return (
+            host.dedicated
+            and self._solvers_turn
+            and perf_counter() < host.next_break
+            and not (self._log.observe or self._unfinished)
+            and is_ready(solver)
+            and is_ready(self.judge)
+        )
 
     async def _look_at_silence(self, solver: Limited, waited: float) -> bool:
         """Charge the silence to the side that could have ended it. True if neither could."""
