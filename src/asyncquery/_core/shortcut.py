@@ -73,6 +73,8 @@ class Shortcut:
                 replies.append(reply)
         except BaseException as error:
             self.unusual = None, error
+        if not (replies or self.unusual):
+            return b""
         self._book_window([lines.popleft() for _ in replies], replies)
         return b"%d\n" * len(replies) % tuple(replies)
 

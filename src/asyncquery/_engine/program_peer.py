@@ -84,7 +84,7 @@ class ProgramPeer:
         return (
             host.dedicated
             and self._log.mark < host.next_break
-            and solver.round_trips > 0
+            and not solver.needs_sample
             and solver.output_left > FOLD_AT * CHUNK
             and solver.takes_input
             and not (solver.backlog or self._incoming.partial)

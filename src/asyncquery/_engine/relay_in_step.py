@@ -22,7 +22,7 @@ _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch
 
 def is_ready(side: Limited) -> bool:
     return (
-        side.round_trips > 0
+        not side.needs_sample
         and side.output_left > FOLD_AT * CHUNK
         and side.takes_input
         and not side.backlog

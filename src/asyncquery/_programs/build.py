@@ -202,7 +202,7 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
     if program.warm_start and not program.sandbox:
         if running == ["{python}", "{flags}", "{main}"] and not flags:
             built.zygote = python_zygote
-        elif len(running) == 1 and "LD_PRELOAD" not in language.environment:
+        elif len(running) == 1 and not language.environment:
             built.executable = tools[-1] or expand(running, values)[0]
     if language.name == "python" and re.search(rb"(?m)^from asyncquery import", read_bytes(main)):
         built.warning = f"{main.name} has no `async def solve`, so it ran as a script"

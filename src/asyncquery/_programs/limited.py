@@ -54,6 +54,7 @@ class Limited(Running):
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
+        self.needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._most_memory = limits.memory + overhead
@@ -74,7 +75,8 @@ class Limited(Running):
         return max(self._memory or 0.0, self.final.memory or 0.0) or None
 
     def accept(self, data: bytes) -> None:
-        if not self.round_trips and data and self.status is None:
+        if self.needs_sample and data and self.status is None:
+            self.needs_sample = False
             self._memory = max(self._memory or 0.0, self.process.own_memory() or 0.0)
         room = self.output_left
         self.count_output(len(data), 1)

@@ -43,8 +43,8 @@ async def note_run(built: Built, host: Host) -> None:
     if built.runs != FRESH_RUNS or built.executable is None or not host.system.can_fork:
         return
     with suppress(OSError):  # it then goes on starting afresh
-        about = os.stat(built.executable)
-        if os.environ.get("LD_PRELOAD") or about.st_mode & (stat.S_ISUID | stat.S_ISGID):
+        is_set_id = os.stat(built.executable).st_mode & (stat.S_ISUID | stat.S_ISGID)
+        if is_set_id or "LD_PRELOAD" in os.environ or "LD_BIND_NOW" in os.environ:
             return
         with open(built.executable, "rb") as file:
             content = file.read(_MAX_SEARCHED)
@@ -53,7 +53,8 @@ async def note_run(built: Built, host: Host) -> None:
         if ZYGOTE + b"=" in content:
             built.zygote = lambda launch: launch
         elif library := await _library_to_preload(built.executable, host):
-            preload = {b"LD_PRELOAD": os.fsencode(library)}
+            # Symbols are then looked up once, and not in every fork.
+            preload = {b"LD_PRELOAD": os.fsencode(library), b"LD_BIND_NOW": b"1"}
             built.zygote = lambda launch: replace(launch, environment=launch.environment | preload)
 
 

@@ -45,6 +45,7 @@ class Process(Protocol):
     stdout: int
     stderr: int
     exit: int  # readable once the child has ended
+    ends_with_its_peak: bool  # `reap` gives the peak memory, however small it is
 
     def read(self, descriptor: int, size: int, /) -> bytes: ...
 
@@ -55,7 +56,7 @@ class Process(Protocol):
     def usage(self) -> Usage: ...
 
     def own_memory(self) -> float | None:
-        """The child's peak alone, quicker than `usage`. None where `reap` is sure to give it."""
+        """The child's peak alone, which is quicker to read than `usage`."""
 
     def stall(self) -> Stall: ...
 

@@ -113,6 +113,7 @@ def _spawn(launch: Launch, ends: list[int]) -> int:
 
 
 class Child:
+    ends_with_its_peak = False
     read = staticmethod(os.read)
     write = staticmethod(os.write)
     close = staticmethod(os.close)

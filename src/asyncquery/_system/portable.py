@@ -51,6 +51,8 @@ class Portable:
 
 
 class Child:
+    ends_with_its_peak = False
+
     def __init__(self, launch: Launch) -> None:
         environment = {os.fsdecode(k): os.fsdecode(v) for k, v in launch.environment.items()}
         self._mark = environment[OWNER]

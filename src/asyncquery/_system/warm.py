@@ -67,6 +67,8 @@ class Warm:
 
 
 class _Fork(Child):
+    ends_with_its_peak = True  # its parent is small
+
     def __init__(self, launch: Launch, control: socket.socket) -> None:
         self._control = control
         super().__init__(launch, self._ask_for_fork)
@@ -77,9 +79,6 @@ class _Fork(Child):
         if not answer:
             raise ConnectionError("the zygote has ended")
         return int.from_bytes(answer, sys.byteorder)
-
-    def own_memory(self) -> None:
-        """Its parent is small, so the peak that comes with its exit is its own."""
 
     def _collect(self) -> tuple[int, Usage]:
         with suppress(OSError):

@@ -69,6 +69,7 @@ static void serve(void) {
     const char *descriptor = take_variable("ASYNCQUERY_ZYGOTE=");
     if (!descriptor) return;
     take_variable("LD_PRELOAD=");
+    take_variable("LD_BIND_NOW=");
     for (int control = atoi(descriptor);;) {
         int ends[3];
         receive_ends(control, ends);
