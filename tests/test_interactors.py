@@ -147,6 +147,27 @@ def test_stress_shrinks_by_a_generators_size():
     assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
 
 
+@pytest.mark.parametrize(("flags", "text"), [([], "37\n"), (["--no-shrink"], "100\n")])
+def test_a_resumed_run_has_its_generated_failure_again(flags, text):
+    write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
+    write("gen.sh", "echo $1")
+    write("s.sh", "read size; [ $size -lt 37 ] && echo ok || echo no")
+    words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
+    for _ in range(2):
+        failure = record("stress", *words, *flags, "--results", "r.jsonl")["failure"]
+        assert Path(failure["case_file"]).read_text() == text
+        Path(failure["case_file"]).unlink()
+
+
+def test_the_costliest_generated_case_is_saved():
+    write("v.sh", 'cat "$1"; cat > /dev/null')
+    write("gen.sh", "echo $(($1 == 3 ? 9 : 1))")
+    write("s.sh", "read count; seq $count")
+    words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh"
+    assert "takes 9 queries" in cli("stress", *words, "--worst", "--cases", 6, status=0).stdout
+    assert [path.read_text() for path in Path().rglob("worst.txt")] == ["9\n"]
+
+
 def test_the_convention_must_be_stated():
     assert "--convention" in refusal("run", "--interactor", write("v.py", ""), "s.py")
     assert "needs a generator" in refusal("stress", *guess_judge(), GUESS)

@@ -203,6 +203,41 @@ def test_a_time_limit_is_derived(head, limit):
     )
 
 
+@pytest.mark.parametrize(
+    ("rule", "is_timed"),
+    [
+        ("{}", False),
+        ("{use_for_time_limit: lower}", True),
+        ("{secret/2: {permitted: [AC]}}", True),
+        ("{secret/3: {permitted: [AC]}}", False),
+        ("{secret/2: {permitted: [AC], use_for_time_limit: false}}", False),
+    ],
+)
+def test_what_may_not_time_out_bounds_the_derived_limit(rule, is_timed):
+    limits = "limits: {time_resolution: 10, time_multipliers: {ac_to_time_limit: 40}}\n"
+    slow = "import time\nn = input()\nwhile n == '2' and time.process_time() < 0.4: pass\nprint(n)"
+    files = {"submissions/odd/slow.py": slow, "submissions/submissions.yaml": f"odd/*: {rule}"}
+    files["submissions/submissions.yaml"] += "\nodd: {language: python}"
+    package(HEADS["2025-09"] + limits, s=submitted(accepted__a=ECHO), f=files)
+    assert ("time limit 10 s" not in cli("verify", "p", status=0).stdout) is is_timed
+
+
+@pytest.mark.parametrize("flags", [[], ["--sandbox"]])
+def test_programs_find_their_data_files_and_start_at_the_file_that_nothing_imports(flags):
+    need(*["bwrap"] * len(flags))
+    files = {
+        "output_validator/a_helper.py": "def main(): print(open('word').read(), flush=True)",
+        "output_validator/check.py": "import a_helper; a_helper.main(); exit(42 + (input() != 'wxyz'))",
+        "output_validator/word": "w",
+        "submissions/accepted/s/run.sh": "read w; echo $w$(cat data/own given note)",
+        "submissions/accepted/s/data/own": "x",
+        "include/default/given": "y",
+        "data/secret/1.files/note": "z",
+    }
+    package(HEADS["2025-09"] + "limits: {time_limit: 9}\n", ["secret/1"], f=files)
+    assert verified("p", *flags) == {"accepted/s": ("AC", None, True)}
+
+
 def test_a_derived_limit_holds_for_run_too():
     package(HEADS["2025-09"] + "limits: {time_resolution: 0.4}\n", s=submitted(accepted__a=ECHO))
     assert "0.4 s of CPU" in record("run", "p", write("s.sh", "while :; do :; done"))["message"]
@@ -378,6 +413,18 @@ def test_polygon():
         "late": ("WA", 40, True),
     }
     assert (load_problem("p").limits.time, load_problem("p").limits.memory) == (1.5, 256)
+
+
+def test_polygons_missing_answers_come_from_the_main_solution():
+    polygon()
+    write("p/files/check.sh", 'cmp -s "$2" "$3"')
+    before = snapshot("p")
+    verdicts = verified("p")
+    assert (verdicts["good"], verdicts["late"]) == (("AC", 100, True), ("WA", 40, True))
+    assert snapshot("p") == before
+    write("p/solutions/good.sh", "exit 1")
+    (warning,) = record("run", "p", write("s.sh", ECHO), "--case", "tests/01")["warnings"]
+    assert warning == "the answer file is missing, and good.sh could not make it"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -187,6 +188,44 @@ async def test_builds_are_cached_by_content_and_shared_safely():
     assert Path("builds").read_text() == "\n"
     write("inc/deeper.h", "#define FLUSH return 0")
     assert (await run(GUESS, path)).verdict == "WA"
+
+
+@pytest.mark.parametrize(
+    ("flags", "start", "file"),
+    [
+        (["-include", "given.h"], "", "given.h"),
+        (["-iquote", "inc"], '#include "given.h"\n', "inc/given.h"),
+        ([], "#include <given.h>\n", "searched/given.h"),
+        (["other.c"], "extern int status;\n", "other.c"),
+    ],
+)
+async def test_a_file_that_comes_in_by_a_flag_is_part_of_the_build(flags, start, file, monkeypatch):
+    need("gcc")
+    monkeypatch.setenv("CPATH", "searched")
+    program = Program(write("a.c", start, "int main(void) { return status; }"), flags=flags)
+    for status in (3, 4):
+        write(file, f"int status = {status};")
+        assert (await run(GUESS, program)).message.endswith(f"status {status}")
+
+
+async def test_a_library_in_the_flags_is_linked():
+    need("gcc", "ar")
+    program = Program(
+        write("a.c", "int get(void); int main(void) { return get(); }"), flags=["-L.", "-lown"]
+    )
+    for status in (3, 4):
+        subprocess.run(
+            ["gcc", "-c", write("own.c", f"int get(void) {{ return {status}; }}")], check=True
+        )
+        subprocess.run(["ar", "rcs", "libown.a", "own.o"], check=True)
+        assert (await run(GUESS, program)).message.endswith(f"status {status}")
+
+
+@pytest.mark.parametrize("sanitizer", ["leak", "address", "undefined"])
+async def test_a_sanitizer_leaves_a_right_program_accepted(sanitizer):
+    need("gcc")
+    flags = ["-DFLUSH=fflush(stdout)", f"-fsanitize={sanitizer}"]
+    assert (await run(GUESS, Program(write("a.c", C_SEARCH), flags=flags))).accepted
 
 
 def test_users_can_add_a_language_and_pass_flags():

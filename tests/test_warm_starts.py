@@ -125,6 +125,17 @@ async def test_a_warm_native_program_behaves_as_a_fresh_one(given, monkeypatch):
     assert len(set(seeds)) == len(seeds)
 
 
+async def test_forks_can_seed_from_the_address_of_a_new_object():
+    need("g++")
+    source = (
+        '#include <cstdio>\nchar *seed = new char;\nint main() { fprintf(stderr, "%p", seed); }'
+    )
+    reports = []
+    options = {"cases": 60, "keep_going": True, "shrink": False, "on_report": reports.append}
+    await stress(GUESS, write("s.cpp", source), **options)
+    assert len({report.detail for report in reports[20:]}) > 30
+
+
 async def test_a_program_with_a_library_of_its_own_starts_afresh(monkeypatch):
     gcc("-shared", "-fPIC", "-o", "own.so", write("own.c", "int own;"))
     gcc("-o", "s", write("s.c", NATIVE), "-Wl,--no-as-needed", Path("own.so").absolute())

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._core.case import Case
-from .._core.errors import Fault, Verdict
+from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB, Allowance
 from .._core.log import Log
 from .._core.report import Report
 from .._core.transcripts import NEXT_PASS
-from .._programs.build import build
+from .._programs.build import build, files_of
+from .._programs.cache import cached, fingerprint
 from .._programs.host import Host
 from .._programs.languages import expand
 from .._programs.launching import Built, run_tool, start
@@ -88,6 +89,9 @@ class Trial:
             if made is not None:
                 (folder / "generated.in").write_bytes(made)
                 test = replace(test, input=folder / "generated.in")
+            if test.answer is None and test.model is not None:
+                test = replace(test, answer=await self._answer_of(test.model, built, test))
+            built.copy_data_to(folder)
             extra = [*interactor.arguments, *test.arguments]
             if interactor.convention == "codejam" and not (test.input or extra):
                 extra = [str(case.seed or 0)]
@@ -104,6 +108,28 @@ class Trial:
             report.message, report.detail = _split(ruling.message)
         report._input = made if fault else None
         return add_measures(report, self._runs)
+
+    async def _answer_of(self, model: Program, built: Built, test: Test) -> Path | None:
+        """What the judge writes for its checker after meeting the model solution."""
+        seconds = self._limits.judge_time
+        generous = self._limits._replace(time=seconds, wall=seconds)
+
+        async def make(out: Path) -> None:
+            solver = await build(model, self._host)
+            trial = Trial(self._interactor, solver, generous, Log(), self._host)
+            (empty := out / "empty.ans").touch()
+            prefix, arguments = conventions.call("testlib", out, test.input, empty)
+            ruling = await trial._one_pass(built, prefix, arguments, test, out)
+            if ruling.verdict is not Verdict.AC:
+                raise Fault(ruling.verdict, ruling.message)
+            (out / "output.txt").touch()
+
+        files = [*files_of(model), *files_of(self._interactor._judge), *filter(None, [test.input])]
+        try:
+            return await cached(fingerprint(["answer"], files), make) / "output.txt"
+        except (Fault, UsageError):
+            self._log.warnings.append(f"the answer file is missing, and {model} could not make it")
+            return None
 
     async def _passes(self, built: Built, test: Test, folder: Path, extra: list[str]) -> Ruling:
         convention, case, answer = self._interactor.convention, test.input, test.answer
@@ -167,6 +193,7 @@ class Trial:
         self, relay: Relay, built: Built, watch: Watch, test: Test, rejects: Rejects
     ) -> None:
         with self._host.workspace(built) as workspace:
+            built.copy_data_to(workspace.folder)
             if test.solver_files is not None:
                 shutil.copytree(test.solver_files, workspace.folder, dirs_exist_ok=True)
             arguments = test.solver_arguments

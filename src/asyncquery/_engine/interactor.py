@@ -37,6 +37,7 @@ class Test:
     solver_files: Path | None = None
     scoring: Scoring | None = None
     recipe: tuple[Program, tuple[str, ...]] | None = None  # makes the input, if there is none
+    model: Program | None = None  # the solution that makes the answer, if there is none
 
 
 @dataclass(eq=False)

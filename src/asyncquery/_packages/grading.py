@@ -99,8 +99,7 @@ def unmet(package: Package, submission: Submission, reports: Reports) -> str | N
 
 
 def _within(package: Package, expected: Expectation, reports: Reports) -> Reports:
-    starts = tuple(f"{name}/" for name in expected.groups) or ("",)
-    return {n: x for n, x in reports.items() if f"{package._tests[n].name}/".startswith(starts)}
+    return {n: x for n, x in reports.items() if expected.covers(package._tests[n].name)}
 
 
 def _unmet_verdicts(

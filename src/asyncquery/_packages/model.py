@@ -48,6 +48,10 @@ class Expectation:
     message: str | None = None
     is_partial: bool = False
     groups: tuple[str, ...] = ()  # of the tests that it is about; all of them if none is named
+    may_set_time_limit: bool = True
+
+    def covers(self, test: str) -> bool:
+        return not self.groups or any(f"{test}/".startswith(f"{name}/") for name in self.groups)
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Submission:
     name: str
     program: Program
     expectations: list[Expectation]
-    sets_time_limit: bool = False
+    timed_tests: list[int] = field(default_factory=list)  # from which a time limit is derived
 
 
 @dataclass(frozen=True)

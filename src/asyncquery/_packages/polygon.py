@@ -63,7 +63,10 @@ def read_polygon(root: Path, name: str) -> Package:
     tests = [_test(root, top, values, number, each) for number, each in enumerate(elements, 1)]
     if not tests:
         values.refuse("tests", "lists no test")
-    checker = top.find("assets/checker")
+    checker, main = top.find("assets/checker"), top.find("assets/solutions/solution[@tag='main']")
+    if checker is not None and main is not None:
+        model = _program(root, main)
+        tests = [replace(test, model=model) for test in tests]
     return Package(
         _program(root, top.findall("assets/interactor")[0]),
         "testlib",

@@ -43,7 +43,8 @@ def visible(folder: Path) -> list[Path]:
 def as_program(path: Path, flags: Sequence[str] = (), scripted: bool = False) -> Program:
     is_cpp = any(_LANGUAGE_NAMES.get(each.suffix) == "cpp" for each in files_in(path))
     others = _OTHER_STANDARDS if is_cpp else ()
-    return Program(path, flags=flags if is_cpp else (), _scripted=scripted, _other_flags=others)
+    flags = flags if is_cpp else ()
+    return Program(path, flags=flags, _scripted=scripted, _brings_data=True, _other_flags=others)
 
 
 def prepared(path: Path, constants: Mapping[str, str], include: Path | None = None) -> Path:

@@ -75,24 +75,27 @@ def read_submissions(
                 expectations += [] if key == folder.name else [_amended(Expectation(), rule)]
                 expectations += _for_tests(rule, names)
             program = as_program(prepared(path, constants, root / "include"))
-            chosen = {"use_for_time_limit": ""}
-            for key in ("language", "entrypoint", "use_for_time_limit"):
+            chosen: dict[str, str] = {}
+            for key in ("language", "entrypoint"):
                 chosen.update((key, rule.text(key)) for rule in matching.values() if key in rule)
             language = _LANGUAGES.get(chosen.get("language", ""), chosen.get("language"))
             program = replace(program, language=language, _entry=chosen.get("entrypoint"))
-            may_time_out = all("TLE" in each.permitted or each.groups for each in expectations)
-            is_timed = (
-                folder.name == "accepted" if version.startswith("legacy") else not may_time_out
-            )
-            submissions.append(
-                Submission(
-                    name,
-                    program if language else on_pypy_if_it_can(program),
-                    expectations,
-                    is_timed and chosen["use_for_time_limit"] not in ("False", "upper"),
-                )
-            )
+            program = program if language else on_pypy_if_it_can(program)
+            is_timed = folder.name == "accepted" or not version.startswith("legacy")
+            timed_tests = _timed_tests(expectations, tests) if is_timed else []
+            submissions.append(Submission(name, program, expectations, timed_tests))
     return submissions
+
+
+def _timed_tests(expectations: list[Expectation], tests: Sequence[Test]) -> list[int]:
+    """Those on which it may not time out, and for which no rule opts out."""
+    timed = []
+    for number, test in enumerate(tests):
+        rules = [each for each in expectations if each.covers(test.name)]
+        must_finish = any("TLE" not in each.permitted for each in rules)
+        if must_finish and all(each.may_set_time_limit for each in rules):
+            timed.append(number)
+    return timed
 
 
 def _from_folder(name: str, version: str) -> Expectation:
@@ -121,7 +124,12 @@ def _amended(base: Expectation, rule: Settings) -> Expectation:
             if not verdicts <= JUDGED:
                 rule.refuse(key, f"may list only AC, WA, TLE and RTE, not {min(verdicts - JUDGED)}")
             changed = replace(changed, is_met_overall=False, **{key: verdicts})  # type: ignore[arg-type]
-    return changed
+    use = rule.text("use_for_time_limit")
+    if use == "lower":
+        return replace(changed, permitted=changed.permitted - {"TLE"})
+    if use == "upper":
+        changed = replace(changed, required=frozenset({"TLE"}))
+    return replace(changed, may_set_time_limit=use not in ("False", "upper"))
 
 
 def _for_tests(rule: Settings, names: set[str]) -> Iterator[Expectation]:

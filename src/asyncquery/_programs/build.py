@@ -25,6 +25,7 @@ from .warming import NATIVE_SOURCE, object_to_link, python_zygote
 
 BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000
+_NOT_STATICALLY = "static link|-static|cannot find -l|undefined reference|multiple def|zygote"
 _CHECK_PYTHON = (
     "import sys; sys.tracebacklimit = 0; "
     "compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
@@ -170,15 +171,16 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
             from .sandbox import confine
 
             argv = confine(argv, readable, out)
-        # Loading libstdc++ costs more than a whole small case.
-        if "{static}" in argv and host.system.has_recent_glibc:
+        # Loading libstdc++ costs more than a whole small case, but sanitizers need the loader.
+        is_sanitized = any(word.startswith("-fsanitize") for word in argv)
+        if "{static}" in argv and host.system.has_recent_glibc and not is_sanitized:
             try:
                 linked = [] if program.sandbox else await object_to_link(host)
                 place = argv.index("{static}")
                 static = [*argv[:place], "-static", *linked, *argv[place + 1 :]]
                 return await _run_build(command(static, os.getcwd()), host, program)
             except Fault as fault:
-                if not re.search("-static|cannot find -l|undefined reference|zygote", fault.detail):
+                if not re.search(_NOT_STATICALLY, fault.detail):
                     raise
         plain = [word for word in argv if word != "{static}"]
         return await _run_build(command(plain, os.getcwd()), host, program)
@@ -199,6 +201,9 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         return [tools[-1] or argv[0], *argv[1:]], dict(zip(language.environment, variables))
 
     built = Built(with_sizes, overhead=language.overhead, readable=readable)
+    if program._brings_data and isinstance(program.source, Path):
+        data = [x for x in files_in(program.source) if x not in needed and x.suffix not in CODE]
+        built.data = {path.relative_to(program.source): path for path in data}
     if program.warm_start and not program.sandbox:
         if running == ["{python}", "{flags}", "{main}"] and not flags:
             built.zygote = python_zygote

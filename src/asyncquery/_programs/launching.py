@@ -10,6 +10,7 @@ from time import perf_counter
 
 from .._core.errors import UsageError, is_shortage
 from .._core.limits import MIB, Allowance
+from .._core.textfiles import read_bytes
 from .._system.interface import Launch
 from .host import Host, Workspace
 from .limited import Limited
@@ -30,8 +31,14 @@ class Built:
     executable: str | None = None  # its whole command, if it may be given a zygote later
     runs: int = 0
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
+    data: dict[Path, Path] = field(default_factory=dict)  # files that it expects where it runs
     warning: str = ""
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
+
+    def copy_data_to(self, folder: str | Path) -> None:
+        for name, path in self.data.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(read_bytes(path))
 
     def for_memory(self, memory: float) -> tuple[list[str], dict[bytes, bytes]]:
         if memory not in self._commands:
@@ -70,6 +77,10 @@ def start(
     folder: Path | None = None,
 ) -> Limited:
     argv, variables = built.for_memory(limits.memory)
+    if built.readable is not None:
+        from .sandbox import with_files
+
+        argv = with_files(argv, Path(workspace.folder))
     launch = Launch(
         [*prefix, *argv, *arguments],
         built.folder or str(folder or workspace.folder),

@@ -28,6 +28,7 @@ class Program:
     warm_start: bool = True
     _entry: str | None = field(default=None, repr=False)  # the main file or class of a folder
     _scripted: bool = field(default=False, repr=False)  # a folder may have `build` and `run`
+    _brings_data: bool = field(default=False, repr=False)  # its other files go where it runs
     _other_flags: tuple[str, ...] = field(default=(), repr=False)  # tried in turn after a CE
 
     def __post_init__(self) -> None:

@@ -86,6 +86,13 @@ def confine(
     return [*command, *_INIT, *argv]
 
 
+def with_files(command: list[str], folder: Path) -> list[str]:
+    """A confined command that finds what is in this folder in its own, read-only."""
+    place = command.index("--remount-ro")
+    binds = [x for path in folder.iterdir() for x in ("--ro-bind", path, f"/work.d/{path.name}")]
+    return [*command[:place], *map(str, binds), *command[place:]]
+
+
 def _system() -> list[Path]:
     return [Path(path) for pattern in _SYSTEM for path in glob.glob(pattern)]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from .._core.textfiles import read_bytes
@@ -17,15 +18,34 @@ _NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\
 
 def with_dependencies(sources: Sequence[Path], flags: Sequence[str] = ()) -> list[Path]:
     """The sources, and the local files that they include or import, however indirectly."""
-    following = zip(flags, [*flags[1:], ""])
-    searched = [Path(flag[2:] or after) for flag, after in following if flag.startswith("-I")]
-    found = list(sources)
+    searched = _values(flags, "-I|-iquote|-isystem|-idirafter")
+    for variable in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"):
+        searched += map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep)))
+    named = [Path(os.path.abspath(x)) for x in _named_in(flags, searched) if os.path.isfile(x)]
+    found = list(dict.fromkeys([*sources, *named]))
     for path in found:
         for candidate in _mentions(path, sources[0], searched):
             candidate = Path(os.path.abspath(candidate))
             if candidate not in found and os.path.isfile(candidate):
                 found.append(candidate)
     return found
+
+
+def _values(flags: Sequence[str], names: str) -> list[Path]:
+    """Each is joined to its flag, or is the next word."""
+    pairs = (
+        (re.fullmatch(f"(?:{names})(.*)", flag), after)
+        for flag, after in zip(flags, [*flags[1:], ""])
+    )
+    return [Path(found[1] or after) for found, after in pairs if found]
+
+
+def _named_in(flags: Sequence[str], searched: list[Path]) -> Iterator[Path]:
+    yield from (Path(flag.removeprefix("@")) for flag in flags if not flag.startswith("-"))
+    for header in _values(flags, "-include|-imacros"):
+        yield from (folder / header for folder in [Path(), *searched])
+    for folder, name in product(_values(flags, "-L"), _values(flags, "-l")):
+        yield folder / f"lib{name}.a"
 
 
 def _mentions(path: Path, main: Path, searched: list[Path]) -> Iterator[Path]:
@@ -75,6 +95,9 @@ def main_file(sources: Sequence[Path], entry: str | None) -> Path:
         for path in sources:
             if wanted in (path.name, path.stem.lower()):
                 return path
+    if "py" in sources[0].suffix:
+        imported = {each for path in sources for each in with_dependencies([path])[1:]}
+        sources = [path for path in sources if path not in imported] or sources
     return next((path for path in sources if re.search(r"\b_*main_*\b", _text(path))), sources[0])
 
 

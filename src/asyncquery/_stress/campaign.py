@@ -19,7 +19,7 @@ from .identity import identity, solver_name
 from .plan import Search
 from .pools import Placing, open_pool
 from .results import Results, open_results
-from .saved import SavedCases, case_text
+from .saved import SavedCases, case_text, recover_input
 from .scope import Scope
 from .shrink import Shrinker
 from .summary import Failure, Summary, Tally
@@ -73,6 +73,7 @@ class Campaign:
         with ExitStack() as stack:
             if self.results is not None:
                 self._resume(stack.enter_context(open_results(self.results)))
+                await self._note_first_failure()
             async with open_pool(self.setup, self.placing) as pool:
                 await self._retry_saved(pool)
                 if self.keep_going or self.failure is None:
@@ -80,7 +81,7 @@ class Campaign:
                 self._ended = perf_counter()
                 if self.placing.scheduler is None:
                     await self._examine(pool)
-            if self.placing.scheduler is not None and self.failure is not None:
+            if self.placing.scheduler is not None and self.failure is not None and self.shrink:
                 # Shrinking goes one small step at a time, which a cluster would only slow.
                 async with open_pool(self.setup, replace(self.placing, scheduler=None)) as pool:
                     await self._examine(pool)
@@ -99,7 +100,6 @@ class Campaign:
         for number, report in enumerate(results.begin(campaign)):
             self.tally.add(number, report)
         self.resumed = self.tally.cases
-        self._note_first_failure()
 
     async def _retry_saved(self, pool: Pool) -> None:
         if self._saved is None or self.failure is not None:
@@ -127,7 +127,11 @@ class Campaign:
         work = Work(range(self.tally.cases, stop), 0, self.keep_going, wants_reports)
         await sweep(pool, work, self._take, seconds, self.setup.concurrency)
         if scope.worst and (worst := self.summary().worst):
-            self._note_worst(Case(worst.size, worst.seed, worst.family), worst)
+            case = Case(worst.size, worst.seed, worst.family)
+            if worst.test and not isinstance(problem, Problem):
+                case = problem._resolve(Case(file=worst.test))
+            await recover_input(self.setup, case, worst)
+            self._note_worst(case, worst)
         if climbs and isinstance(problem, Problem) and (self.keep_going or not self.failure):
             from .climb import climb
 
@@ -138,7 +142,7 @@ class Campaign:
         if self._results is not None:
             self._results.append(self.tally.cases, outcome.reports)
         self.tally.merge(outcome.tally)
-        self._note_first_failure()
+        await self._note_first_failure()
         for report in outcome.reports:
             await self._announce(report)
 
@@ -159,10 +163,11 @@ class Campaign:
             self._worst = case, report
             self.worst_file = self._save(case, report, "worst.txt")
 
-    def _note_first_failure(self) -> None:
+    async def _note_first_failure(self) -> None:
         if self.failure is None and self.tally.failures:
             number, report = self.tally.failures[0]
             (case,) = self.plan.cases(range(number, number + 1), self.setup.problem)
+            await recover_input(self.setup, case, report)
             self._fail(case, report)
 
     def _fail(self, case: Case, report: Report) -> None:
@@ -213,5 +218,4 @@ class Campaign:
 
 async def _repeats(pool: Pool, case: Case, report: Report) -> bool:
     (again,) = (await pool.run(Work([case], wants_reports=True))).reports
-    report._input = report._input or again._input
     return again.verdict is report.verdict

@@ -89,6 +89,7 @@ def _files(setup: Setup) -> list[Path]:
     for test in getattr(setup.problem, "_tests", ()):
         files += filter(None, [test.input, test.answer])
         files += source_files(test.recipe[0]) if test.recipe else []
+        files += source_files(test.model) if test.model else []
         files += filter(Path.is_file, test.solver_files.rglob("*") if test.solver_files else ())
     return list(dict.fromkeys(files))
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from .._core.case import Case
 from .._core.casefiles import format_case, resolve, show_case
-from .._core.errors import Fault, UsageError
+from .._core.errors import Fault, UsageError, Verdict
 from .._core.problem import Problem, complete
 from .._core.report import Report
 from .._core.textfiles import decode, read_text, write_whole
 from .._engine.interactor import Interactor
+from .._programs.host import Host
+from .work import Setup
 
 _GENERATED = re.compile(r"size(\d+)-seed(\d+)-(.+)-\w{8}\.txt")
 
@@ -31,6 +33,16 @@ def case_text(problem: Problem | Interactor, case: Case, report: Report) -> str:
             with open(case.value.input, "rb") as file:
                 return decode(file.read(1 << 16)).rstrip()
     return decode(report._input or b"").rstrip()
+
+
+async def recover_input(setup: Setup, case: Case, report: Report) -> None:
+    """A generator program's text comes only with a fresh failure, so else it is made again."""
+    is_lost = report._input is None and report.verdict is not Verdict.CE
+    if is_lost and case.value is None and not isinstance(setup.problem, Problem):
+        from .._engine.foreign import generate
+
+        with Host() as host, suppress(Fault):
+            report._input = await generate(setup.problem, case, host, setup.limits.judge_time)
 
 
 class SavedCases:

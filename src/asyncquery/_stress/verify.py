@@ -64,15 +64,30 @@ class Verification:
         if not (asked.time or limits.time):
             timed = await self._time(asked)
             limits = replace(limits, time=_limit_from(package, timed))
-            left = [each for each in left if not each.sets_time_limit]
+            left = [each for each in left if len(each.timed_tests) < len(package._tests)]
         allowed = settle(asked, limits)
         await self._judge(left, allowed)
         return allowed
 
     async def _time(self, asked: Limits) -> list[Verified]:
-        timed = [each for each in self.package._submissions if each.sets_time_limit]
-        generous = settle(replace(asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), self.package.limits)
-        return await self._judge(timed, generous)
+        """A submission that is timed on every test needs no second run, so it is judged now."""
+        package, count = self.package, len(self.package._tests)
+        generous = settle(replace(asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), package.limits)
+        wholly = [each for each in package._submissions if len(each.timed_tests) == count]
+        partly = [Verified(x) for x in package._submissions if 0 < len(x.timed_tests) < count]
+
+        async def time(index: int) -> None:
+            every = PackageTests().cases(range(count), package)
+            cases = [every[number] for number in partly[index].submission.timed_tests]
+            with suppress(UsageError):  # its own turn will say why
+                outcome = await pool.run(Work(cases, index, keep_going=True, wants_reports=True))
+                partly[index].reports.update(enumerate(outcome.reports))
+
+        if partly:
+            setup = Setup(package, [each.submission.program for each in partly], generous)
+            async with open_pool(setup, self.placing) as pool:
+                await for_each(pool, len(partly), time)
+        return partly + await self._judge(wholly, generous)
 
     async def _judge(self, submissions: Sequence[Submission], limits: Allowance) -> list[Verified]:
         package, results = self.package, [Verified(each) for each in submissions]
@@ -140,8 +155,9 @@ async def with_time_limit(package: Any, placing: Placing | None) -> Limits:
 
 
 def _remembered(package: Package) -> Path:
-    timed = [each.program for each in package._submissions if each.sets_time_limit]
+    timed = [each for each in package._submissions if each.timed_tests]
     inputs = [os.stat(test.input) for test in package._tests if test.input]
     facts = [package._root, package._time_rule, [(x.st_size, x.st_mtime) for x in inputs]]
-    key = fingerprint(facts, [path for program in timed for path in files_of(program)])
+    facts += [each.timed_tests for each in timed]
+    key = fingerprint(facts, [path for each in timed for path in files_of(each.program)])
     return cache_folder() / f"{key}.time"

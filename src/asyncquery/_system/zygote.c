@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 extern pid_t __fork(void);
+extern void *__libc_malloc(size_t);
 
 // Removes the variable, so that neither the program nor its children see it.
 static const char *take_variable(const char *prefix) {
@@ -38,6 +39,13 @@ static void receive_ends(int control, int ends[3]) {
     memcpy(ends, CMSG_DATA(CMSG_FIRSTHDR(&request)), 3 * sizeof(int));
 }
 
+// `new char` is a common seed, since the heap starts at a random address.
+static void shift_heap(void) {
+    unsigned short draw = 0;
+    syscall(SYS_getrandom, &draw, sizeof draw, 0);
+    __libc_malloc(16 * (draw % 8000));  // a larger block would not come from the heap
+}
+
 static void become_case(int control, const int ends[3]) {
     int pid = syscall(SYS_setsid);
     syscall(SYS_write, control, &pid, sizeof pid);
@@ -46,6 +54,7 @@ static void become_case(int control, const int ends[3]) {
         syscall(SYS_dup3, ends[number], number, 0);
         syscall(SYS_close, ends[number]);
     }
+    shift_heap();
 }
 
 // Not reaped until we are told to, so that its number cannot pass to another process.
