@@ -185,6 +185,11 @@ def test_replay_shows_where_a_solver_departs(name):
     )
 
 
+def test_replay_says_when_a_solver_outlasts_the_transcript():
+    report = record("replay", write("t.interaction", "<4\n"), GUESS, status=1)
+    assert "'? 2': the solver goes on, and the transcript stops here" in report["message"]
+
+
 def test_a_person_can_play():
     done = cli("play", GUESS, "--case", write("c", "(4, 3)"), input=DIALOGUE, status=0)
     assert done.stdout.startswith("4\n0\n1\nAC")

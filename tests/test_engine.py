@@ -346,3 +346,11 @@ async def test_a_solver_may_use_timeouts_of_its_own():
 async def test_the_callers_mistakes_raise(call, why):
     with pytest.raises(UsageError, match=why):
         await call()
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:0", "unix:judge.sock"])
+async def test_a_client_that_ends_just_before_the_server_is_reported(address, caplog):
+    reports = []
+    async with asyncquery.serve("range-sums", address, Case(5), on_report=reports.append) as bound:
+        await asyncquery.solve("range-sums", bound)
+    assert ([report.verdict for report in reports], caplog.text) == (["AC"], "")

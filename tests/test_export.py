@@ -200,3 +200,31 @@ def test_new_passes_stress_at_once():
     cli("new", "mine", status=0)
     assert record("stress", "mine.py", "--cases", 300)["verdicts"] == {"AC": 300}
     assert "exists already" in refusal("new", "mine")
+
+
+def test_a_member_of_a_local_module_can_be_assigned():
+    write("lib/__init__.py", "from .counting import *")
+    write("lib/state.py", "size = calls = 0")
+    write("lib/counting.py", "from . import state\ndef count():\n    state.calls += state.size")
+    source = """
+        from lib import count, state
+        async def solve():
+            state.size = yield read(int)
+            count(), count()
+            yield tell(state.calls)
+        """
+    assert output_of_export(source, "4\n") == "8\n"
+
+
+def test_a_subclass_that_registers_itself_is_kept():
+    source = """
+        class Strategy:
+            known = []
+            def __init_subclass__(cls):
+                cls.known.append(cls.__name__)
+        class Greedy(Strategy):
+            pass
+        async def solve():
+            yield tell(Strategy.known)
+        """
+    assert output_of_export(source) == "Greedy\n"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asyncquery import Case, UsageError, load_problem, run, stress
-from asyncquery._core.casefiles import resolve
+from asyncquery import Case, UsageError, load_problem, problem, run, stress
+from asyncquery._core.casefiles import format_case, parse_case, resolve
 from asyncquery._core.transcripts import read_transcript
 from parsers import PARSERS, SUBWAY, sample, survive
 from support import EXAMPLES, FIXTURES, GUESS, cli
@@ -20,8 +20,8 @@ def test_a_case_of_version_1():
 
 
 def test_a_case_of_version_1_that_holds_draws():
-    problem = load_problem(EXAMPLES / "merge_sort.py")
-    assert problem.generate(resolve(problem, Case(file=FIXTURES / "draws-v1.json"))) == [2, 0, 1]
+    sorting = load_problem(EXAMPLES / "merge_sort.py")
+    assert sorting.generate(resolve(sorting, Case(file=FIXTURES / "draws-v1.json"))) == [2, 0, 1]
 
 
 @pytest.mark.parametrize("name", ["imagawayaki", "colour-scheme", "range-sums"])
@@ -90,3 +90,22 @@ def test_a_damaged_file_is_read_or_refused(name, data):
         + data.draw(st.sampled_from(ODD))
         + text[start + data.draw(st.integers(0, 9)) :],
     )
+
+
+@problem(
+    lambda rng, size: ["a"] * size,
+    read_case=lambda fields: [fields.word("row") for _ in range(fields.integer("N"))],
+    write_case=lambda rows: [len(rows), *rows],
+)
+async def maze(wire, rows):
+    wire.write(*rows)
+
+
+@given(st.lists(st.text("#.[](),;'\"a", min_size=1, max_size=4), max_size=4))
+def test_what_a_problem_writes_reads_back(rows):
+    assert parse_case(maze, format_case(maze, Case(value=rows)), "c").value == rows
+
+
+@pytest.mark.parametrize("text", ["2,\nab,cd,", '# two rows\n2\n["ab", "cd"]', "2\nab\n# next\ncd"])
+def test_words_also_read_with_comments_and_commas(text):
+    assert parse_case(maze, text, "c").value == ["ab", "cd"]

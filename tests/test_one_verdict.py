@@ -49,7 +49,9 @@ def problem_of(scenario):
     def oracle(*fields):
         if fields[0] == 13:
             reject("unlucky")
-        return {14: 2**80, 15: True}.get(fields[0], sum(fields)) if fields[0] != 16 else 1 // 0
+        return (
+            {9: True, 14: 2**80, 15: "x"}.get(fields[0], sum(fields)) if fields[0] != 16 else 1 // 0
+        )
 
     async def awaited(*fields):
         await anyio.lowlevel.checkpoint()

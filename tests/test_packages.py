@@ -166,6 +166,8 @@ def test_scores_of_the_current_format():
         "rejected/b": ("WA", 85, True),
     }
     assert record("run", "p")["score"] == 100
+    compared = records("compare", "p", "p/submissions/accepted/all.sh", "p/submissions/rejected")
+    assert [each["score"] for each in compared] == [100, 30, 85]
 
 
 def test_scores_of_the_legacy_format():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from asyncquery import Limits, Message, UsageError, compare, problem, row, run, stress
+from asyncquery import Limits, Message, UsageError, compare, problem, row, run, solve, stress
 from parsers import results, sample
 from support import ANSWER, GUESS, SEARCH, cli, record, refusal, write
 
@@ -23,6 +23,8 @@ def guess_with(old, new):
         ("await wire.read", "wire.read", "JE", "wire.read(...) was called without await"),
         ("require(await", "require('why', 1) or (await", "JE", "the condition first"),
         ("AT_MOST, lambda x: int(secret <= x)", "int, AT_MOST", "JE", "the Message first"),
+        ("int(secret <= x)", "secret <= x", "AC", "accepted"),
+        ("int(secret <= x)", "secret / x", "JE", "is a float, and its message declares int"),
         ("(size, rng.randint(1, size))", "None", "JE", "the generator returned None"),
         ("yield ANSWER(low)", "yield ANSWER(read(int))", "RTE", "is an await missing?"),
         ("yield AT_MOST(middle)", "yield read(int)", "ILE", "is each request yielded"),
@@ -106,3 +108,17 @@ def test_stored_latencies_that_make_no_sense_are_passed_over():
     report = json.loads(first)
     report["timing"].update(p50=1, p99=-1)
     assert results(head + b"\n" + json.dumps(report).encode())["cases"] == 1
+
+
+async def test_a_slip_in_a_call_is_a_usage_error():
+    async def note(anything):
+        pass
+
+    for call, why in [
+        (run(GUESS, observe=note), "observe .* cannot be async"),
+        (compare(GUESS, [GUESS], on_summary=note), "on_summary .* cannot be async"),
+        (stress(GUESS, size=range(1, 10)), "size is a number or"),
+        (solve(write("s.py", SEARCH), "127.0.0.1:0"), "s.py is not one"),
+    ]:
+        with pytest.raises(UsageError, match=why):
+            await call

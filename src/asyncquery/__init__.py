@@ -6,7 +6,7 @@ from ._protocol.shapes import lines, row
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._api.campaigns import assert_accepted, compare, stress
-    from ._api.single import run, serve
+    from ._api.single import run, serve, solve
     from ._core.case import Case
     from ._core.errors import UsageError, Verdict
     from ._core.fields import Fields
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
     from ._engine.interactor import Interactor
-    from ._engine.solving import solve
     from ._loading.problems import load_problem
     from ._programs.program import Program
     from ._stress.summary import Failure, Summary
@@ -59,7 +58,7 @@ __all__ = [
 # The engine loads on first use, so that a solver file starts fast.
 _HOMES = {
     "_api.campaigns": ("assert_accepted", "compare", "stress"),
-    "_api.single": ("run", "serve"),
+    "_api.single": ("run", "serve", "solve"),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),
     "_core.fields": ("Fields",),
@@ -69,7 +68,6 @@ _HOMES = {
     "_core.timing": ("Timing",),
     "_core.wire": ("Wire", "reject", "require"),
     "_engine.interactor": ("Interactor",),
-    "_engine.solving": ("solve",),
     "_loading.problems": ("load_problem",),
     "_programs.program": ("Program",),
     "_stress.summary": ("Failure", "Summary"),

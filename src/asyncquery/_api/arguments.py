@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -41,6 +42,11 @@ def as_solver(solver: AnySolver | None, problem: Problem | Interactor) -> Solver
     if not (callable(solver) or isinstance(solver, Program)):
         raise UsageError(f"{solver!r} is not a solver: pass the function, without calling it")
     return solver
+
+
+def check_not_async(callback: object, name: str) -> None:
+    if inspect.iscoroutinefunction(callback):
+        raise UsageError(f"{name} is called and not awaited, so it cannot be async")
 
 
 def as_case(case: Any, problem: Problem | Interactor) -> Case:

@@ -18,7 +18,7 @@ from .._stress.pools import Placing
 from .._stress.scope import COMPARED, Scope
 from .._stress.summary import Summary
 from .._stress.work import Setup
-from .arguments import AnyProblem, AnySolver, allowance, as_problem, as_solver
+from .arguments import AnyProblem, AnySolver, allowance, as_problem, as_solver, check_not_async
 
 
 async def stress(
@@ -79,6 +79,7 @@ async def compare(
     solvers: a folder stands for the solvers in it.
     on_summary: gets each summary as soon as it is done.
     """
+    check_not_async(on_summary, "on_summary")
     given: list[AnySolver] = []
     for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
         given += solvers_in(os.fspath(each)) if isinstance(each, (str, os.PathLike)) else [each]

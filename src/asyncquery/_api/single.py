@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -12,12 +13,23 @@ from .._core.errors import UsageError
 from .._core.limits import MIB, Limits, settle
 from .._core.log import Observer
 from .._core.report import Report
+from .._core.timing import Timing
 from .._engine.interact import interact
 from .._engine.links import StreamLink
 from .._engine.server import judge_link, listening
+from .._engine.solving import face_judge
 from .._loading.problems import python_problem
+from .._loading.solvers import load_solver
 from .._programs.host import Host
-from .arguments import AnyProblem, AnySolver, allowance, as_case, as_problem, as_solver
+from .arguments import (
+    AnyProblem,
+    AnySolver,
+    allowance,
+    as_case,
+    as_problem,
+    as_solver,
+    check_not_async,
+)
 
 
 async def run(
@@ -34,6 +46,7 @@ async def run(
     case: a Case, the path of a case file, or the hidden value itself.
     observe: is called with each Exchange.
     """
+    check_not_async(observe, "observe")
     problem = as_problem(problem)
     case = as_case(case, problem)
     if isinstance(solver, (ByteStream, ObjectStream)):
@@ -45,6 +58,20 @@ async def run(
         return await interact(
             problem, solver, case, await allowance(problem, limits), host, observe
         )
+
+
+async def solve(
+    solver: AnySolver, stream: AnyByteStream | str, *, observe: Observer | None = None
+) -> Timing:
+    """Run a solver until it ends, the judge sends its farewell, or the stream does.
+
+    `stream` may be an address. A stream stays open. The solver's exceptions are raised as they are.
+    """
+    check_not_async(observe, "observe")
+    loaded = load_solver(solver) if isinstance(solver, (str, os.PathLike)) else solver
+    if not callable(loaded):
+        raise UsageError(f"solve takes a coroutine solver, and {loaded} is not one")
+    return await face_judge(loaded, stream, observe)
 
 
 @asynccontextmanager

@@ -41,9 +41,11 @@ def main(options: Namespace) -> int:
         return INTERRUPTED
     report = reports[-1]
     if len(cases) > 1 and report.accepted:
+        from .._packages.grading import package_score
+
         report = max(reports, key=lambda each: each.cpu_time or each.timing.solver)
         report.message = f"accepted on all {counted(len(cases), 'test')}; this was the slowest"
-        report.score = _package_score(problem, reports)
+        report.score = package_score(problem, reports)
     announce(output, report, problem.name)
     return status_of([report.verdict])
 
@@ -57,12 +59,3 @@ def _cases(options: Namespace, problem: Problem | Interactor) -> list[Case]:
     if options.transcript and len(cases) > 1:
         raise UsageError(f"a transcript is of one test: add --case {cases[0].file}")
     return cases
-
-
-def _package_score(problem: object, reports: list[Report]) -> float | None:
-    from .._packages.grading import grade
-    from .._packages.model import Package
-
-    if not (isinstance(problem, Package) and problem._is_scored):
-        return None
-    return grade(problem, problem._groups, dict(enumerate(reports))).score

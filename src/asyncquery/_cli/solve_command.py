@@ -33,9 +33,9 @@ def main(options: Namespace) -> int:
         if options.connect is None:
             run_loop(_speak(solver, link))
         else:
-            from .._engine.solving import solve
+            from .._engine.solving import face_judge
 
-            run_loop(solve(solver, options.connect))
+            run_loop(face_judge(solver, options.connect))
     except UsageError:
         raise
     except BadReply as error:

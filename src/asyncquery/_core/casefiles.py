@@ -7,7 +7,7 @@ import json
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from .._protocol.shapes import format_line
 from .case import Case
@@ -43,9 +43,23 @@ def parse_case(problem: Problem, text: str, source: object) -> Case:
         return _from_json(problem, parse_json(text, source), source)
     if problem._read_case is None:
         return Case(value=_from_literal(problem, text, source))
-    fields = Fields(text, source)
+    # A word may hold `#` or brackets, so they are comments and separators only where it cannot.
+    literal, lenient = Fields(text, source, is_literal=True), Fields(text, source)
     try:
-        value = problem._read_case(fields)
+        return _from_fields(problem._read_case, literal)
+    except Exception as error:  # `read_case` may choke on a word that keeps its quotes
+        first_refusal = error
+    try:
+        return _from_fields(problem._read_case, lenient)
+    except UsageError:
+        if literal._taken > lenient._taken + 1:
+            raise first_refusal from None
+        raise
+
+
+def _from_fields(read_case: Callable[[Fields], Any], fields: Fields) -> Case:
+    try:
+        value = read_case(fields)
     except Fault as fault:
         fields._refuse(fault.message)
     fields._expect_end()

@@ -8,18 +8,20 @@ from typing import Any, NoReturn
 from .._protocol.shapes import parse_token
 from .errors import UsageError
 
+_LITERAL_TOKEN = re.compile(r"([^\s\ufeff\u200b]+)")
 _TOKEN = re.compile(r"^[ \t]*#.*|([^\s,;\"'\[\]\ufeff\u200b]+)", re.MULTILINE)
 
 
 class Fields:
     """What a problem's `read_case` reads from. A bad value is refused with its place."""
 
-    def __init__(self, text: str, source: object) -> None:
+    def __init__(self, text: str, source: object, is_literal: bool = False) -> None:
+        pattern = _LITERAL_TOKEN if is_literal else _TOKEN
         self._text = text.replace("\N{MINUS SIGN}", "-")
         self._source = source
-        self._tokens = (found for found in _TOKEN.finditer(self._text) if found[1])
+        self._tokens = (found for found in pattern.finditer(self._text) if found[1])
         self._next = next(self._tokens, None)
-        self._offset = 0
+        self._offset = self._taken = 0
         self._size: int | None = None
 
     def integer(self, name: str, low: int | None = None, high: int | None = None) -> int:
@@ -66,7 +68,7 @@ class Fields:
             self._offset = len(self._text.rstrip())
             self._refuse(f"the file ends before {name}")
         token, self._offset = self._next[1], self._next.start()
-        self._next = next(self._tokens, None)
+        self._next, self._taken = next(self._tokens, None), self._taken + 1
         if kind is int and re.fullmatch(r"\d+\.0", token):  # as a spreadsheet writes it
             token = token[:-2]
         try:

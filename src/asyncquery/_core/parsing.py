@@ -1,11 +1,11 @@
-"""A solver's line, as the judge reads it: strictly, so that a missing field fails at once."""
+"""Holds a solver's line to its message strictly, so that a slip fails at once; and a reply too."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from .._protocol.requests import Message
-from .._protocol.shapes import SCALARS, Row, parse_token, quote
+from .._protocol.shapes import SCALARS, Lines, Row, parse_token, quote
 from .errors import counted
 
 if TYPE_CHECKING:
@@ -58,3 +58,19 @@ def _take(shape: Shape, tokens: list[bytes]) -> Any:
     if not tokens:
         raise ValueError("a field is missing")
     return parse_token(shape, tokens.pop())
+
+
+def as_declared(shape: Shape, value: Any) -> Any:
+    """A judge's reply, with truths as 1 and 0 where it declares integers."""
+    if shape is int:
+        if isinstance(value, float):
+            raise TypeError(f"the reply {value!r} is a float, and its message declares int")
+        return int(value) if isinstance(value, bool) else value
+    if isinstance(value, (str, bytes)) or not hasattr(value, "__iter__"):
+        return value
+    if isinstance(shape, tuple):
+        items = list(value)
+        return [*map(as_declared, shape, items), *items[len(shape) :]]
+    if isinstance(shape, (Row, Lines)):
+        return [item if type(item) is int else as_declared(shape.item, item) for item in value]
+    return value

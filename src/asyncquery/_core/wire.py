@@ -12,7 +12,7 @@ from .._protocol.requests import Message
 from .._protocol.shapes import Lines, format_line, lay_out, quote
 from .errors import Fault, Verdict
 from .log import Log
-from .parsing import describe, has_tag, parse_fields
+from .parsing import as_declared, describe, has_tag, parse_fields
 from .peer import Peer
 from .shortcut import Shortcut, is_plain
 
@@ -190,7 +190,7 @@ class Wire:
             raise TypeError("the message last read declares no reply: give it reply=...")
         if value is None:
             raise TypeError("the reply is None: is a return missing?")
-        self._send(lay_out(self._last.reply, value))
+        self._send(lay_out(self._last.reply, as_declared(self._last.reply, value)))
 
     def _send(self, text: bytes) -> None:
         self._log.said(text)

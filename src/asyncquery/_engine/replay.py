@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.errors import Fault, UsageError
+from .._core.errors import Fault, UsageError, Verdict
 from .._core.problem import problem
 from .._core.report import Exchange
 from .._core.transcripts import NEXT_PASS
@@ -40,3 +40,9 @@ async def transcript_judge(wire: Wire, exchanges: list[Exchange]) -> None:
                 reject(f"the solver departs from the transcript, which has {recorded}")
         for line in exchange.reply:
             wire.write(line)
+    try:
+        await wire._expect_end()
+    except Fault as fault:
+        if fault.verdict is not Verdict.PE:
+            raise
+        reject("the solver goes on, and the transcript stops here")

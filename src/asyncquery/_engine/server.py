@@ -18,7 +18,7 @@ from .._core.log import Log, Observer
 from .._core.peer import MAX_LINE
 from .._core.problem import Problem
 from .._core.report import Report
-from .._core.streams import StreamPeer
+from .._core.streams import LINGER, StreamPeer
 from .judging import judge_peer
 from .links import GONE, StreamLink, parse_address
 from .tasks import background
@@ -52,9 +52,12 @@ async def listening(
             listener, bound = await _bind(address, stack)
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {error.strerror or error}") from None
-        group = await stack.enter_async_context(background())
-        group.start_soon(_accept, listener, anyio.Semaphore(most), handle, group)
-        yield bound
+        connections = await stack.enter_async_context(background(wait=True))
+        async with background() as accepting:
+            accepting.start_soon(_accept, listener, anyio.Semaphore(most), handle, connections)
+            yield bound
+        # A client may have just sent its last line, and its report is still to be made.
+        connections.cancel_scope.deadline = anyio.current_time() + LINGER
 
 
 async def _bind(address: str, stack: AsyncExitStack) -> tuple[SocketListener, str]:

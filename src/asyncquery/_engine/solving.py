@@ -21,16 +21,12 @@ if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
 
-async def solve(
-    solver: Solver, stream: AnyByteStream | str, *, observe: Observer | None = None
+async def face_judge(
+    solver: Solver, stream: AnyByteStream | str, observe: Observer | None = None
 ) -> Timing:
-    """Run a solver until it ends, the judge sends its farewell, or the stream does.
-
-    `stream` may be an address. A stream stays open. The solver's exceptions are raised as they are.
-    """
     if isinstance(stream, str):
         async with await connect(stream) as connection:
-            return await solve(solver, connection, observe=observe)
+            return await face_judge(solver, connection, observe)
     log, speaker = Log(observe), Speaker(solver)
     with anyio.CancelScope() as cleanup:
         try:

@@ -135,6 +135,8 @@ class Modules:
         if module.path == OURS / "__init__.py" and name not in module.imports:
             return Imported("asyncquery", name)
         found = None if module in seen else self._look_up(module, name, seen)
+        if isinstance(found, Defined) and found.name not in found.module.binders:
+            return self._submodule(module, name) or found  # a `*` led back to where we began
         return found or self._submodule(module, name) or Defined(module, name)
 
     def _look_up(self, module: Module, name: str, seen: set[Module]) -> Symbol | Module | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from .modules import OURS, Defined, Imported, Module, Modules, Symbol
 from .scopes import Mention, mentions
 
 _LOOPS = ("asyncio", "anyio", "trio", "uvloop")
+_SEES_SUBCLASSES = re.compile(r"__init_subclass__|__subclasses__|\(type\):")
 
 
 class _NeedsTheEngine(Exception):
@@ -34,14 +36,18 @@ class Selection:
     def take_side_effects(self) -> None:
         """Such as raising the recursion limit, or filling a table."""
         done: set[Module] = set()
+        theirs = [each for each in self.modules.order if not each.path.is_relative_to(OURS)]
+        sees_subclasses = any(_SEES_SUBCLASSES.search(x) for each in theirs for x in each.lines)
         while pending := [
             each for each in self.modules.order if self.uses(each) and each not in done
         ]:
             done.update(pending)
             for module in pending:
-                for node in module.statements if not module.path.is_relative_to(OURS) else ():
-                    with suppress(_NeedsTheEngine):
-                        self._take([(module, node)] if _has_side_effects(node, module) else [])
+                for node in module.statements if module in theirs else ():
+                    is_subclass = isinstance(node, ast.ClassDef) and (node.bases or node.keywords)
+                    if (is_subclass and sees_subclasses) or _has_side_effects(node, module):
+                        with suppress(_NeedsTheEngine):
+                            self._take([(module, node)])
 
     def uses(self, module: Module) -> bool:
         return any(node in self.statements for node in module.statements)

@@ -153,13 +153,25 @@ class _Renamer(ast.NodeTransformer):
         self._renames: dict[ast.AST, dict[str, str]] = {}
         for node, old, new in renames:
             self._renames.setdefault(node, {})[old] = new
+        self._assigned: set[str] = set()  # in the current scope, as members of a module
 
     def visit(self, node: ast.AST) -> ast.AST:
         for old, new in self._renames.get(node, {}).items():
+            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+                self._assigned.add(new)
             if isinstance(node, (ast.Name, ast.Attribute)):
                 return ast.Name(new, node.ctx)
             if isinstance(node, ast.Global):
                 node.names = [new if name == old else name for name in node.names]
             else:
                 node.name = new  # type: ignore[attr-defined]
-        return self.generic_visit(node)
+        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            return self.generic_visit(node)
+        outer, self._assigned = self._assigned, set()
+        self.generic_visit(node)
+        if self._assigned:
+            node.body.insert(
+                ast.get_docstring(node) is not None, ast.Global(sorted(self._assigned))
+            )
+        self._assigned = outer
+        return node

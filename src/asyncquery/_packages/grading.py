@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from .._core.errors import Verdict
@@ -56,6 +56,13 @@ def grade(package: Package, group: Group, reports: Reports) -> Grade:
     if not all(_passes(each, reports) for each in needed):
         score = 0
     return Grade(_combined(group, verdicts), round(score, 9))
+
+
+def package_score(problem: object, reports: Sequence[Report]) -> float | None:
+    """From the reports of its first tests. None unless it is a package with scores."""
+    if not (isinstance(problem, Package) and problem._is_scored):
+        return None
+    return grade(problem, problem._groups, dict(enumerate(reports))).score
 
 
 def _grade_test(package: Package, number: int, report: Report, group: Group) -> Grade:

@@ -58,6 +58,8 @@ class Campaign:
         summary = self.tally.summary(min(self._ended, perf_counter()) - self._began, self.failure)
         summary.retried, summary.resumed = self.retried, self.resumed
         summary.worst_file, summary.solver = self.worst_file, solver_name(self.setup.solvers[0])
+        if getattr(self.setup.problem, "_is_scored", False):
+            summary.score = None  # a package's lowest test says nothing of its total
         return summary
 
     def status(self) -> tuple[float | None, str]:

@@ -38,13 +38,17 @@ async def compare_solvers(
     keep_going: bool,
     on_summary: Callable[[int, Summary], None],
 ) -> None:
+    is_graded = getattr(setup.problem, "_is_scored", False)  # so a failed test is not the end
+
     async def judge(solver: int) -> None:
         tally, began = Tally(), perf_counter()
+        reports: list[Report] = []
 
         async def take(outcome: Outcome) -> None:
             tally.merge(outcome.tally)
+            reports.extend(outcome.reports)
 
-        work = Work(range(count), solver, keep_going)
+        work = Work(range(count), solver, keep_going or is_graded, wants_reports=is_graded)
         try:
             await sweep(pool, work, take, fewest=setup.concurrency)
         except NotAProgram as error:
@@ -55,6 +59,10 @@ async def compare_solvers(
             (case,) = setup.plan.cases(range(number, number + 1), setup.problem)
             failure = Failure(report, case, case_text(setup.problem, case, report), report)
         summary = tally.summary(perf_counter() - began, failure)
+        if is_graded:
+            from .._packages.grading import package_score
+
+            summary.score = package_score(setup.problem, reports)
         on_summary(solver, replace(summary, solver=names[solver]))
 
     async with open_pool(setup, placing) as pool:

@@ -30,6 +30,9 @@ class Scope:
             raise UsageError(f"the number of cases must be positive, not {self.cases!r}")
         if self.duration is not None and not self.duration > 0:
             raise UsageError(f"the duration must be positive, not {self.duration!r}")
+        is_pair = isinstance(self.size, (tuple, list)) and len(self.size) == 2
+        if not (self.size is None or isinstance(self.size, int) or is_pair):
+            raise UsageError(f"size is a number or (smallest, largest), not {self.size!r}")
         if isinstance(self.families, str):
             raise UsageError(f"families is a list, such as [{self.families!r}]")
         if self.exhaustive and (self.worst or self.families):
