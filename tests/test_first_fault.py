@@ -380,3 +380,19 @@ def test_a_shortage_of_descriptors_is_never_a_rejection():
         assert "Traceback" not in done.stderr
         statuses.add(done.returncode)
     assert statuses == {0, 2}
+
+
+def test_a_talkative_solvers_last_words_before_its_fault_are_kept():
+    script = """
+        import sys, time
+        input()
+        for turn in range(2000):
+            print("note" * 20, turn, file=sys.stderr)
+            print("? 1 1", flush=True)
+            input()
+        print("giving up", file=sys.stderr)
+        print("? x", flush=True)
+        time.sleep(100)
+        """
+    report = record("run", "colour-scheme", write("s.py", script), "--time-limit", 60)
+    assert (report["verdict"], report["detail"][-14:]) == ("PE", "1999\ngiving up")

@@ -87,6 +87,7 @@ class ProgramPeer:
             and not solver.needs_sample
             and solver.output_left > FOLD_AT * CHUNK
             and solver.takes_input
+            and solver.gives_output
             and not (solver.backlog or self._incoming.partial)
             and shortcut.room() > 0
         )
@@ -105,10 +106,13 @@ class ProgramPeer:
         began, until, judging, size = log.began, solver.next_review, 0.0, 0
         try:
             for upcoming in range(first + 1, first + min(shortcut.room(), FOLD_AT) + 1):
-                events = poll(TICK, 4)
-                if events != only_output:
-                    return solver.watch.dispatch(events)
-                line = read(stdout, 256)
+                try:  # on a shared core, it has often answered before our write returns
+                    line = read(stdout, 256)
+                except BlockingIOError:
+                    events = poll(TICK, 4)
+                    if events != only_output:
+                        return solver.watch.dispatch(events)
+                    line = read(stdout, 256)
                 asked = perf_counter()
                 found = match(line)
                 if found is None:
