@@ -28,6 +28,9 @@ class ProgramPeer:
         self._outgoing += text
 
     async def hang_up(self) -> None:
+        # Its stderr so far may explain a fault. What it says of our farewell would come by chance.
+        watch = self._solver.watch
+        watch.dispatch(watch.poller.poll(0))
         self._flush()
         self._solver.end_input()
 

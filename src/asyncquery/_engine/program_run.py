@@ -46,7 +46,6 @@ async def judge_program(
         report = await judge_peer(problem, case, peer, log, limits.judge_time)
         if not report.accepted and solver.status is None:
             solver.review()
-            watch.dispatch(watch.poller.poll(0))  # for what it wrote to stderr before its fault
     if host.placement:
         host.placement.finish(solver.round_trips)
     return add_measures(report, [solver])
