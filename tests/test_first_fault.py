@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anyio
@@ -396,3 +397,15 @@ def test_a_talkative_solvers_last_words_before_its_fault_are_kept():
         """
     report = record("run", "colour-scheme", write("s.py", script), "--time-limit", 60)
     assert (report["verdict"], report["detail"][-14:]) == ("PE", "1999\ngiving up")
+
+
+def test_time_spent_suspended_is_not_the_judges():
+    pause = "time.sleep(0.2); open('began', 'w').close(); time.sleep(0.5); wire.write(size)"
+    write("p.py", "import time\n", Path(GUESS).read_text().replace("wire.write(size)", pause))
+    words = "p.py", write("s.py", SEARCH, ANSWER), "--judge-time-limit", 3, "--wall-limit", 60
+    with started("run", *words) as process:
+        wait_until(lambda: os.path.exists("began"))
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(3.5)
+        process.send_signal(signal.SIGCONT)
+        assert process.communicate()[0].startswith(b"AC")

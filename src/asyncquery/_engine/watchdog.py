@@ -34,7 +34,7 @@ class Watchdog:
         self._pulse = pulse if pulse is not None else [NONE, 0]
         self._pulse[RUNNING] = NONE
         self._seen = -1
-        self._clocks = (0.0, 0.0)
+        self._clocks = (perf_counter(), process_time())
         self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
         self._alarms = 0
 
@@ -66,13 +66,16 @@ class Watchdog:
             self._alarms = 0
             return
         self._seen = pulse[BEAT] = pulse[BEAT] + 1
+        cpu = self._clocks[1] - cpu
+        # A longer gap with no work in it means that we were suspended, or had no core.
+        wall = min(self._clocks[0] - wall, cpu + 2 * _INTERVAL)
         if not any(each.f_code in ENTRANCES for each, _ in traceback.walk_stack(frame)):
-            self._judge_wall += self._clocks[0] - wall
+            self._judge_wall += wall
             if self._judge_wall > limits.judge_time:
                 self._ring(Verdict.JE, f"the judge took over {limits.judge_time:g} s", frame)
             return
-        self._solver_wall += self._clocks[0] - wall
-        self._solver_cpu += self._clocks[1] - cpu
+        self._solver_wall += wall
+        self._solver_cpu += cpu
         if self._solver_cpu > limits.time:
             self._ring(
                 Verdict.TLE, f"the solver used more than {limits.time:g} s of CPU time", frame

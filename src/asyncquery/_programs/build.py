@@ -42,6 +42,8 @@ async def build(program: Program, host: Host) -> Built:
         try:
             host.built[program] = await _build(program, host)
         except Fault as fault:
+            if fault.verdict is not Verdict.CE:  # a watchdog's, which says nothing of the program
+                raise
             host.built[program] = fault
     built = host.built[program]
     if isinstance(built, Fault):
