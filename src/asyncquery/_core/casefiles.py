@@ -44,7 +44,7 @@ def parse_case(problem: Problem, text: str, source: object) -> Case:
     if problem._read_case is None:
         return Case(value=_from_literal(problem, text, source))
     # A word may hold `#` or brackets, so they are comments and separators only where it cannot.
-    literal, lenient = Fields(text, source, is_literal=True), Fields(text, source)
+    literal, lenient = Fields(text, source, _is_literal=True), Fields(text, source)
     try:
         return _from_fields(problem._read_case, literal)
     except Exception as error:  # `read_case` may choke on a word that keeps its quotes

@@ -15,8 +15,8 @@ _TOKEN = re.compile(r"^[ \t]*#.*|([^\s,;\"'\[\]\ufeff\u200b]+)", re.MULTILINE)
 class Fields:
     """What a problem's `read_case` reads from. A bad value is refused with its place."""
 
-    def __init__(self, text: str, source: object, is_literal: bool = False) -> None:
-        pattern = _LITERAL_TOKEN if is_literal else _TOKEN
+    def __init__(self, text: str, source: object, *, _is_literal: bool = False) -> None:
+        pattern = _LITERAL_TOKEN if _is_literal else _TOKEN
         self._text = text.replace("\N{MINUS SIGN}", "-")
         self._source = source
         self._tokens = (found for found in pattern.finditer(self._text) if found[1])

@@ -29,8 +29,7 @@ class ProgramPeer:
 
     async def hang_up(self) -> None:
         # Its stderr so far may explain a fault. What it says of our farewell would come by chance.
-        watch = self._solver.watch
-        watch.dispatch(watch.poller.poll(0))
+        self._solver.watch.catch_up()
         self._flush()
         self._solver.end_input()
 
@@ -78,7 +77,7 @@ class ProgramPeer:
         solver = self._solver
         stall = solver.stall()
         # It may have written just before it blocked, so look at the pipe after the probe.
-        if solver.is_stuck(stall) and not solver.watch.dispatch(solver.watch.poller.poll(0)):
+        if solver.is_stuck(stall) and not solver.watch.catch_up():
             raise await diagnose(solver, stall, bytes(self._incoming.partial))
 
     def _can_go_in_step(self, shortcut: Shortcut) -> bool:
@@ -87,11 +86,8 @@ class ProgramPeer:
         return (
             host.dedicated
             and self._log.mark < host.next_break
-            and not solver.needs_sample
-            and solver.output_left > FOLD_AT * CHUNK
-            and solver.takes_input
-            and solver.gives_output
-            and not (solver.backlog or self._incoming.partial)
+            and solver.can_go_in_step
+            and not self._incoming.partial
             and shortcut.room() > 0
         )
 

@@ -18,7 +18,7 @@ from .._programs.limited import Limited
 from .._system.interface import Stall
 from .idleness import diagnose
 from .local import LocalSolver
-from .relay_in_step import InStep, is_ready
+from .relay_in_step import InStep
 
 Rejects = Callable[[], bool]  # whether the judge, having ended, did anything but accept
 
@@ -124,8 +124,8 @@ class Relay:
             and self._solvers_turn
             and perf_counter() < host.next_break
             and not (self._log.observe or self._unfinished)
-            and is_ready(solver)
-            and is_ready(self.judge)
+            and solver.can_go_in_step
+            and self.judge.can_go_in_step
         )
 
     async def _look_at_silence(self, solver: Limited, waited: float) -> bool:
@@ -136,7 +136,7 @@ class Relay:
         judge_waits = theirs in (Stall.LIKELY, Stall.CERTAIN)
         is_solvers = judge.ended or judge_waits or (self._solvers_turn and not solver_waits)
         (solver if is_solvers or not judge.gives_output else judge).waited += waited
-        if judge.watch.dispatch(judge.watch.poller.poll(0)):
+        if judge.watch.catch_up():
             return False
         if self._unfinished and (solver_waits or self._seems_to_wait(ours)):
             # A judge that reads tokens needs no newline, so this is not yet a stall.
@@ -167,7 +167,7 @@ class Relay:
                 return
             if text:
                 self._forward(text)
-                judge.watch.dispatch(judge.watch.poller.poll(0))
+                judge.watch.catch_up()
             elif judge.is_stuck(await self._wait_for_judge()):
                 why = f"the solver waits for a reply, and the judge for a line{_JUDGES_TURN}"
                 self.failure = Fault(Verdict.ILE, why)
@@ -209,6 +209,6 @@ class Relay:
         if judge.watch.host.placement and judge.status is None:
             judge.watch.host.placement.review([judge.process], judge.round_trips)
         stall = Stall.NO if is_active else judge.stall()
-        if stall is not Stall.NO and judge.watch.dispatch(judge.watch.poller.poll(0)):
+        if stall is not Stall.NO and judge.watch.catch_up():
             return Stall.NO
         return stall

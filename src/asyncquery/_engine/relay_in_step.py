@@ -14,19 +14,10 @@ from time import perf_counter
 from .._core.log import RECENT, Log
 from .._core.timing import FOLD_AT
 from .._programs.limited import Limited
-from .._programs.running import CHUNK, TICK
+from .._programs.running import TICK
 
 _SHORT = 128  # bytes, which a pipe takes whole or not at all
 _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch
-
-
-def is_ready(side: Limited) -> bool:
-    return (
-        not side.needs_sample
-        and side.output_left > FOLD_AT * CHUNK
-        and side.takes_input
-        and not side.backlog
-    )
 
 
 class InStep:

@@ -9,8 +9,9 @@ from time import perf_counter, thread_time
 
 from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, Allowance
+from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
-from .running import Running, Watch
+from .running import CHUNK, Running, Watch
 
 MAX_STDERR = 1024 * MIB
 _REVIEW_EVERY = 0.02
@@ -54,7 +55,7 @@ class Limited(Running):
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
-        self.needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
+        self._needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._most_memory = limits.memory + overhead
@@ -74,9 +75,19 @@ class Limited(Running):
     def memory(self) -> float | None:
         return max(self._memory or 0.0, self.final.memory or 0.0) or None
 
+    @property
+    def can_go_in_step(self) -> bool:
+        """Whether a fast route may use its pipes for a stretch, bypassing `accept` and `give`."""
+        return (
+            not (self._needs_sample or self.backlog)
+            and self.output_left > FOLD_AT * CHUNK
+            and self.takes_input
+            and self.gives_output
+        )
+
     def accept(self, data: bytes) -> None:
-        if self.needs_sample and data and self.status is None:
-            self.needs_sample = False
+        if self._needs_sample and data and self.status is None:
+            self._needs_sample = False
             self._memory = max(self._memory or 0.0, self.process.own_memory() or 0.0)
         room = self.output_left
         self.count_output(len(data), 1)

@@ -40,6 +40,10 @@ class Watch:
             await host.take_break()
         return self.dispatch(self.poller.poll(timeout, 8))
 
+    def catch_up(self) -> bool:
+        """Handle what is ready now, without waiting. False if nothing was."""
+        return self.dispatch(self.poller.poll(0))
+
     def dispatch(self, events: list[tuple[int, int]]) -> bool:
         for descriptor, _ in events:
             if handler := self._handlers.get(descriptor):
@@ -85,7 +89,7 @@ class Running:
         if self.status is None:
             return False
         if self._open and perf_counter() > self._reaped_at + _DRAIN_TIME:
-            return not self.watch.dispatch(self.watch.poller.poll(0))
+            return not self.watch.catch_up()
         return not self._open
 
     @property

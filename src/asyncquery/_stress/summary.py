@@ -44,7 +44,8 @@ class Summary:
     """cases: how many were judged, shrinking aside.
 
     budgets: the report with the most queries, for each family and band of sizes.
-    score: the lowest, counting a rejected case as 0; None if the problem gives none.
+    score: the lowest, counting a rejected case as 0; None if the problem gives none. For a package
+        with scores, `compare` gives its total and `stress` gives None.
     """
 
     cases: int = 0

@@ -75,9 +75,9 @@ class Verification:
         generous = settle(replace(asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), package.limits)
         wholly = [each for each in package._submissions if len(each.timed_tests) == count]
         partly = [Verified(x) for x in package._submissions if 0 < len(x.timed_tests) < count]
+        every = PackageTests().cases(range(count), package)
 
         async def time(index: int) -> None:
-            every = PackageTests().cases(range(count), package)
             cases = [every[number] for number in partly[index].submission.timed_tests]
             with suppress(UsageError):  # its own turn will say why
                 outcome = await pool.run(Work(cases, index, keep_going=True, wants_reports=True))
