@@ -138,7 +138,7 @@ class Limited(Running):
         """Whether, at this moment, it waits for input that it does not have."""
         if self.status is not None or self.backlog or not self.takes_input:
             return Stall.NO
-        stall = self.process.stall()
+        stall = self.process.stall([self.process.stdin])
         if stall is not Stall.LIKELY:
             self._stalled_since = None
         elif self._stalled_since is None:

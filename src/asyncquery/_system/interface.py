@@ -58,7 +58,8 @@ class Process(Protocol):
     def own_memory(self) -> float | None:
         """The child's peak alone, which is quicker to read than `usage`."""
 
-    def stall(self) -> Stall: ...
+    def stall(self, inputs: Sequence[int]) -> Stall:
+        """Whether it waits to read one of these pipes, given as descriptors of ours."""
 
     def reap(self) -> tuple[int, Usage]:
         """Kill all that is left, and return the exit status: negative for a signal."""

@@ -6,15 +6,13 @@ uvloop hands it sockets, on which opening /dev/stdin fails.
 
 from __future__ import annotations
 
-import fcntl
 import os
 import resource
 import select
 import signal
 import subprocess
 import sys
-import termios
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -166,10 +164,11 @@ class Child:
     def own_memory(self) -> float | None:
         return procfs.memory(self.pid)
 
-    def stall(self) -> Stall:
-        if fcntl.ioctl(self.stdin, termios.FIONREAD, bytes(4)) != bytes(4):
-            return Stall.NO
-        return stall.probe(self.pid, f"pipe:[{os.fstat(self.stdin).st_ino}]")
+    def family(self) -> dict[int, list[int]]:
+        return procfs.family(self.pid)
+
+    def stall(self, inputs: Sequence[int]) -> Stall:
+        return stall.probe(self.family, inputs)
 
     def reap(self) -> tuple[int, Usage]:
         with suppress(ProcessLookupError, PermissionError):

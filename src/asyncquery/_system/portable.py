@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from errno import EAGAIN
 from typing import IO, Any
@@ -133,7 +133,7 @@ class Child:
     def own_memory(self) -> float | None:
         return self.usage().memory
 
-    def stall(self) -> Stall:
+    def stall(self, inputs: Sequence[int]) -> Stall:
         return Stall.UNKNOWN
 
     def reap(self) -> tuple[int, Usage]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import enum
+import fcntl
 import os
+import termios
+from collections.abc import Callable, Sequence
 
 from . import procfs
 from .interface import Stall
@@ -47,12 +50,15 @@ class Doing(enum.Enum):
     UNKNOWN = enum.auto()
 
 
-def probe(pid: int, pipe: str) -> Stall:
-    """`pipe` is the child's input as /proc names it. The caller checks that it is empty."""
+def probe(list_family: Callable[[], dict[int, list[int]]], inputs: Sequence[int]) -> Stall:
+    """Tell whether a program's processes all wait for these pipes, given as our descriptors."""
+    if fcntl.ioctl(inputs[0], termios.FIONREAD, bytes(4)) != bytes(4):
+        return Stall.NO
+    pipe = f"pipe:[{os.fstat(inputs[0]).st_ino}]"
     calls = _CALLS.get(os.uname().machine)
     if calls is None:
         return Stall.UNKNOWN
-    family = procfs.family(pid)
+    family = list_family()
     tasks = [(member, thread) for member, threads in family.items() for thread in threads]
     turns = [procfs.schedule(f"{member}/task/{thread}")[1] for member, thread in tasks]
     doing = set()
@@ -71,7 +77,7 @@ def probe(pid: int, pipe: str) -> Stall:
         return Stall.LIKELY
     # The threads were read one after another, so it is proof only if none of them ran meanwhile.
     later = [procfs.schedule(f"{member}/task/{thread}")[1] for member, thread in tasks]
-    return Stall.CERTAIN if later == turns and procfs.family(pid) == family else Stall.NO
+    return Stall.CERTAIN if later == turns and list_family() == family else Stall.NO
 
 
 def _activity(pid: int, thread: int, pipe: str, calls: dict[int, tuple[str, int | None]]) -> Doing:
