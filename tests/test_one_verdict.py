@@ -21,9 +21,9 @@ from asyncquery import (
     tell,
 )
 from asyncquery import ask as ask_for
-from asyncquery._api.arguments import as_case
+from asyncquery._api.arguments import as_entrant, as_task
 from asyncquery._core.limits import settle
-from asyncquery._engine.interact import interact
+from asyncquery._engine.stage import Stage
 from asyncquery._programs.host import Host
 from support import LOOPS, over_socket, over_stream, write
 
@@ -87,6 +87,14 @@ def solver_of(scenario, replies):
     return solver
 
 
+async def in_step(judge, solver, case):
+    """Judge as the command line and its workers do, with the fast routes for programs."""
+    task = as_task(judge)
+    with Host(dedicated=True) as host:
+        stage = Stage(settle(None, Limits(time=30)), host)
+        return await stage.interact(task.judge, as_entrant(solver, task), task.resolve(case))
+
+
 def essence(report):
     recent = [(each.query, each.sent, each.reply) for each in report.recent]
     return report.verdict, report.message, report.queries, report.score, report.margin, recent
@@ -145,9 +153,7 @@ def test_the_fast_routes_for_a_program_agree_with_a_coroutine(scenario):
     async def main():
         judge = problem_of(scenario)
         expected = essence(await run(judge, solver_of(scenario, [])))
-        with Host(dedicated=True) as host:
-            case, limits = Case(100, 0, "random"), settle(None, Limits(time=30))
-            assert essence(await interact(judge, program, case, limits, host)) == expected
+        assert essence(await in_step(judge, program, Case())) == expected
         assert essence(await run(judge, program)) == expected
 
     anyio.run(main)
@@ -173,9 +179,7 @@ def test_the_relays_fast_route_agrees_with_its_plain_one(exchanges, ending, stat
     judge = Interactor(Program(["sh", str(script)]), "icpc")
 
     async def main():
-        case, limits = as_case(write("case", "5"), judge), settle(None, Limits(time=30))
-        with Host(dedicated=True) as host:
-            quick = await interact(judge, solver, case, limits, host)
+        quick = await in_step(judge, solver, write("case", "5"))
         assert essence(quick) == essence(await run(judge, solver, Path("case")))
 
     anyio.run(main)

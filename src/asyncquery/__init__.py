@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from ._core.report import Exchange, Report
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
-    from ._engine.interactor import Interactor
+    from ._evaluation.summary import Failure, Summary
     from ._loading.problems import load_problem
     from ._programs.program import Program
-    from ._stress.summary import Failure, Summary
+    from ._tasks.interactor import Interactor
 
 __all__ = [
     "Case",
@@ -67,10 +67,10 @@ _HOMES = {
     "_core.report": ("Exchange", "Report"),
     "_core.timing": ("Timing",),
     "_core.wire": ("Wire", "reject", "require"),
-    "_engine.interactor": ("Interactor",),
+    "_tasks.interactor": ("Interactor",),
     "_loading.problems": ("load_problem",),
     "_programs.program": ("Program",),
-    "_stress.summary": ("Failure", "Summary"),
+    "_evaluation.summary": ("Failure", "Summary"),
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name as valid

@@ -1,42 +1,40 @@
-"""What the entry points accept in place of a problem, a solver or a case."""
+"""Converts what the entry points accept, once, to the engine's tasks and entrants."""
 
 from __future__ import annotations
 
-import inspect
 import os
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from .._core.case import Case
-from .._core.casefiles import resolve, takes_text
 from .._core.errors import UsageError
-from .._core.limits import Allowance, Limits, settle
 from .._core.problem import Problem
-from .._engine.interactor import Interactor
+from .._engine.stage import Entrant
+from .._loading.entrants import entrant_of
 from .._loading.problems import load_problem
 from .._loading.solvers import load_solver
 from .._programs.program import Program
+from .._tasks.interactor import Interactor, task_of
+from .._tasks.task import Task
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
-    from .._stress.pools import Placing
 
 AnyProblem: TypeAlias = Problem | Interactor | str | os.PathLike[str]
 AnySolver: TypeAlias = "Solver | Program | str | os.PathLike[str]"
 
 
-def as_problem(problem: AnyProblem) -> Problem | Interactor:
+def as_task(problem: AnyProblem) -> Task:
     if isinstance(problem, (str, os.PathLike)):
-        return load_problem(problem)
+        problem = load_problem(problem)
     if not isinstance(problem, (Problem, Interactor)):
         raise UsageError(f"{problem!r} is not a problem: put @problem(...) on the judge")
-    return problem
+    return task_of(problem)
 
 
-def as_solver(solver: AnySolver | None, problem: Problem | Interactor) -> Solver | Program:
+def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
     if solver is None:
-        if problem.solver is None:
-            raise UsageError(f"{problem.name} has no solver of its own, so name one")
-        return problem.solver
+        if task.solver is None:
+            raise UsageError(f"{task.name} has no solver of its own, so name one")
+        return task.solver
     if isinstance(solver, (str, os.PathLike)):
         return load_solver(solver)
     if not (callable(solver) or isinstance(solver, Program)):
@@ -44,28 +42,12 @@ def as_solver(solver: AnySolver | None, problem: Problem | Interactor) -> Solver
     return solver
 
 
-def check_not_async(callback: object, name: str) -> None:
-    if inspect.iscoroutinefunction(callback):
-        raise UsageError(f"{name} is called and not awaited, so it cannot be async")
+def as_entrant(solver: AnySolver | None, task: Task) -> Entrant:
+    return entrant_of(as_solver(solver, task))
 
 
-def as_case(case: Any, problem: Problem | Interactor) -> Case:
-    """Resolved."""
-    is_text = isinstance(case, str) and isinstance(problem, Problem) and takes_text(problem)
-    if isinstance(case, (str, os.PathLike)) and not is_text:
-        case = Case(file=os.fspath(case))
-    elif not isinstance(case, Case):
-        case = Case(value=case)
-    return resolve(problem, case) if isinstance(problem, Problem) else problem._resolve(case)
-
-
-async def allowance(
-    problem: Problem | Interactor, asked: Limits | None, placing: Placing | None = None
-) -> Allowance:
-    """A package that states no time limit has its submissions timed first."""
-    allowed = settle(asked, problem.limits)
-    if not (problem.limits.time or (asked and asked.time)) and getattr(problem, "_tests", None):
-        from .._stress.verify import with_time_limit
-
-        return settle(asked, await with_time_limit(problem, placing))
-    return allowed
+def python_problem(task: Task) -> Problem:
+    """Return the problem of a task whose judge can face a stream."""
+    if task.cases.editable is None:
+        raise UsageError(f"{task.name} has a judge program, and this needs a judge in Python")
+    return task.cases.editable

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from .._core.errors import UsageError
 from .._core.limits import Limits
+from .._core.problem import rules_of
 from .._core.report import Report
+from .._evaluation.campaign import Campaign
+from .._evaluation.evaluation import Evaluation
+from .._evaluation.presets import judge_many
+from .._evaluation.scope import COMPARED, Scope
+from .._evaluation.summary import Summary
+from .._evaluation.verify import Verification, Verified, allowance
+from .._evaluation.work import Setup
 from .._loading.folders import solvers_in
-from .._loading.solvers import FileSolver
-from .._stress.campaign import Campaign
-from .._stress.compare import compare_solvers
-from .._stress.identity import solver_name
-from .._stress.pools import Placing
-from .._stress.scope import COMPARED, Scope
-from .._stress.summary import Summary
-from .._stress.work import Setup
-from .arguments import AnyProblem, AnySolver, allowance, as_problem, as_solver, check_not_async
+from .arguments import AnyProblem, AnySolver, as_entrant, as_task
+from .front_end import FRONT_END
+
+Solvers: TypeAlias = "Iterable[AnySolver] | Mapping[str, AnySolver] | str | os.PathLike[str]"
 
 
 async def stress(
@@ -50,18 +55,23 @@ async def stress(
     failures: a folder in which failing cases are saved, and from which they are tried first.
     on_report: gets each report in the order of the cases. If it is async, the search waits for it.
     """
-    problem = as_problem(problem)
+    task, front_end = as_task(problem), FRONT_END.get()
     scope = Scope(cases, duration, size, seed, families, exhaustive, worst)
-    placing, solvers = Placing(jobs, scheduler), [as_solver(solver, problem)]
-    setup = Setup(problem, solvers, await allowance(problem, limits, placing), None, concurrency)
-    files = [None if path is None else Path(path) for path in (results, failures)]
-    campaign = Campaign(setup, scope, placing, keep_going, shrink, files[0], files[1], on_report)
+    workers, entrant, plan = (
+        front_end.workers(jobs, scheduler),
+        as_entrant(solver, task),
+        scope.plan(task),
+    )
+    setup = Setup(task, [entrant], await allowance(task, limits, workers), plan, concurrency)
+    evaluation = Evaluation(setup, workers, keep_going, _path(results), on_report)
+    campaign = Campaign(evaluation, scope, shrink, _path(failures))
+    front_end.on_start(campaign)
     return await campaign.run()
 
 
 async def compare(
     problem: AnyProblem,
-    solvers: Iterable[AnySolver] | str | os.PathLike[str],
+    solvers: Solvers,
     *,
     cases: int | None = None,
     size: int | tuple[int, int] | None = None,
@@ -79,29 +89,48 @@ async def compare(
     solvers: a folder stands for the solvers in it.
     on_summary: gets each summary as soon as it is done.
     """
-    check_not_async(on_summary, "on_summary")
-    given: list[AnySolver] = []
-    for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
-        given += solvers_in(os.fspath(each)) if isinstance(each, (str, os.PathLike)) else [each]
-    names = [each if isinstance(each, str) else solver_name(each) for each in given]
-    problem = as_problem(problem)
-    scope = Scope(cases, None, size, seed, families).bounded(problem, COMPARED)
-    loaded = [as_solver(solver, problem) for solver in given]
+    task, named = as_task(problem), _named(solvers)
+    entrants = [as_entrant(solver, task) for _, solver in named]
+    for entrant, (name, _) in zip(entrants, named):
+        entrant.name = name or entrant.name
+    scope = Scope(cases, None, size, seed, families).bounded(task, COMPARED)
     # One file that never yields must not hang a grader. Only the caller's own judge rules that out.
-    can_travel = getattr(problem, "_origin", True) is not None
-    has_files = any(isinstance(solver, FileSolver) for solver in loaded)
-    placing = Placing(jobs, scheduler, needs_worker=can_travel and has_files)
-    allowed = await allowance(problem, limits, placing)
-    summaries: dict[int, Summary] = {}
+    can_travel = not task.cases.editable or rules_of(task.cases.editable).origin is not None
+    workers = FRONT_END.get().workers(jobs, scheduler)
+    workers = replace(workers, needs_worker=can_travel and any(x.is_a_file for x in entrants))
+    setup = Setup(
+        task, entrants, await allowance(task, limits, workers), scope.plan(task), concurrency
+    )
+    evaluation = Evaluation(setup, workers, keep_going, excuses_trouble=True)
+    return await judge_many(evaluation, scope.count(), on_summary)
 
-    def note(index: int, summary: Summary) -> None:
-        summaries[index] = summary
-        if on_summary is not None:
-            on_summary(summary)
 
-    setup = Setup(problem, loaded, allowed, scope.plan(problem), concurrency)
-    await compare_solvers(setup, names, scope.count(), placing, keep_going, note)
-    return [summaries[index] for index in range(len(loaded))]
+async def verify(
+    package: AnyProblem, *, every_test: bool = False, limits: Limits | None = None, jobs: int = 1
+) -> list[Verified]:
+    """Judge a package's submissions against what it expects of them."""
+    task, front_end = as_task(package), FRONT_END.get()
+    if not task.submissions:
+        raise UsageError(f"{task.name} has no submissions to verify")
+    verification = Verification(task, front_end.workers(jobs), every_test)
+    front_end.on_start(verification)
+    await verification.run(limits or Limits())
+    return sorted(verification.results, key=lambda result: result.submission.name)
+
+
+def _named(solvers: Solvers) -> list[tuple[str, AnySolver]]:
+    """List the solvers, each after the name that the caller gave it, if any."""
+    if isinstance(solvers, Mapping):
+        return [(str(name), solver) for name, solver in solvers.items()]
+    named: list[tuple[str, AnySolver]] = []
+    for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
+        is_path = isinstance(each, (str, os.PathLike))
+        named += [(x, x) for x in solvers_in(os.fspath(each))] if is_path else [("", each)]  # type: ignore[arg-type]
+    return named
+
+
+def _path(given: str | os.PathLike[str] | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 async def assert_accepted(

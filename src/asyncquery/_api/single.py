@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 
 from .._core.errors import UsageError
+from .._core.interaction import Observer
 from .._core.limits import MIB, Limits, settle
-from .._core.log import Observer
 from .._core.report import Report
 from .._core.timing import Timing
-from .._engine.interact import interact
 from .._engine.links import StreamLink
-from .._engine.server import judge_link, listening
+from .._engine.server import listening
 from .._engine.solving import face_judge
-from .._loading.problems import python_problem
+from .._engine.stage import Entrant, Stage
+from .._engine.stream_party import StreamEntrant
+from .._evaluation.evaluation import Evaluation, call
+from .._evaluation.plan import Listed, OwnTests
+from .._evaluation.pools import core_count
+from .._evaluation.presets import judge_one
+from .._evaluation.verify import allowance
+from .._evaluation.work import Setup
 from .._loading.solvers import load_solver
 from .._programs.host import Host
-from .arguments import (
-    AnyProblem,
-    AnySolver,
-    allowance,
-    as_case,
-    as_problem,
-    as_solver,
-    check_not_async,
-)
+from .arguments import AnyProblem, AnySolver, as_entrant, as_task, python_problem
+from .front_end import FRONT_END
 
 
 async def run(
@@ -46,18 +45,21 @@ async def run(
     case: a Case, the path of a case file, or the hidden value itself.
     observe: is called with each Exchange.
     """
-    check_not_async(observe, "observe")
-    problem = as_problem(problem)
-    case = as_case(case, problem)
+    task, front_end = as_task(problem), FRONT_END.get()
+    judges_all = case is None and task.has_fixed_cases
+    plan = OwnTests() if judges_all else Listed([task.resolve(case)])
+    allowed = await allowance(
+        task, limits, front_end.workers(core_count() if front_end.owns_process else 1)
+    )
+    entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
-        allowed = settle(limits, problem.limits)
-        link = StreamLink(solver, allowed.wall)
-        return await judge_link(python_problem(problem), case, link, allowed.judge_time, observe)
-    solver = as_solver(solver, problem)
-    with Host() as host:
-        return await interact(
-            problem, solver, case, await allowance(problem, limits), host, observe
-        )
+        python_problem(task)
+        entrant = StreamEntrant(StreamLink(solver), allowed.wall)
+    else:
+        entrant = as_entrant(solver, task)
+    setup = Setup(task, [entrant], allowed, plan)
+    evaluation = Evaluation(setup, front_end.workers(), observe=observe)
+    return await judge_one(evaluation, len(task.tests) if judges_all else 1)
 
 
 async def solve(
@@ -67,7 +69,6 @@ async def solve(
 
     `stream` may be an address. A stream stays open. The solver's exceptions are raised as they are.
     """
-    check_not_async(observe, "observe")
     loaded = load_solver(solver) if isinstance(solver, (str, os.PathLike)) else solver
     if not callable(loaded):
         raise UsageError(f"solve takes a coroutine solver, and {loaded} is not one")
@@ -90,17 +91,15 @@ async def serve(
     on_report: is called as each connection ends, and may be async.
     idle: the seconds that a client may take over a line.
     """
-    judged = python_problem(as_problem(problem))
-    case = as_case(case, judged)
+    task = as_task(problem)
+    allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
     if not (max_connections > 0 and max_line > 0 and idle > 0):
         raise UsageError("the limits on connections, line length and idle time must be positive")
-    judge_time = settle(None, judged.limits).judge_time
 
     async def attend(stream: AnyByteStream) -> None:
-        link = StreamLink(stream, idle)
-        report = await judge_link(judged, case, link, judge_time, max_line=max_line)
-        if on_report and isinstance(pending := on_report(report), Awaitable):
-            await pending
+        link = StreamLink(stream)
+        entrant = StreamEntrant(link, idle, max_line)
+        await call(on_report, await Stage(allowed, Host()).interact(task.judge, entrant, case))
         await link.drain()
 
     async with listening(address, max_connections, attend) as bound:

@@ -8,26 +8,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._api.arguments import allowance, as_solver
+from .._api.arguments import as_solver, as_task, python_problem
+from .._api.campaigns import stress
 from .._api.single import run
 from .._core.errors import UsageError, counted
 from .._core.problem import Problem
+from .._core.report import Exchange
 from .._core.textfiles import read_bytes, write_whole
-from .._core.transcripts import as_interaction
-from .._engine.interactor import Interactor
+from .._core.transcripts import InteractionText
+from .._evaluation.summary import Summary
 from .._export.package import sample_case, write_package
 from .._export.standalone import standalone
-from .._loading.problems import load_problem, python_problem
+from .._loading.problems import load_problem
 from .._loading.solvers import load_solver, split_reference
 from .._programs.build import files_of
 from .._programs.coroutines import parse
 from .._programs.program import Program
 from .._programs.sources import with_dependencies
-from .._stress.campaign import Campaign
-from .._stress.pools import Placing
-from .._stress.scope import Scope
-from .._stress.summary import Summary
-from .._stress.work import Setup
+from .._tasks.interactor import Interactor
 from .._views.summaries import failure_view
 from .._views.terminal import console, show
 from .._views.text import safe
@@ -47,24 +45,24 @@ def main(options: Namespace) -> int:
     if options.package and problem is None:
         raise UsageError("a package needs a problem: name its file, or add --problem")
     is_own = options.problem is None and split_reference(options.solver)[1] is None
-    solver = as_solver(None, problem) if problem and is_own else load_solver(options.solver)
+    solver = (
+        as_solver(None, as_task(problem)) if problem and is_own else load_solver(options.solver)
+    )
     files = _files_to_submit(solver, options)
     note = "It was not judged, as its problem is unknown: --problem names it."
-    summaries: list[Summary] = []
-    sample: list[str] = []
+    sample: list[Exchange] = []
     if problem is not None:
-        if until_signal(lambda: _judge(problem, files, summaries, sample)):
+        ending = until_signal(lambda: _judge(problem, files, sample if options.package else None))
+        if (summary := ending.result) is None:
             return INTERRUPTED
-        if (failure := summaries[0].failure) is not None:
+        if (failure := summary.failure) is not None:
             heading = "Nothing was written, because the exported solver is rejected:"
             show([heading, *failure_view(failure)], console(sys.stderr))
             return status_of([failure.report.verdict])
-        note = (
-            f"The solver was accepted on {counted(summaries[0].cases, 'case')} of {problem.name}."
-        )
+        note = f"The solver was accepted on {counted(summary.cases, 'case')} of {problem.name}."
     if problem is not None and options.package:
-        folder = Path(options.package)
-        write_package(python_problem(problem), files, "".join(sample), folder, options.format)
+        folder, dialogue = Path(options.package), "".join(map(InteractionText(), sample))
+        write_package(python_problem(as_task(problem)), files, dialogue, folder, options.format)
     elif options.output:
         write_whole(Path(options.output), files[_EXPORTED])
     else:
@@ -104,17 +102,14 @@ def _known_problem(options: Namespace) -> Problem | Interactor | None:
 
 
 async def _judge(
-    problem: Problem | Interactor,
-    files: dict[str, bytes],
-    summaries: list[Summary],
-    sample: list[str],
-) -> None:
+    problem: Problem | Interactor, files: dict[str, bytes], sample: list[Exchange] | None
+) -> Summary:
+    """Judge the files that are to be written, and record a sample dialogue if one is wanted."""
+    task = as_task(problem)
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
         for name, content in files.items():
             write_whole(Path(folder, name), content)
-        program, placing = Program(next(Path(folder).iterdir())), Placing(owns_process=True)
-        setup = Setup(problem, [program], await allowance(problem, None, placing))
-        summaries.append(await Campaign(setup, Scope().bounded(problem, _CASES), placing).run())
-        if isinstance(problem, Problem):
-            case = sample_case(problem)
-            await run(problem, program, case, observe=lambda x: sample.append(as_interaction(x)))
+        program = Program(next(Path(folder).iterdir()))
+        if sample is not None:
+            await run(problem, program, sample_case(python_problem(task)), observe=sample.append)
+        return await stress(problem, program, cases=None if task.has_fixed_cases else _CASES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._core.conventions import CONVENTIONS
+from .._conventions import CONVENTIONS
 from .._loading import BUILT_IN
 
 Parser = argparse.ArgumentParser
@@ -96,6 +96,7 @@ def limits(parser: Parser) -> None:
     add("--memory-limit", metavar="MIB", type=float, help="peak memory")
     add("--output-limit", metavar="MIB", type=float, help="all that the solver sends")
     add("--judge-time-limit", metavar="SECONDS", type=float, help="after which the verdict is JE")
+    add("--judge-memory-limit", metavar="MIB", type=float, help="of a judge program")
 
 
 def confinement(parser: Any) -> None:

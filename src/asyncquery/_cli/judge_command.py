@@ -1,27 +1,39 @@
+"""`asyncquery judge`"""
+
 from __future__ import annotations
 
 import json
 import sys
 from argparse import Namespace
 
-from .._core.casefiles import resolve
+from .._api.arguments import as_task, python_problem
+from .._core.case import Case
 from .._core.errors import UsageError
+from .._core.interaction import Observer
+from .._core.limits import settle
+from .._core.problem import Problem
+from .._core.report import Report
+from .._core.streams import Link
 from .._engine.loop import run_loop
-from .._loading.problems import load_problem, python_problem
-from .._standalone.judging import act_as, judge_over
+from .._engine.python_judge import PythonJudge
+from .._engine.stage import Stage
+from .._engine.stream_party import StreamEntrant
+from .._engine.watchdog import Watchdog
+from .._programs.host import Host
 from .._standalone.stdio import StdioLink, take_stdout
+from .._standalone.validators import act_as
 from .cases import case_from
 from .status import status_of
 
 
 def main(options: Namespace) -> int:
-    stdout = take_stdout()
-    problem, case = python_problem(load_problem(options.problem)), case_from(options)
+    stdout, task = take_stdout(), as_task(options.problem)
+    problem, case = python_problem(task), case_from(options) or Case()
     if options.convention is not None:
-        return act_as(options.convention, options.words, problem, case, stdout)
+        return act_as(options.convention, options.words, problem, case, stdout, judge_link)
     if options.words:
         raise UsageError(f"{options.words[0]} is extra: name a case file with --case")
-    report = run_loop(judge_over(StdioLink(0, stdout), problem, resolve(problem, case)))
+    report = judge_link(problem, task.resolve(case), StdioLink(0, stdout))
     if options.json:
         print(json.dumps(report.to_dict()), file=sys.stderr)
     else:
@@ -30,3 +42,15 @@ def main(options: Namespace) -> int:
 
         show(report_view(report, problem.name), console(sys.stderr))
     return status_of([report.verdict])
+
+
+def judge_link(problem: Problem, case: Case, link: Link, observe: Observer | None = None) -> Report:
+    """Judge the solver at the far end of a link that blocks, within the judge's time limit."""
+    stage = Stage(settle(None, problem.limits), Host(), observe)
+    with Watchdog(stage.limits) as watchdog:
+
+        async def judge() -> Report:
+            running = stage.interact(PythonJudge(problem), StreamEntrant(link), case)
+            return await watchdog.guard(running, stage.interaction.clock)
+
+        return run_loop(judge())

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from typing import Any
 
@@ -12,8 +11,7 @@ from .._loading import BUILT_IN
 from .._loading.plugins import plug_ins
 from .._loading.problems import load_problem
 from .._views.terminal import table
-from .._views.text import safe
-from .process import Output
+from .process import Output, warn
 from .status import ACCEPTED
 
 
@@ -23,7 +21,7 @@ def main(options: Namespace) -> int:
         try:
             problem = load_problem(name)
         except UsageError as error:  # one broken plug-in should not hide the rest
-            print(f"asyncquery: {safe(error)}", file=sys.stderr)
+            warn(error)
             continue
         limits, (low, high) = settle(None, problem.limits), problem.sizes
         facts: dict[str, Any] = {"name": name, "sizes": [low, high]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import shlex
 import shutil
@@ -9,35 +10,41 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .._api.arguments import as_solver
+from .._api.arguments import as_solver, as_task
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import Problem
-from .._engine.interactor import Interactor
+from .._evaluation.pools import core_count
 from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
-from .._programs.program import Program
-from .._stress.pools import Placing, core_count
-from .._views.text import safe
+from .._programs.program import Program, with_recipe
+from .._tasks.interactor import Interactor
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
-_LIMITS = ("time_limit", "memory_limit", "wall_limit", "output_limit", "judge_time_limit")
+_LIMITS = (
+    "time_limit",
+    "memory_limit",
+    "wall_limit",
+    "output_limit",
+    "judge_time_limit",
+    "judge_memory_limit",
+)
 _REPEATED = ("interactor", "convention", "checker", "language", "flags", "sandbox", *_LIMITS)
 
 
 def limits_from(options: Namespace) -> Limits:
-    return Limits(*(getattr(options, name) for name in _LIMITS))
+    return Limits(*(vars(options)[name] for name in _LIMITS))
 
 
 def problem_from(options: Namespace) -> Problem | Interactor:
     """With --interactor, the first word is not a problem, and moves along to the solvers."""
     if options.interactor is None:
         for name in ("convention", "checker"):
-            if getattr(options, name):
+            if vars(options)[name]:
                 raise UsageError(f"--{name} goes with --interactor")
         if options.problem is None:
             raise UsageError("name a problem, such as colour-scheme; `asyncquery list` shows them")
@@ -93,7 +100,9 @@ def solver_from(
 ) -> Solver | Program:
     if name is not None and options.command is not None:
         raise UsageError("give a solver or a command after --, and not both")
-    solver = as_solver(name if options.command is None else Program(options.command), problem)
+    solver = as_solver(
+        name if options.command is None else Program(options.command), as_task(problem)
+    )
     if options.sandbox or options.memory_limit or options.language or options.flags:
         solver = _as_process(solver)
     if not isinstance(solver, Program):
@@ -111,30 +120,30 @@ def _as_process(solver: Solver | Program) -> Program:
     if isinstance(solver, Program):
         return solver
     path, name = source_of(solver)
-    return Program(path, language="coroutine", _entry=name)
+    return with_recipe(Program(path, language="coroutine"), entry=name)
 
 
 def source_of(solver: Solver) -> tuple[Path, str]:
     if isinstance(solver, FileSolver):
         return solver.path, solver.name
-    code = getattr(solver, "__code__", None)
-    if code is None or solver.__qualname__ != solver.__name__:
+    if not inspect.isfunction(solver) or solver.__qualname__ != solver.__name__:
         raise UsageError("this needs a solver that is a top-level function of a file")
-    return Path(code.co_filename), solver.__name__
+    return Path(solver.__code__.co_filename), solver.__name__
 
 
-def placing_from(options: Namespace, shows_prints: bool = False) -> Placing:
-    jobs = getattr(options, "jobs", 1)
-    return Placing(
-        core_count() if jobs is None else jobs,
-        getattr(options, "scheduler", None),
-        owns_process=True,
-        on_print=_print_safely if shows_prints else None,
-    )
+def search_from(options: Namespace) -> dict[str, Any]:
+    """Return the arguments that `stress` and `compare` share."""
+    same = ("cases", "size", "seed", "keep_going", "concurrency", "scheduler")
+    shared = {
+        "families": options.family,
+        "limits": limits_from(options),
+        "jobs": jobs_from(options),
+    }
+    return shared | {name: vars(options)[name] for name in same}
 
 
-def _print_safely(data: bytes) -> None:
-    sys.stderr.write(safe(data.decode("utf-8", "replace")))
+def jobs_from(options: Namespace) -> int:
+    return core_count() if options.jobs is None else int(options.jobs)
 
 
 def repeat_command(options: Namespace, case_file: Path | None) -> str | None:
@@ -143,7 +152,7 @@ def repeat_command(options: Namespace, case_file: Path | None) -> str | None:
     words = [*_our_command(), "run", *filter(None, [options.problem, options.solver])]
     words += ["--case", str(case_file)]
     for name in _REPEATED:
-        flag, value = "--" + name.replace("_", "-"), getattr(options, name)
+        flag, value = "--" + name.replace("_", "-"), vars(options)[name]
         if value:
             words += [flag] if value is True else [flag, str(value).removesuffix(".0")]
     return shlex.join([*words, "--", *options.command] if options.command else words)

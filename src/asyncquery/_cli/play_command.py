@@ -5,14 +5,13 @@ from argparse import Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
-from .._api.arguments import as_case
+from .._api.arguments import as_task, python_problem
+from .._core.case import Case
 from .._core.transcripts import TranscriptWriter
-from .._engine.loop import run_loop
-from .._loading.problems import load_problem, python_problem
-from .._standalone.judging import judge_over
 from .._views.reports import report_view
 from .._views.text import safe
 from .cases import case_from
+from .judge_command import judge_link
 from .process import Output
 from .status import status_of
 
@@ -38,16 +37,16 @@ class _Person:
 
 
 def main(options: Namespace) -> int:
-    output, problem, case = Output(False), load_problem(options.problem), case_from(options)
-    problem = python_problem(problem)
+    output, task, case = Output(False), as_task(options.problem), case_from(options) or Case()
+    problem = python_problem(task)
     if case.file is None and case.size is None:
         case.size = max(problem.sizes[0], min(problem.sizes[1], _COMFORTABLE_SIZE))
-    case = as_case(case, problem)
+    case = task.resolve(case)
     print(f"You are the solver of {safe(problem.name)}. Ctrl-D gives up.", file=sys.stderr)
     with (
         TranscriptWriter(Path(options.transcript)) if options.transcript else nullcontext() as saved
     ):
-        report = run_loop(judge_over(_Person(output), problem, case, saved))
+        report = judge_link(problem, case, _Person(output), saved)
         if saved is not None:
             saved.finish(report)
     report.recent = ()

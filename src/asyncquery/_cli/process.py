@@ -9,26 +9,55 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import anyio
 
+from .._api.front_end import FRONT_END, FrontEnd
+from .._core.report import Report
 from .._engine.loop import run_loop
+from .._views.progress import progress
+from .._views.text import safe
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_ENDING = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, x)]
+T = TypeVar("T")
+
+_ENDING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _MOST_DESCRIPTORS = 1 << 16
 
 
-def until_signal(work: Callable[[], Awaitable[object]]) -> int | None:
-    """Run the work. A signal cancels it, so that it can clean up, and is then returned."""
+class Ending(NamedTuple, Generic[T]):
+    """How a command's work ended."""
+
+    result: T | None  # None if a signal came first
+    signal: int | None
+    started: Any  # what the library told its front end of, if it got that far
+
+
+def until_signal(
+    work: Callable[[], Awaitable[T]],
+    status: Callable[[Any], tuple[float | None, str]] | None = None,
+    shows_prints: bool = False,
+) -> Ending[T]:
+    """Run a call of the library. A signal cancels it, so that it can clean up.
+
+    `status` gives the progress to show, from what the library has started.
+    """
     _raise_descriptor_limit()
     caught: list[int] = []
+    started: list[Any] = [None]
 
-    async def cancellable() -> None:
+    async def with_progress() -> T:
+        if status is None:
+            return await work()
+        async with progress(lambda: status(started[-1])):
+            return await work()
+
+    async def cancellable() -> T | None:
         loop = asyncio.get_running_loop()
+        FRONT_END.set(FrontEnd(True, _print_safely if shows_prints else None, started.append))
 
         def cancel(number: int, frame: object) -> None:
             caught.append(number)
@@ -40,13 +69,17 @@ def until_signal(work: Callable[[], Awaitable[object]]) -> int | None:
             handled = [each for each in _ENDING if signal.getsignal(each) is not signal.SIG_IGN]
             before = {each: signal.signal(each, cancel) for each in {signal.SIGINT, *handled}}
             try:
-                await work()
+                return await with_progress()
             finally:
                 for each, handler in before.items():
                     signal.signal(each, handler)
+        return None
 
-    run_loop(cancellable())
-    return caught[0] if caught else None
+    return Ending(run_loop(cancellable()), caught[0] if caught else None, started[-1])
+
+
+def _print_safely(data: bytes) -> None:
+    sys.stderr.write(safe(data.decode("utf-8", "replace")))
 
 
 def _raise_descriptor_limit() -> None:
@@ -76,3 +109,15 @@ class Output:
         from .._views.terminal import console, show
 
         show(view, console(self.file))
+
+    def report(self, report: Report, about: str) -> None:
+        if self.as_json:
+            self.record(report.to_dict())
+        else:
+            from .._views.reports import report_view
+
+            self.show(report_view(report, about))
+
+
+def warn(text: object) -> None:
+    print(f"asyncquery: {safe(text)}", file=sys.stderr)

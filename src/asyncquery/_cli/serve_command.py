@@ -55,4 +55,4 @@ def main(options: Namespace) -> int:
             await tidy_when_quiet()
 
     # SIGTERM is how a service is meant to end.
-    return ACCEPTED if until_signal(listen) == signal.SIGTERM else INTERRUPTED
+    return ACCEPTED if until_signal(listen).signal == signal.SIGTERM else INTERRUPTED

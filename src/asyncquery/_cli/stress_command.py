@@ -1,24 +1,19 @@
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .._api.arguments import allowance
+from .._api.campaigns import stress
 from .._core.errors import counted
 from .._core.textfiles import check_writable, write_whole
-from .._stress.campaign import Campaign
-from .._stress.identity import solver_name
-from .._stress.saved import file_name
-from .._stress.scope import Scope
-from .._stress.summary import Summary
-from .._stress.work import Setup
-from .._views.progress import progress
+from .._evaluation.saved import file_name
+from .._evaluation.summary import Summary
+from .._loading.entrants import entrant_of
 from .._views.text import safe
-from .options import limits_from, placing_from, problem_from, repeat_command, solver_from
-from .process import Output, until_signal
+from .options import problem_from, repeat_command, search_from, solver_from
+from .process import Output, until_signal, warn
 from .status import INTERRUPTED, status_of
 
 if TYPE_CHECKING:
@@ -27,52 +22,41 @@ if TYPE_CHECKING:
 
 def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
-    solver, placing = solver_from(options, options.solver, problem), placing_from(options)
-    bounds = options.cases, options.duration, options.size, options.seed
-    scope = Scope(*bounds, options.family, options.exhaustive, options.worst)
+    solver = solver_from(options, options.solver, problem)
     if options.report:
         check_writable(Path(options.report))
-    names = file_name(problem.name), file_name(solver_name(solver))
-    campaigns: list[Campaign] = []
-
-    async def search() -> None:
-        limits = await allowance(problem, limits_from(options), placing)
-        campaign = Campaign(
-            Setup(problem, [solver], limits, None, options.concurrency),
-            scope,
-            placing,
-            options.keep_going,
-            not options.no_shrink,
-            options.results and Path(options.results),
-            Path(options.failures or ".asyncquery", *names),
-        )
-        campaigns.append(campaign)
-        async with progress(campaign.status):
-            await campaign.run()
-
-    interrupted = until_signal(search) is not None
-    if not campaigns:
+    names = file_name(problem.name), file_name(entrant_of(solver).name)
+    arguments: dict[str, Any] = search_from(options) | {
+        **{name: vars(options)[name] for name in ("duration", "exhaustive", "worst", "results")},
+        "shrink": not options.no_shrink,
+        "failures": Path(options.failures or ".asyncquery", *names),
+    }
+    _, signal, campaign = until_signal(
+        lambda: stress(problem, solver, **arguments),
+        lambda campaign: campaign.status() if campaign else (None, "timing the submissions"),
+    )
+    if campaign is None:
         return INTERRUPTED
-    campaign, summary = campaigns[0], campaigns[0].summary()
+    summary, interrupted = campaign.summary(), signal is not None
     command = repeat_command(options, summary.failure.case_file if summary.failure else None)
-    for warning in campaign.warnings:
-        print(f"asyncquery: {safe(warning)}", file=sys.stderr)
+    for warning in summary.warnings:
+        warn(warning)
     if output.as_json:
         data = summary.to_dict()
         data["failure"] = data["failure"] and {**data["failure"], "command": command}
         output.record({**data, "interrupted": interrupted})
     else:
-        output.show(_view(options, campaign, summary, command, interrupted))
+        output.show(_view(options, summary, command, interrupted))
     if options.report:
         from .._views.page import page
 
-        title = f"{solver_name(solver)} on {problem.name}"
+        title = f"{summary.solver} on {problem.name}"
         write_whole(Path(options.report), page(title, summary, campaign.tally, command))
     return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 
 def _view(
-    options: Namespace, campaign: Campaign, summary: Summary, command: str | None, interrupted: bool
+    options: Namespace, summary: Summary, command: str | None, interrupted: bool
 ) -> Iterator[RenderableType]:
     from .._views.reports import case_name
     from .._views.summaries import failure_view, summary_view

@@ -7,18 +7,26 @@ import json
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from .._protocol.shapes import format_line
 from .case import Case
-from .draws import Overdrawn, Recorder
+from .draws import Overdrawn, Recorder, Replayer, Streams
 from .errors import Fault, UsageError
 from .fields import Fields
-from .problem import Problem, complete
+from .problem import Problem, complete, draw, hidden_value
 from .textfiles import check_header, header, parse_json, read_text
 
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _MAX_LITERAL = 4 << 20  # Python's parser needs hundreds of bytes for each one
+
+
+class Replayed(NamedTuple):
+    """A case that was made from edited choices, with its value and the choices that it used."""
+
+    case: Case
+    value: Any
+    choices: Recorder
 
 
 def resolve(problem: Problem, case: Case) -> Case:
@@ -29,7 +37,7 @@ def resolve(problem: Problem, case: Case) -> Case:
         found = parse_case(problem, read_text(Path(case.file)), case.file)
         found.file = case.file
         return found
-    if case.size is None and problem._read_case and problem._write_case:
+    if case.size is None and problem._rules.read_case and problem._rules.write_case:
         try:
             text = format_case(problem, case)
         except (TypeError, ValueError) as error:
@@ -41,16 +49,16 @@ def resolve(problem: Problem, case: Case) -> Case:
 def parse_case(problem: Problem, text: str, source: object) -> Case:
     if text.lstrip().startswith("{") and '"format"' in text:
         return _from_json(problem, parse_json(text, source), source)
-    if problem._read_case is None:
+    if problem._rules.read_case is None:
         return Case(value=_from_literal(problem, text, source))
     # A word may hold `#` or brackets, so they are comments and separators only where it cannot.
     literal, lenient = Fields(text, source, _is_literal=True), Fields(text, source)
     try:
-        return _from_fields(problem._read_case, literal)
+        return _from_fields(problem._rules.read_case, literal)
     except Exception as error:  # `read_case` may choke on a word that keeps its quotes
         first_refusal = error
     try:
-        return _from_fields(problem._read_case, lenient)
+        return _from_fields(problem._rules.read_case, lenient)
     except UsageError:
         if literal._taken > lenient._taken + 1:
             raise first_refusal from None
@@ -67,9 +75,9 @@ def _from_fields(read_case: Callable[[Fields], Any], fields: Fields) -> Case:
 
 
 def format_case(problem: Problem, case: Case) -> str:
-    value = problem._hidden(case)
-    if problem._read_case and problem._write_case:
-        return b"".join(format_line((line,)) for line in problem._write_case(value)).decode()
+    value = hidden_value(problem, case)
+    if problem._rules.read_case and problem._rules.write_case:
+        return b"".join(format_line((line,)) for line in problem._rules.write_case(value)).decode()
     data = {**header("case"), "problem": problem.name, "size": case.size, "family": case.family}
     try:
         data["value"] = _encode(value)
@@ -84,16 +92,27 @@ def format_case(problem: Problem, case: Case) -> str:
 
 def show_case(problem: Problem, case: Case) -> str:
     """The case for a person to read."""
-    if problem._read_case and problem._write_case:
+    if problem._rules.read_case and problem._rules.write_case:
         return format_case(problem, case).rstrip()
-    return repr(problem._hidden(case))
+    return repr(hidden_value(problem, case))
 
 
 def record(problem: Problem, case: Case) -> Recorder:
     assert case.seed is not None
     recorder = Recorder(case.seed)
-    problem._draw(case, recorder)
+    draw(problem, case, recorder)
     return recorder
+
+
+def replay(problem: Problem, size: int, family: str | None, streams: Streams) -> Replayed | None:
+    """Make a case from edited choices, or return None if the generator does not take them."""
+    case, replayer = Case(size, None, family), Replayer(streams, size)
+    try:
+        value = draw(problem, case, replayer)
+    except (Exception, Fault, Overdrawn):
+        return None
+    case._draws = replayer.draws
+    return Replayed(case, value, replayer)
 
 
 def _from_json(problem: Problem, data: Any, source: object) -> Case:
@@ -107,7 +126,7 @@ def _from_json(problem: Problem, data: Any, source: object) -> Case:
             if data.get("problem") != problem.name:  # it was renamed, or is another's
                 _check_kind(problem, value, source, 0)
             return Case(size=size, family=family, value=value)
-        if not all(type(draw) is int and draw >= 0 for draw in data["draws"]):
+        if not all(type(each) is int and each >= 0 for each in data["draws"]):
             raise TypeError("draws are whole numbers")
         case = complete(Case(size, None, family, _draws=list(data["draws"])), problem)
         problem.generate(case)
@@ -119,14 +138,23 @@ def _from_json(problem: Problem, data: Any, source: object) -> Case:
 def _from_literal(problem: Problem, text: str, source: object) -> Any:
     if len(text) > _MAX_LITERAL:
         raise UsageError(f"{source}: a case written by hand may have at most 4 MiB")
-    for attempt in (text.strip(), ",".join(text.replace(",", " ").split())):
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise UsageError(f"{source} is not UTF-8 or UTF-16 text: save it as UTF-8")
+    rows = [row for line in text.replace(",", " ").split("\n") if (row := line.split())]
+    words = [word for row in rows for word in row]
+    for attempt in (text.strip(), ",".join(words)):
         try:
             value = ast.literal_eval(attempt)
         except (SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
             continue
-        return _check_kind(problem, value, source, 3)
+        value = _check_kind(problem, value, source, 3)
+        # Contests start a list with its length, which would be taken for its first item.
+        has_heading = words[0] == str(len(words) - 1) or 1 < len(rows) < len(words)
+        if attempt == text.strip() or not has_heading or _is_record(_examples(problem)):
+            return value
     raise UsageError(
-        f"{source}: write the case as a Python value, such as {_examples(problem)[0]!r:.200}"
+        f"{source}: write the case as a Python value, such as {_examples(problem)[0]!r:.200}; "
+        f"or give {problem.name} a read_case, to read it as it is"
     )
 
 
@@ -138,12 +166,21 @@ def _check_kind(problem: Problem, value: Any, source: object, depth: int) -> Any
     """Without `read_case`, all that we can check is that it looks like a generated case."""
     examples = _examples(problem)
     for example in examples:
-        if _is_like(value, example, depth):
+        is_like = _is_like(value, example, depth)
+        if is_like and depth and _is_record(examples):
+            parts = [_is_like(*pair, depth - 1) or pair[1] is None for pair in zip(value, example)]
+            is_like = len(value) == len(example) and all(parts)
+        if is_like:
             is_sequence = type(example) in (list, tuple)
             return type(example)(value) if is_sequence else value
     raise UsageError(
         f"{source}: a case of {problem.name} is a Python value, like {examples[0]!r:.200}"
     )
+
+
+def _is_record(examples: list[Any]) -> bool:
+    """Tell whether the cases are tuples of one length, in which each place has its meaning."""
+    return all(type(each) is tuple and len(each) == len(examples[0]) for each in examples)
 
 
 def _is_like(value: Any, example: Any, depth: int) -> bool:
@@ -160,7 +197,7 @@ def _examples(problem: Problem) -> list[Any]:
     examples = []
     for family, seed in product(problem.families + problem.adversaries, range(3)):
         with suppress(Fault):
-            examples.append(problem._hidden(Case(min(high, low + 2), seed, family)))
+            examples.append(hidden_value(problem, Case(min(high, low + 2 + seed), seed, family)))
     return examples or [None]
 
 

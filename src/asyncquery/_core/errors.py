@@ -48,7 +48,7 @@ class Fault(BaseException):
 class Abort(BaseException):
     """Carries an error that is neither side's fault past the judge, to the caller."""
 
-    def __init__(self, error: Exception) -> None:
+    def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
@@ -56,6 +56,16 @@ def is_shortage(error: BaseException) -> bool:
     """Whether the machine ran out of descriptors, processes or memory to start one."""
     shortages = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
     return isinstance(error, OSError) and error.errno in shortages
+
+
+def is_machines_fault(error: BaseException) -> bool:
+    """Tell whether a user's code failed because this process is really out of descriptors."""
+    try:
+        if is_shortage(error):
+            os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError:
+        return True
+    return False
 
 
 def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
@@ -67,7 +77,7 @@ def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
     for link in pending:
         link.stack[:] = [frame for frame in link.stack if is_users(frame.filename)]
         pending += filter(None, [link.__cause__, link.__context__])
-        pending += getattr(link, "exceptions", None) or []
+        pending += vars(link).get("exceptions") or []  # groups came with Python 3.11
     name = type(error).__name__
     summary = f"{name}: {error}"[:300] if str(error) else name
     return Fault(verdict, f"{who} raised {summary}", "".join(trace.format()))

@@ -69,6 +69,8 @@ class Fields:
             self._refuse(f"the file ends before {name}")
         token, self._offset = self._next[1], self._next.start()
         self._next, self._taken = next(self._tokens, None), self._taken + 1
+        if "\N{REPLACEMENT CHARACTER}" in token:
+            self._refuse(f"{name} is not UTF-8 or UTF-16 text: save the file as UTF-8")
         if kind is int and re.fullmatch(r"\d+\.0", token):  # as a spreadsheet writes it
             token = token[:-2]
         try:

@@ -20,6 +20,7 @@ class Limits:
     wall: float | None = None
     output: float | None = None
     judge_time: float | None = None
+    judge_memory: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -35,6 +36,7 @@ class Allowance(NamedTuple):
     wall: float
     output: float
     judge_time: float
+    judge_memory: float = 2048
 
 
 def settle(asked: Limits | None, problem: Limits) -> Allowance:
@@ -48,4 +50,5 @@ def settle(asked: Limits | None, problem: Limits) -> Allowance:
         wall=asked.wall or problem.wall or 2 * time + 1,
         output=asked.output or problem.output or 64,
         judge_time=asked.judge_time or problem.judge_time or max(10.0, 2 * time),
+        judge_memory=asked.judge_memory or problem.judge_memory or 2048,
     )

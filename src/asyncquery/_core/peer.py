@@ -1,31 +1,63 @@
-"""The solver as a judge sees it: a source of lines."""
+"""One run of a solver, as a judge in Python sees it: a source of lines."""
 
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING, Protocol
 
 from .errors import Fault, Verdict
+from .interaction import Interaction
 from .limits import MIB
-
-if TYPE_CHECKING:
-    from .shortcut import Shortcut
+from .shortcut import Shortcut
 
 MAX_LINE = 16 * MIB
+_MAX_QUEUED = 1 << 16  # bytes of replies that may wait for the end of a batch
 
 
-class Peer(Protocol):
-    def send(self, text: bytes) -> None:
-        """Queue text for the solver."""
+class Peer:
+    """Hands out a solver's lines. Each kind says how to `flush`, `listen` and `hang_up`."""
+
+    def __init__(self, interaction: Interaction, max_line: int = MAX_LINE) -> None:
+        self.interaction = interaction
+        self.run = interaction.add_run()
+        self.incoming = LineBuffer(max_line)
+        self.outgoing = bytearray()  # what the judge has sent, until it next listens
 
     async def receive(self, shortcut: Shortcut | None) -> bytes | None:
-        """The solver's next line, or None if it ended cleanly. Raises Fault if it failed.
+        """Return the next line, or None if the solver ended cleanly. Raise Fault if it failed.
 
-        Before that line, the peer may answer any number of queries through the shortcut.
+        Before that line, any number of queries may be answered through the shortcut.
         """
+        lines = self.incoming.lines
+        while True:
+            if shortcut and lines:
+                self.outgoing += shortcut.answer_lines(lines)
+            if self.outgoing and (not lines or len(self.outgoing) > _MAX_QUEUED):
+                await self.flush()
+            if lines:
+                return lines.popleft()
+            self.incoming.check()
+            if not await self.listen(shortcut):
+                return self.incoming.last_line()
+
+    def take_outgoing(self) -> bytes:
+        data = bytes(self.outgoing)
+        self.outgoing.clear()
+        return data
+
+    async def flush(self) -> None:
+        """Deliver what is outgoing."""
+        raise NotImplementedError
+
+    async def listen(self, shortcut: Shortcut | None) -> bool:
+        """Wait a while for more text. Return False if it has ended, or raise its Fault."""
+        raise NotImplementedError
 
     async def hang_up(self) -> None:
-        """Deliver what is queued, and then the end of input."""
+        """Deliver what is outgoing, and then the end of input."""
+        raise NotImplementedError
+
+    async def close(self, error: BaseException | None = None) -> None:
+        """End the run and free what it holds. `error` is what cut the interaction short."""
 
 
 class LineBuffer:

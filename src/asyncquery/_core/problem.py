@@ -4,71 +4,100 @@ from __future__ import annotations
 
 import inspect
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, Protocol
 
 from .case import Case
 from .draws import Replayer
 from .errors import Fault, UsageError, Verdict, crash, suggest
 from .fields import Fields
 from .limits import Limits
-from .referee import Judge
+from .wire import Wire
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
 Generate = Callable[[random.Random, int], Any]
+Judge = Callable[[Wire, Any], Awaitable[Any]]
+
+
+@dataclass
+class Rules:
+    """The parts of a problem that only the engine uses."""
+
+    judge: Judge
+    families: Mapping[str, Generate]
+    adversaries: Mapping[str, Generate]
+    every: Callable[[int], Iterable[Any]] | None
+    farewell: int | str | None
+    read_case: Callable[[Fields], Any] | None
+    write_case: Callable[[Any], Iterable[Any]] | None
+    # How another process finds it again: a registered name, or a file and a name in it.
+    origin: str | tuple[Path, str] | None = None
 
 
 @dataclass(eq=False)
 class Problem:
-    """Made by the `problem` decorator."""
+    """A judge in Python with its cases and limits, as the `problem` decorator makes it."""
 
     name: str
     sizes: tuple[int, int]
     limits: Limits
     solver: Solver | None
-    _judge: Judge = field(repr=False)
-    _families: Mapping[str, Generate] = field(repr=False)
-    _adversaries: Mapping[str, Generate] = field(repr=False)
-    _every: Callable[[int], Iterable[Any]] | None = field(repr=False)
-    _farewell: int | str | None = field(repr=False)
-    _read_case: Callable[[Fields], Any] | None = field(repr=False)
-    _write_case: Callable[[Any], Iterable[Any]] | None = field(repr=False)
-    # How another process finds it again: a registered name, or a file and a name in it.
-    _origin: str | tuple[Path, str] | None = field(default=None, repr=False)
+    _rules: Rules = field(repr=False)
 
     @property
     def families(self) -> list[str]:
-        return list(self._families)
+        return list(self._rules.families)
 
     @property
     def adversaries(self) -> list[str]:
-        return list(self._adversaries)
+        return list(self._rules.adversaries)
 
     def generate(self, case: Case | None = None) -> Any:
-        """The hidden value of a generated case."""
+        """Return the hidden value of a generated case. Raises UsageError for a bad one."""
         case = complete(case or Case(), self)
         assert case.size is not None
         if case._draws is None:
-            return self._draw(case, random.Random(case.seed))
-        return self._draw(case, Replayer(case._draws, case.size))
+            return draw(self, case, random.Random(case.seed))
+        return draw(self, case, Replayer(case._draws, case.size))
 
-    def _draw(self, case: Case, rng: random.Random) -> Any:
-        assert case.size is not None and case.family is not None
-        generate = self._families.get(case.family) or self._adversaries[case.family]
-        return generate(rng, case.size)
 
-    def _hidden(self, case: Case) -> Any:
-        if case.value is not None:
-            return _copy(case.value)
-        try:
-            return self.generate(case)
-        except (Exception, Fault) as error:
-            raise crash(Verdict.JE, "the generator", error) from None
+class Generating(Protocol):
+    """Whatever makes cases by size and family."""
+
+    name: str
+    sizes: tuple[int, int]
+
+    @property
+    def families(self) -> list[str]: ...
+
+    @property
+    def adversaries(self) -> list[str]: ...
+
+
+def rules_of(problem: Problem) -> Rules:
+    return problem._rules
+
+
+def draw(problem: Problem, case: Case, rng: random.Random) -> Any:
+    """Call the generator of the case's family."""
+    assert case.size is not None and case.family is not None
+    generate = problem._rules.families.get(case.family) or problem._rules.adversaries[case.family]
+    return generate(rng, case.size)
+
+
+def hidden_value(problem: Problem, case: Case) -> Any:
+    """Return what the judge gets as its case. Raises Fault if the generator fails."""
+    if case.value is not None:
+        return _copy(case.value)
+    try:
+        return problem.generate(case)
+    except (Exception, Fault) as error:
+        raise crash(Verdict.JE, "the generator", error) from None
 
 
 def _copy(value: Any) -> Any:
@@ -84,7 +113,7 @@ def _copy(value: Any) -> Any:
         return value
 
 
-def complete(case: Case, problem: Any) -> Case:
+def complete(case: Case, problem: Generating) -> Case:
     """Fill in what a generated case leaves out, and check the rest."""
     low, high = problem.sizes
     size = high if case.size is None else case.size
@@ -134,18 +163,8 @@ def problem(
     def decorate(judge: Judge) -> Problem:
         if not inspect.iscoroutinefunction(judge):
             raise TypeError("a judge is `async def judge(wire, case)`, with no yield")
-        return Problem(
-            name=name or Path(inspect.getfile(judge)).stem,
-            sizes=sizes,
-            limits=limits or Limits(),
-            solver=solver,
-            _judge=judge,
-            _families=families,
-            _adversaries=adversaries or {},
-            _every=every,
-            _farewell=on_reject,
-            _read_case=read_case,
-            _write_case=write_case,
-        )
+        rules = Rules(judge, families, adversaries or {}, every, on_reject, read_case, write_case)
+        title = name or Path(inspect.getfile(judge)).stem
+        return Problem(title, sizes, limits or Limits(), solver, rules)
 
     return decorate

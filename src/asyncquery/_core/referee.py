@@ -1,53 +1,49 @@
-"""Runs a judge against a peer, and turns the first fault into the report."""
+"""Runs a judge in Python on one case, and sees that every run of the solver ends cleanly."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
-from typing import Any, Callable
+from typing import Any
 
-from .._protocol.shapes import format_line, quote
-from .errors import Fault, Verdict, crash, is_shortage
-from .log import Log
-from .peer import Peer
-from .report import Report
-from .wire import Rejection, Wire
-
-Judge = Callable[[Wire, Any], Awaitable[Any]]
+from .case import Case
+from .errors import Abort, Fault, Verdict, crash, is_machines_fault
+from .interaction import Interaction
+from .problem import Problem, hidden_value
+from .wire import Rejection, Spawn, Wire
 
 
-async def referee(
-    judge: Judge, hidden: Any, farewell: int | str | None, peer: Peer, log: Log
-) -> Report:
-    wire = Wire(peer, log)
-    fault = score = None
+async def referee(problem: Problem, case: Case, interaction: Interaction, spawn: Spawn) -> None:
+    """Leave the score or the first fault in the interaction. A generator's failure is raised."""
+    hidden, clock = hidden_value(problem, case), interaction.clock
+    interaction.begin()
+    wires: list[Wire] = []
+    Wire(await spawn(), spawn, problem._rules.farewell, wires)
+    clock.is_judges_turn = True
     try:
         try:
-            score = _checked_score(await judge(wire, hidden))
+            score = _checked_score(await problem._rules.judge(wires[0], hidden))
         finally:
-            wire._check_awaited()
-        await wire._expect_end()
+            for wire in wires:
+                wire._check_awaited()
+        for wire in wires:
+            await wire._expect_end()
+        interaction.rule(score)
     except Rejection as rejection:
-        # The farewell takes the place of a reply, so a wrong final answer gets none.
-        if farewell is not None and (log.is_query or rejection.verdict is not Verdict.WA):
-            wire._send(format_line((farewell,)))
-        place = f"query {log.queries:,}" if log.is_query else log.progress()
-        line = "" if log.line is None else f", {quote(log.line)}"
-        fault = Fault(rejection.verdict, f"{place}{line}: {rejection.message}")
-    except Fault as failure:
-        fault = Fault(failure.verdict, f"{log.progress()}: {failure.message}", failure.detail)
+        last = next((each for each in wires if each._peer.run == interaction.run), wires[0])
+        last._refuse(rejection.verdict, rejection.message)
+    except Fault as fault:
+        interaction.fail_here(fault)
     except (Exception, SystemExit) as error:
-        if is_shortage(error):
-            raise
-        fault = crash(Verdict.JE, "the judge", error)
-        if hidden is None and "NoneType" in fault.message:
-            fault.message += "; the generator returned None"
-    log.judge += log.lap()
-    log.close_exchange()
-    wire._note_margin()
-    if fault is None:
-        return log.report(None, score)
-    await peer.hang_up()
-    return log.report(fault)
+        failure = crash(Verdict.JE, "the judge", error)
+        if hidden is None and "NoneType" in failure.message:
+            failure.message += "; the generator returned None"
+        interaction.fail(Abort(error) if is_machines_fault(error) else failure)
+    except Abort as abort:
+        interaction.fail(abort)
+    clock.is_judges_turn = False
+    clock.charge_judge()
+    interaction.close_exchange()
+    for wire in wires if interaction.fault else ():
+        await wire._peer.hang_up()
 
 
 def _checked_score(score: Any) -> float | None:

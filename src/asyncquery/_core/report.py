@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from .case import Case
 from .errors import Verdict
 from .timing import Timing
 
@@ -20,6 +19,12 @@ class Exchange:
     solver: float = 0.0
     judge: float = 0.0
     waiting: float = 0.0
+    run: int = 0  # which run of the solver it is with, where the judge starts several
+
+
+def is_next_pass(exchange: Exchange) -> bool:
+    """Tell whether this is the empty exchange that marks a fresh run taking its run's place."""
+    return exchange.sent is None and not exchange.reply
 
 
 @dataclass
@@ -40,17 +45,12 @@ class Report:
     detail: str = ""  # a traceback, the compiler's text or the end of stderr
     warnings: tuple[str, ...] = ()
     recent: tuple[Exchange, ...] = ()  # the last exchanges of a run that was not accepted
+    solver: str = ""  # its name
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
 
     @property
     def accepted(self) -> bool:
         return self.verdict is Verdict.AC
-
-    def _about(self, case: Case) -> Report:
-        self.size, self.family, self.seed = case.size, case.family, case.seed
-        if case.file is not None:
-            self.test = str(case.file)
-        return self
 
     def to_dict(self) -> dict[str, Any]:
         """The report as `--json` prints it."""
@@ -60,10 +60,15 @@ class Report:
             "timing": dict(vars(self.timing)),
             "warnings": list(self.warnings),
             "recent": [
-                {"query": exchange.query, "sent": exchange.sent, "reply": list(exchange.reply)}
-                for exchange in self.recent
+                {"query": each.query, "sent": each.sent, "reply": list(each.reply), "run": each.run}
+                for each in self.recent
             ],
         }
+
+
+def generated_input(report: Report) -> bytes | None:
+    """Return the text that a generator program made for a case that failed."""
+    return report._input
 
 
 def report_from_dict(data: dict[str, Any]) -> Report:

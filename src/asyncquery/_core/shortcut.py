@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 from .._protocol.requests import Message, Request
 from .._protocol.speaker import ENDED, Pipeline, Speaker
-from .log import RECENT, Log
+from .interaction import RECENT, Budget, Interaction, Served
 from .timing import FOLD_AT
 
 BIGGEST = 1 << 63
@@ -33,26 +33,42 @@ def _matcher(tag: str, count: int, end: bytes) -> Callable[[bytes], re.Match[byt
 
 
 class Shortcut:
-    def __init__(self, message: Message, oracle: Callable[..., Any], log: Log, last: int) -> None:
+    """Answers one run's plain queries for as long as its budget lasts."""
+
+    def __init__(
+        self,
+        message: Message,
+        oracle: Callable[..., Any],
+        interaction: Interaction,
+        run: int,
+        budget: Budget,
+    ) -> None:
         self.tag = str(message.tag)
         self.count = len(message.fields)
         self.oracle = oracle
-        self.log = log
-        self.last = last  # the number of the last query within budget
+        self._interaction = interaction
+        self._run = run
+        self._budget = budget
         # The oracle is called once for each query, so a result that is not plain is kept here.
-        self.unusual: tuple[Any, BaseException | None] | None = None
+        self.deferred: tuple[Any, BaseException | None] | None = None
+
+    def record(self, last: list[Served], latencies: list[float] | int) -> None:
+        """Hand the queries that were answered to the interaction."""
+        if latencies:
+            self._budget.left -= latencies if isinstance(latencies, int) else len(latencies)
+            self._interaction.add_batch(self._run, last, latencies)
 
     def matcher(self, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
         return _matcher(self.tag, self.count, end)
 
     def room(self) -> int:
-        return 0 if self.unusual else self.last - self.log.queries
+        return 0 if self.deferred else self._budget.left
 
     def call(self, *values: Any) -> Any:
         """The oracle, for the plain route."""
-        if self.unusual is None:
+        if self.deferred is None:
             return self.oracle(*values)
-        (reply, error), self.unusual = self.unusual, None
+        (reply, error), self.deferred = self.deferred, None
         if error is not None:
             raise error
         return reply
@@ -68,38 +84,35 @@ class Shortcut:
                     break
                 reply = oracle(*map(int, found.groups()))
                 if type(reply) is not int or not SMALLEST < reply < BIGGEST:
-                    self.unusual = reply, None
+                    self.deferred = reply, None
                     break
                 replies.append(reply)
         except BaseException as error:
-            self.unusual = None, error
-        if not (replies or self.unusual):
+            self.deferred = None, error
+        if not (replies or self.deferred):
             return b""
-        self._book_window([lines.popleft() for _ in replies], replies)
+        self._record_window([lines.popleft() for _ in replies], replies)
         return b"%d\n" * len(replies) % tuple(replies)
 
     def answer_solver(self, speaker: Speaker, until: float) -> bool:
         """Serve some of a coroutine solver's requests without text. False if none was plain."""
-        before, request = self.log.queries, speaker.request
+        before, request = self._budget.left, speaker.request
         if not speaker.inbox.is_empty():
             return False
         if type(request) is Request:
             self._one_by_one(speaker, speaker.inbox.farewell_number, until)
         elif type(request) is Pipeline:
             self._window(request, speaker.inbox.farewell_number)
-        return self.log.queries > before
+        return self._budget.left < before
 
     def _one_by_one(self, speaker: Speaker, stop: int | None, until: float) -> None:
-        log, tag, oracle, width = self.log, self.tag, self.oracle, self.count + 1
-        resume, remember, record = (
-            speaker.steps.send,
-            log.recent.append,
-            log.latencies.samples.append,
-        )
-        request, number, began = speaker.request, log.queries, log.began
-        asked, judging = log.mark, 0.0
+        clock, tag, oracle, width = self._interaction.clock, self.tag, self.oracle, self.count + 1
+        served: list[Served] = []
+        latencies: list[float] = []
+        resume, remember, record = speaker.steps.send, served.append, latencies.append
+        request, began, asked, judging = speaker.request, self._interaction.began, clock.mark, 0.0
         try:
-            for upcoming in range(number + 1, number + min(self.room(), FOLD_AT) + 1):
+            for _ in range(min(self.room(), FOLD_AT)):
                 if type(request) is not Request or request.reply is not int:
                     return
                 tokens = request.tokens
@@ -114,13 +127,12 @@ class Shortcut:
                 try:
                     reply = oracle(*values)
                 except BaseException as error:
-                    self.unusual = None, error
+                    self.deferred = None, error
                     return
                 if type(reply) is not int or not SMALLEST < reply < BIGGEST or reply == stop:
-                    self.unusual = reply, None
+                    self.deferred = reply, None
                     return
-                number = upcoming
-                remember((number, tokens, reply))
+                remember((tokens, reply))
                 answered = perf_counter()
                 judging += answered - asked
                 record(answered - began)
@@ -132,33 +144,32 @@ class Shortcut:
         except StopIteration:
             request = ENDED
         finally:
-            if self.unusual:
+            if self.deferred:
                 judging += perf_counter() - asked
-            speaker.request, log.queries, log.began = request, number, began
-            log.judge += judging
-            log.solver += log.lap() - judging
-            log.latencies.tidy()
+            speaker.request = request
+            clock.charge_solver(judging)
+            self.record(served, latencies)
 
     def _window(self, pipeline: Pipeline, stop: int | None) -> None:
         # The first windows are short, in case the oracle or the solver is slow.
         wanted = min(self.room(), FOLD_AT, 32 + len(pipeline.replies))
         requests, others = self.pull(pipeline, wanted)
-        self.log.solver += self.log.lap()
+        self._interaction.clock.charge_solver()
         oracle = self.oracle
         replies: list[int] = []
         try:
             for request in requests:
                 reply = oracle(*request.tokens[1:])
                 if type(reply) is not int or not SMALLEST < reply < BIGGEST or reply == stop:
-                    self.unusual = reply, None
+                    self.deferred = reply, None
                     break
                 replies.append(reply)
         except BaseException as error:
-            self.unusual = None, error
+            self.deferred = None, error
         pipeline.put_back += reversed(requests[len(replies) :] + others)
         pipeline.replies += replies
         served = requests[max(0, len(replies) - RECENT) : len(replies)]
-        self._book_window([request.tokens for request in served], replies)
+        self._record_window([request.tokens for request in served], replies)
 
     def pull(self, pipeline: Pipeline, wanted: int) -> tuple[list[Any], list[Any]]:
         """Plain requests from a batch, and the first that is not. This runs the solver's code."""
@@ -181,14 +192,7 @@ class Shortcut:
             pipeline.requests, pipeline.error = None, error
         return plain, []
 
-    def _book_window(self, last_sent: list[Any], replies: list[int]) -> None:
-        """A window is timed as a whole, since its queries have no latency of their own."""
-        log, count = self.log, len(replies)
-        log.judge += log.lap()
-        if count:
-            log.queries += count
-            shown = min(count, RECENT)
-            numbers = range(log.queries - shown + 1, log.queries + 1)
-            log.recent.extend(zip(numbers, last_sent[-shown:], replies[-shown:]))
-            log.latencies.add((log.mark - log.began) / count, count)
-            log.began = log.mark
+    def _record_window(self, last_sent: list[Any], replies: list[int]) -> None:
+        """Time a window as a whole, since its queries have no latency of their own."""
+        self._interaction.clock.charge_judge()
+        self.record(list(zip(last_sent[-RECENT:], replies[-RECENT:])), len(replies))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from .log import Log
-from .peer import MAX_LINE, LineBuffer
+from .errors import UsageError
+from .interaction import Interaction
+from .peer import MAX_LINE, Peer
 from .shortcut import Shortcut
 
 LINGER = 1.0  # how long a solver has, after the end, to close or to write too much
@@ -22,44 +23,33 @@ class Link(Protocol):
         """Send these, and then the end of input. Never fails."""
 
 
-class StreamPeer:
-    """Nothing more is read while replies wait to be sent, which bounds both buffers."""
+class StreamPeer(Peer):
+    """Reads nothing more while replies wait to be sent, which bounds both buffers."""
 
-    def __init__(self, link: Link, log: Log, max_line: int = MAX_LINE) -> None:
+    def __init__(self, link: Link, interaction: Interaction, max_line: int = MAX_LINE) -> None:
+        if interaction.runs:
+            raise UsageError(
+                "this judge starts another run of the solver, and a stream carries only one: "
+                "give the solver itself to `run`"
+            )
+        super().__init__(interaction, max_line)
         self._link = link
-        self._log = log
-        self._incoming = LineBuffer(max_line)
-        self._outgoing = bytearray()
-        self._ended = self._hung_up = False
+        self._has_hung_up = self._is_drained = False
 
-    def send(self, text: bytes) -> None:
-        self._outgoing += text
+    async def flush(self) -> None:
+        await self._link.send(self.take_outgoing())
+        self.interaction.clock.charge_waiting()
 
-    async def receive(self, shortcut: Shortcut | None) -> bytes | None:
-        lines = self._incoming.lines
-        while True:
-            if shortcut and lines:
-                self._outgoing += shortcut.answer_lines(lines)
-            try:
-                if self._outgoing and (not lines or len(self._outgoing) > 1 << 16):
-                    await self._link.send(self._take_outgoing())
-                if lines:
-                    return lines.popleft()
-                self._incoming.check()
-                if self._ended:
-                    return self._incoming.last_line()
-                data = await self._link.receive()
-            finally:
-                self._log.waiting += self._log.lap()
-            self._incoming.feed(data)
-            self._ended = not data
+    async def listen(self, shortcut: Shortcut | None) -> bool:
+        if self._is_drained:
+            return False
+        data = await self._link.receive()
+        self.interaction.clock.charge_waiting()
+        self.incoming.feed(data)
+        self._is_drained = not data
+        return True
 
     async def hang_up(self) -> None:
-        if not self._hung_up:
-            self._hung_up = True
-            await self._link.hang_up(self._take_outgoing())
-
-    def _take_outgoing(self) -> bytes:
-        data = bytes(self._outgoing)
-        self._outgoing.clear()
-        return data
+        if not self._has_hung_up:
+            self._has_hung_up = True
+            await self._link.hang_up(self.take_outgoing())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 from pathlib import Path
@@ -12,12 +11,6 @@ from .errors import UsageError
 from .limits import MIB
 
 MAX_FILE = 256 * MIB
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -37,14 +30,8 @@ def read_text(path: Path) -> str:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, -16 or -32, or else Windows' own encoding, with every line ending made a newline."""
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
+    """Decode a person's file from UTF-8, -16 or -32, and make every line ending a newline."""
+    text = data.decode(json.detect_encoding(data), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 

@@ -26,10 +26,10 @@ class Timing:
 
 
 class Latencies:
-    __slots__ = ("_buckets", "_folded", "_slowest", "_slowest_query", "samples")
+    __slots__ = ("_buckets", "_folded", "_samples", "_slowest", "_slowest_query")
 
     def __init__(self) -> None:
-        self.samples: list[float] = []  # hot loops append here, then call `tidy`
+        self._samples: list[float] = []
         self._buckets: dict[int, int] = {}
         self._folded = 0
         self._slowest = 0.0
@@ -37,16 +37,17 @@ class Latencies:
 
     def add(self, seconds: float, count: int = 1) -> None:
         """Record `count` queries that took `seconds` each."""
-        if len(self.samples) + count < FOLD_AT:
-            self.samples += [seconds] * count
+        if len(self._samples) + count < FOLD_AT:
+            self._samples += [seconds] * count
             return
         self._fold()
         self._note_slowest(seconds, 0)
         self._count(_bucket(seconds), count)
         self._folded += count
 
-    def tidy(self) -> None:
-        if len(self.samples) >= FOLD_AT:
+    def extend(self, samples: list[float]) -> None:
+        self._samples += samples
+        if len(self._samples) >= FOLD_AT:
             self._fold()
 
     def summary(self) -> tuple[float, float, float, int | None]:
@@ -54,18 +55,18 @@ class Latencies:
         if self._folded:
             self._fold()
             return self._percentile(0.5), self._percentile(0.99), self._slowest, self._slowest_query
-        if not self.samples:
+        if not self._samples:
             return 0.0, 0.0, 0.0, None
-        ranked = sorted(self.samples)
+        ranked = sorted(self._samples)
         count = len(ranked)
         slowest = ranked[-1]
-        number = self.samples.index(slowest) + 1
+        number = self._samples.index(slowest) + 1
         return ranked[(count - 1) // 2], ranked[(count * 99 - 1) // 100], slowest, number
 
     def _fold(self) -> None:
-        ranked = sorted(self.samples)
+        ranked = sorted(self._samples)
         if ranked and ranked[-1] > self._slowest:
-            self._note_slowest(ranked[-1], self.samples.index(ranked[-1]))
+            self._note_slowest(ranked[-1], self._samples.index(ranked[-1]))
         start = 0
         while start < len(ranked):
             bucket = _bucket(ranked[start])
@@ -73,7 +74,7 @@ class Latencies:
             self._count(bucket, end - start)
             start = end
         self._folded += len(ranked)
-        self.samples.clear()
+        self._samples.clear()
 
     def _note_slowest(self, seconds: float, offset: int) -> None:
         if seconds > self._slowest:

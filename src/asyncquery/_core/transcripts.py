@@ -3,21 +3,38 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from types import TracebackType
 
 from .errors import UsageError
-from .report import Exchange, Report, exchange_from_dict
+from .report import Exchange, Report, exchange_from_dict, is_next_pass
 from .textfiles import cannot_write, check_header, header, parse_json, read_text
 
-NEXT_PASS = Exchange(None, None, ())  # stands between the passes of a multi-pass problem
 
+class InteractionText:
+    """Writes exchanges in the ICPC form, where `---` starts a pass.
 
-def as_interaction(exchange: Exchange) -> str:
-    if exchange.sent is None and not exchange.reply:
-        return "---\n"
-    sent = "" if exchange.sent is None else f">{exchange.sent}\n"
-    return sent + "".join(f"<{line}\n" for line in exchange.reply)
+    Runs that are alive together are our addition: `--- run N` turns to another of them. A run that
+    takes another's place keeps its number.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, int] = {}
+        self._vacant: list[int] = []
+        self._current = 1
+
+    def __call__(self, exchange: Exchange) -> str:
+        if exchange.run not in self._numbers:
+            highest = max(self._numbers.values(), default=0)
+            self._numbers[exchange.run] = self._vacant.pop() if self._vacant else highest + 1
+        before, self._current = self._current, self._numbers[exchange.run]
+        text = "" if self._current == before else f"--- run {self._current}\n"
+        if is_next_pass(exchange):
+            self._vacant.append(self._current)
+            return text + "---\n"
+        text += "" if exchange.sent is None else f">{exchange.sent}\n"
+        return text + "".join(f"<{line}\n" for line in exchange.reply)
 
 
 class TranscriptWriter:
@@ -25,6 +42,7 @@ class TranscriptWriter:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._text = InteractionText()
         self._as_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson")
         try:
             self._file = path.open("w", encoding="utf-8", newline="\n")
@@ -34,8 +52,7 @@ class TranscriptWriter:
             self._write(json.dumps(header("transcript")) + "\n")
 
     def __call__(self, exchange: Exchange) -> None:
-        as_json = self._as_json
-        self._write(json.dumps(vars(exchange)) + "\n" if as_json else as_interaction(exchange))
+        self._write(json.dumps(vars(exchange)) + "\n" if self._as_json else self._text(exchange))
 
     def finish(self, report: Report) -> None:
         if self._as_json:
@@ -58,36 +75,37 @@ class TranscriptWriter:
 
 
 def read_transcript(path: Path) -> list[Exchange]:
-    return parse_transcript(read_text(path), path)
+    """Read either form. Raises UsageError, with the line, for a file that is neither."""
+    exchanges = _parse(read_text(path), path)
+    if all(map(is_next_pass, exchanges)):
+        raise UsageError(f"{path} has no exchanges")
+    return exchanges
 
 
-def parse_transcript(text: str, source: object) -> list[Exchange]:
+def _parse(text: str, source: object) -> list[Exchange]:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise UsageError(f"{source} is empty")
     if lines[0][1].lstrip().startswith("{"):
         return _from_json(lines, source)
-    groups: list[tuple[str | None, list[str]]] = []
+    exchanges: list[Exchange] = []
+    run, is_open = 0, False
     for number, line in lines:
         mark, rest = line.lstrip()[0], line.lstrip()[1:]
-        if mark == ">":
-            groups.append((rest, []))
-        elif mark == "<":
-            if not groups:
-                groups.append((None, []))
-            groups[-1][1].append(rest)
-        elif line.strip() == "---":
-            groups += [("", []), (None, [])]
-        else:
+        if mark == ">" or (mark == "<" and not is_open):
+            exchanges.append(Exchange(None, rest if mark == ">" else None, (), run=run))
+        is_open = mark in "<>"
+        if mark == "<":
+            exchanges[-1].reply += (rest,)
+        elif found := re.fullmatch(r"---(?: run ([1-9]\d{0,2}))?", line.strip()):
+            run = int(found[1]) - 1 if found[1] else run
+            exchanges += [] if found[1] else [Exchange(None, None, (), run=run)]
+        elif mark != ">":
             raise UsageError(
                 f"{source}, line {number}: expected '<' (the judge) or '>' (the solver) "
                 f"at the start of {line[:40]!r}"
             )
-    return [
-        Exchange(None, sent or None, tuple(reply))
-        for sent, reply in groups
-        if sent is not None or reply
-    ]
+    return exchanges
 
 
 def _from_json(lines: list[tuple[int, str]], source: object) -> list[Exchange]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from functools import wraps
 from inspect import CORO_CREATED, getcoroutinestate
 from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar, cast
 
 from .._protocol.requests import Message
 from .._protocol.shapes import Lines, format_line, lay_out, quote
-from .errors import Fault, Verdict
-from .log import Log
+from .errors import Abort, Fault, Verdict
+from .interaction import Budget, Interaction
 from .parsing import as_declared, describe, has_tag, parse_fields
 from .peer import Peer
 from .shortcut import Shortcut, is_plain
@@ -19,9 +19,12 @@ from .shortcut import Shortcut, is_plain
 if TYPE_CHECKING:
     from .._protocol.shapes import Shape
 
+Spawn = Callable[[], Coroutine[Any, Any, Peer]]  # starts a fresh run of the solver
+T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_BLANK_LINES = 100_000
+MAX_RUNS = 1000
 _BLANK_WARNING = "the solver wrote a blank line; it was skipped, but some judges reject one"
 
 
@@ -55,30 +58,31 @@ def _must_be_awaited(method: Method) -> Method:
 
 
 class Wire:
-    """What a judge talks through. The engine makes one for each interaction."""
+    """What a judge talks to one run of the solver through. The engine makes it."""
 
-    def __init__(self, peer: Peer, log: Log) -> None:
+    def __init__(self, peer: Peer, spawn: Spawn, farewell: object, wires: list[Wire]) -> None:
+        wires.append(self)
+        self._wires = wires  # all those of this interaction
+        self._spawn = spawn
+        self._farewell = farewell
         self._peer = peer
-        self._log = log
+        self._interaction: Interaction = peer.interaction
         self._unread: bytes | None = None
         self._declined: list[Message] = []  # what else the unread line could have been
         self._last: Message | None = None
-        self._limit: int | None = None
-        self._last_allowed = sys.maxsize
+        self._budget = Budget(sys.maxsize)
         self._answering = False
         self._started: Any = None
 
     @property
     def used(self) -> int:
-        """How many queries the solver has asked in this whole run."""
+        """How many queries the solver has asked in this whole interaction."""
         self._forbid_in_oracle()
-        return self._log.queries
+        return self._interaction.queries
 
     def budget(self, limit: int) -> None:
         """Allow `limit` queries from here on."""
-        self._note_margin()
-        self._limit, self._last_allowed = limit, self._log.queries + limit
-        self._log.budget = (self._log.budget or 0) + limit
+        self._budget = self._interaction.add_budget(limit)
 
     def write(self, *tokens: object) -> None:
         """Send the tokens as one line."""
@@ -129,8 +133,8 @@ class Wire:
         if limit is not None:
             self.budget(limit)
         shortcut = None
-        if is_plain(message) and self._log.observe is None:
-            shortcut = Shortcut(message, oracle, self._log, self._last_allowed)
+        if is_plain(message) and self._interaction.observe is None:
+            shortcut = Shortcut(message, oracle, self._interaction, self._peer.run, self._budget)
         self._answering = True
         try:
             while (values := await self._next_query(message, shortcut)) is not None:
@@ -141,6 +145,28 @@ class Wire:
         finally:
             self._answering = False
 
+    @_must_be_awaited
+    async def restart(self) -> None:
+        """Wait for this run of the solver to end cleanly, and put a fresh one on the same wire.
+
+        The new run shares no state with the old, and has time and memory limits of its own.
+        """
+        await self._expect_end()
+        await self._peer.close()
+        self._interaction.next_pass(self._peer.run)
+        self._peer = await self._start_run()
+
+    @_must_be_awaited
+    async def spawn(self) -> Wire:
+        """Start one more run of the solver beside the others, and return a wire to it."""
+        return Wire(await self._start_run(), self._spawn, self._farewell, self._wires)
+
+    async def _start_run(self) -> Peer:
+        self._interaction.check()
+        if self._interaction.runs >= MAX_RUNS:
+            raise RuntimeError(f"a judge may start at most {MAX_RUNS:,} runs of the solver")
+        return await self._for_solver(self._spawn())
+
     async def _next_query(self, message: Message, shortcut: Shortcut | None) -> list[Any] | None:
         line = await self._look(shortcut)
         if has_tag(line, message):
@@ -150,24 +176,45 @@ class Wire:
 
     async def _look(self, shortcut: Shortcut | None) -> bytes:
         if self._unread is None:
-            self._unread = await self._receive(shortcut)
+            self._unread = await self._for_solver(self._receive(shortcut))
         if self._unread is None:
-            raise Fault(Verdict.WA, "the solver ended before the dialogue was over")
+            why = "the solver ended before the dialogue was over"
+            raise self._interaction.fail_here(Fault(Verdict.WA, why))
         return self._unread
 
+    async def _for_solver(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await something off the judge's clock, and latch its fault past any `except`."""
+        interaction, clock = self._interaction, self._interaction.clock
+        if interaction.fault or not clock.is_judges_turn:
+            work.close()
+            raise interaction.fault or RuntimeError("a judge may await only one wire at a time")
+        clock.charge_judge()
+        clock.is_judges_turn = False
+        try:
+            interaction.close_exchange()
+            if interaction.unseen:
+                await interaction.show()
+            for wire in self._wires:  # the other runs work while we wait for this one
+                if wire is not self and wire._peer.outgoing:
+                    await wire._peer.flush()
+            return await work
+        except Fault as fault:
+            raise interaction.fail_here(fault) from None
+        except Exception as error:
+            raise interaction.fail(Abort(error)) from None
+        finally:
+            work.close()
+            clock.is_judges_turn = True
+
     async def _receive(self, shortcut: Shortcut | None) -> bytes | None:
-        log = self._log
-        log.judge += log.lap()
-        log.close_exchange()
+        interaction, peer = self._interaction, self._peer
+        interaction.heard(None, peer.run)
         for _ in range(MAX_BLANK_LINES):
-            log.listening = True
-            line = await self._peer.receive(shortcut)
-            log.listening = False
+            line = await peer.receive(shortcut)
             if line is None or line.strip():
-                log.line = line
+                interaction.heard(line, peer.run)
                 return line
-            if _BLANK_WARNING not in log.warnings:
-                log.warnings.append(_BLANK_WARNING)
+            interaction.warn(_BLANK_WARNING)
         raise Fault(Verdict.OLE, f"the solver wrote {MAX_BLANK_LINES:,} blank lines in a row")
 
     def _take(self, line: bytes, message: Message, is_query: bool = False) -> list[Any]:
@@ -175,15 +222,16 @@ class Wire:
         self._unread, self._last = None, message
         if not has_tag(line, message):
             expected = " or ".join(dict.fromkeys(map(describe, [*declined, message])))
-            raise Rejection(Verdict.PE, f"expected {expected}")
+            raise self._refuse(Verdict.PE, f"expected {expected}")
         if is_query:
-            self._log.count_query()
-            if self._log.queries > self._last_allowed:
-                raise Rejection(Verdict.QLE, f"over the limit of {self._limit:,} queries")
+            self._interaction.count_query()
+            self._budget.left -= 1
+            if self._budget.left < 0:
+                raise self._refuse(Verdict.QLE, f"over the limit of {self._budget.limit:,} queries")
         try:
             return parse_fields(line, message)
         except ValueError as error:
-            raise Rejection(Verdict.PE, f"expected {describe(message)}, but {error}") from None
+            raise self._refuse(Verdict.PE, f"expected {describe(message)}, but {error}") from None
 
     def _reply(self, value: Any) -> None:
         if self._last is None or self._last.reply is None:
@@ -193,8 +241,19 @@ class Wire:
         self._send(lay_out(self._last.reply, as_declared(self._last.reply, value)))
 
     def _send(self, text: bytes) -> None:
-        self._log.said(text)
-        self._peer.send(text)
+        self._interaction.check()
+        self._interaction.said(text, self._peer.run)
+        self._peer.outgoing += text
+
+    def _refuse(self, verdict: Verdict, why: str) -> Fault | Abort:
+        """Latch a rejection of the line that was last read, and send the farewell."""
+        interaction = self._interaction
+        # The farewell takes the place of a reply, so a wrong final answer gets none.
+        is_owed = interaction.is_query or verdict is not Verdict.WA
+        if self._farewell is not None and is_owed and not interaction.fault:
+            self._send(format_line((self._farewell,)))
+        line = "" if interaction.line is None else f", {quote(interaction.line)}"
+        return interaction.fail(Fault(verdict, f"{interaction.place(True)}{line}: {why}"))
 
     def _check_awaited(self) -> None:
         started, self._started = self._started, None
@@ -206,15 +265,16 @@ class Wire:
         if self._answering:
             raise RuntimeError("an oracle cannot use the wire: loop over wire.queries() instead")
 
-    def _note_margin(self) -> None:
-        if self._limit is not None:
-            spare, margin = self._last_allowed - self._log.queries, self._log.margin
-            self._log.margin = spare if margin is None else min(margin, spare)
-
     async def _expect_end(self) -> None:
-        await self._peer.hang_up()
-        if self._unread is not None or await self._receive(None) is not None:
-            raise Fault(Verdict.PE, f"output after the end: {quote(self._log.line or b'')}")
+        if extra := await line_after_end(self):
+            fault = Fault(Verdict.PE, f"output after the end: {quote(extra)}")
+            raise self._interaction.fail_here(fault)
+
+
+async def line_after_end(wire: Wire) -> bytes | None:
+    """End the solver's input and wait for its exit. Return any line that it still writes."""
+    await wire._for_solver(wire._peer.hang_up())
+    return wire._unread or await wire._for_solver(wire._receive(None))
 
 
 class _Queries:

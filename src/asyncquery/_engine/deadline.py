@@ -1,54 +1,100 @@
-"""Bounds the real awaits of a judge and of a coroutine solver."""
+"""Ends an interaction whose judge or solver awaits something for too long.
+
+The loops' own timeouts would not do: they also expire while the loop is blocked or the process is
+stopped, which is nobody's fault. So one timer on each loop counts the ticks that really happen.
+"""
 
 from __future__ import annotations
 
-import types
-from collections.abc import Coroutine, Generator
-from math import inf
+import asyncio
+from collections.abc import Callable
 from time import perf_counter
-from typing import Any, TypeVar
 
 import anyio
+from anyio.lowlevel import RunVar
 
-from .._core.log import Log
-from .._programs.host import Host
+from .._core.clock import Timeout, chargeable
+from .._core.errors import Fault
+from .._core.interaction import Interaction
+from .._core.limits import Allowance
 
-T = TypeVar("T")
-_SLACK = 0.05  # a deadline may be late by this share, since moving it costs a timer
+TICK = 0.05
+
+_OPEN: RunVar[tuple[set[Deadline], Callable[[], None]] | None] = RunVar("deadlines", None)
 
 
 class Deadline:
-    """One scope around the whole run, whose deadline moves.
+    """One cancel scope around a whole interaction, which is cancelled when a timeout expires.
 
     A scope around each step would corrupt the scope stack of a solver that holds one of its own.
     """
 
-    def __init__(self, log: Log, judge_time: float, host: Host | None = None) -> None:
+    def __init__(self, interaction: Interaction, limits: Allowance) -> None:
         self.scope = anyio.CancelScope()
-        self.solver_patience = inf  # set while the solver awaits something of its own
-        self._host = host
-        self._log = log
-        self._judge_time = judge_time
-        self._due = inf
+        self._interaction = interaction
+        self._limits = limits
+        self._judges_turn: tuple[float, Timeout] | None = None  # with the mark at which it began
 
-    @types.coroutine
-    def watch(self, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
-        resume: Any = coroutine.send
-        value = None
-        while True:
-            try:
-                awaited = resume(value)
-            except StopIteration as stop:
-                return stop.value  # type: ignore[no-any-return]
-            log = self._log
-            patience = self.solver_patience if log.listening else self._judge_time
-            earliest, latest = log.mark + patience, log.mark + patience * (1 + _SLACK) + _SLACK
-            if not earliest <= self._due <= latest:
-                self._due = latest
-                self.scope.deadline = anyio.current_time() + self._due - perf_counter()
-            try:
-                resume, value = coroutine.send, (yield awaited)
-            except BaseException as error:
-                resume, value = coroutine.throw, error
-            if self._host is not None:
-                self._host.start_turn()
+    def _tick(self, seconds: float) -> None:
+        clock = self._interaction.clock
+        timeout = clock.timeout
+        if clock.is_judges_turn:
+            if self._judges_turn is None or self._judges_turn[0] != clock.mark:
+                self._judges_turn = clock.mark, Timeout.of_judge(self._limits)
+            timeout = self._judges_turn[1]
+        if timeout is not None and timeout.is_expired_after(seconds):
+            clock.charge_judge() if clock.is_judges_turn else clock.charge_waiting()
+            self._interaction.fail_here(Fault(timeout.verdict, timeout.message))
+            self.scope.cancel()
+
+    def __enter__(self) -> None:
+        if (ticking := _OPEN.get()) is None:
+            deadlines: set[Deadline] = set()
+            _OPEN.set(ticking := (deadlines, _start_ticking(deadlines)))
+        self._ticking = ticking
+        ticking[0].add(self)
+        self.scope.__enter__()
+
+    def __exit__(self, *exception: object) -> bool:
+        deadlines, stop = self._ticking
+        deadlines.remove(self)
+        if not deadlines:
+            stop()
+            _OPEN.set(None)
+        return self.scope.__exit__(*exception)  # type: ignore[arg-type]
+
+
+def _start_ticking(deadlines: set[Deadline]) -> Callable[[], None]:
+    """Tick these deadlines until the function that is returned is called. No task is owned."""
+    last = perf_counter()
+    timer: asyncio.TimerHandle
+
+    def tick() -> None:
+        nonlocal last
+        elapsed, last = perf_counter() - last, perf_counter()
+        # A late tick still counts for a little, or a loop that is always busy would hide a hang.
+        seconds = elapsed if chargeable(elapsed, 1.5 * TICK) == elapsed else TICK / 5
+        for deadline in deadlines:
+            deadline._tick(seconds)
+
+    def tick_on_asyncio() -> None:
+        nonlocal timer
+        timer = loop.call_later(TICK, tick_on_asyncio)
+        tick()
+
+    async def tick_on_trio() -> None:
+        with scope:
+            while True:
+                await anyio.sleep(TICK)
+                tick()
+
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        import trio
+
+        scope = trio.CancelScope()
+        trio.lowlevel.spawn_system_task(tick_on_trio)
+        return scope.cancel
+    timer = loop.call_later(TICK, tick_on_asyncio)
+    return lambda: timer.cancel()

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from math import inf
 
 import anyio
 from anyio.abc import AnyByteStream, ByteStream
 
-from .._core.errors import Fault, UsageError, Verdict
+from .._core.errors import UsageError
 from .._core.streams import LINGER
 
 # uvloop raises RuntimeError for a connection that was reset.
@@ -16,36 +15,22 @@ GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError, RuntimeEr
 
 
 class StreamLink:
-    """`idle` bounds the wait for each whole line, so a trickle of bytes does not reset it."""
+    """An anyio stream as a link. Once we have hung up, the other side has only a moment more."""
 
-    def __init__(self, stream: AnyByteStream, idle: float = inf) -> None:
+    def __init__(self, stream: AnyByteStream) -> None:
         self._stream = stream
-        self._idle = self._patience = idle
-        self._hung_up = False
+        self._lingers_until: float | None = None
 
     async def send(self, data: bytes) -> None:
         with suppress(*GONE):
-            if self._idle == inf:
-                return await self._stream.send(data)
-            with anyio.move_on_after(self._idle):
-                return await self._stream.send(data)
-            raise Fault(Verdict.ILE, f"the solver read no replies for {self._idle:g} s")
-        return None
+            await self._stream.send(data)
 
     async def receive(self) -> bytes:
-        if self._patience == inf:
+        if self._lingers_until is None:
             return await self._receive()
-        began = anyio.current_time()
-        with anyio.move_on_after(self._patience):
-            data = await self._receive()
-            if self._hung_up or b"\n" not in data:
-                self._patience -= anyio.current_time() - began
-            else:
-                self._patience = self._idle
-            return data
-        if self._hung_up:
-            return b""
-        raise Fault(Verdict.ILE, f"no line came for {self._idle:g} s: flush after each line")
+        with anyio.CancelScope(deadline=self._lingers_until):
+            return await self._receive()
+        return b""
 
     async def _receive(self) -> bytes:
         with suppress(anyio.EndOfStream, *GONE):
@@ -55,15 +40,15 @@ class StreamLink:
         return b""
 
     async def hang_up(self, last_words: bytes) -> None:
-        self._hung_up, self._patience = True, LINGER
         with suppress(*GONE), anyio.move_on_after(LINGER):
             if last_words:
                 await self._stream.send(last_words)
             await self._stream.send_eof()
+        self._lingers_until = anyio.current_time() + LINGER
 
     async def drain(self) -> None:
-        """Closing a socket that has unread input resets it, and the farewell would be lost."""
-        while self._patience > 0 and await self.receive():
+        """Read to the end. Closing a socket with unread input resets it, and loses the farewell."""
+        while self._lingers_until is not None and await self.receive():
             pass
 
 

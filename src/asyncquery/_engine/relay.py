@@ -1,214 +1,233 @@
-"""Carries a dialogue between a judge program and a solver, so that no race decides it.
+"""Carries a dialogue between a judge program and runs of a solver, so that no race decides it.
 
-The judge gets every complete line first. It learns that the solver has ended only if that end was
-clean; a failed solver's judge is left to finish what it was sent, and is then stopped.
+The judge gets every complete line first. It learns that a run has ended only if that end was clean.
+After a failure it is left to finish what it was sent, and is then stopped.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from time import perf_counter
+from math import inf
 
+from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
-from .._core.limits import MIB
-from .._core.log import Log
+from .._core.interaction import Interaction
+from .._core.limits import MIB, Allowance
 from .._core.peer import MAX_LINE
-from .._core.tap import Tap
 from .._programs.limited import Limited
+from .._programs.running import TICK, Channel
 from .._system.interface import Stall
-from .idleness import diagnose
-from .local import LocalSolver
-from .relay_in_step import InStep
+from .in_step import relay_in_step
+from .process_party import MAX_UNREAD, ProcessParty
+from .stage import Party
 
-Rejects = Callable[[], bool]  # whether the judge, having ended, did anything but accept
-
-_MAX_BACKLOG = 64 * MIB
+_MAX_AHEAD = 16 * MIB  # of a solver's text that its judge has yet to read
 _BLIND_PATIENCE = 0.5  # of silence that stands for "it waits", where stalls cannot be seen
 # A slow judge could take hours over what a runaway solver left. One that has sent this many
 # replies since the solver failed is given up on after so many seconds.
-_FLOOD, _CATCH_UP = 20, 5.0
+_FLOOD, _GRACE = 20, 5.0
 _JUDGES_TURN = "; or else the judge did not flush its reply"
 
 
+class Link:
+    """Joins one party to the judge's channel for it, and records what passes."""
+
+    def __init__(self, party: Party, channel: Channel) -> None:
+        self.party = party
+        self.channel = channel
+        self.unfinished = bytearray()  # a line that counts only if the solver lives to end it
+        self.passes_unfinished = False
+        self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
+        party.redirect(self._from_solver)
+        channel.on_output = self._from_judge
+
+    def _from_judge(self, data: bytes) -> None:
+        self.party.give(data)
+        self.party.interaction.clock.charge_judge()
+        self.party.interaction.said(data, self.party.run)
+        self.on_traffic(None)
+
+    def _from_solver(self, data: bytes) -> None:
+        cut = len(data) if self.passes_unfinished else data.rfind(b"\n") + 1
+        if cut:
+            self.unfinished += data[:cut]
+            self.forward()
+        self.unfinished += data[cut:]
+
+    def forward(self) -> None:
+        """Pass on what has been held back."""
+        if data := bytes(self.unfinished):
+            self.unfinished.clear()
+            self.channel.give(data)
+            self.party.interaction.overheard(data, self.party.run)
+            self.party.interaction.clock.charge_waiting()
+            self.on_traffic(self)
+
+
 class Relay:
-    """Set `judge`, then await `with_program` or `with_coroutine`, then `let_judge_finish`."""
+    """One pass of a judge program. `rejects` says whether it, having ended, did not accept."""
 
-    judge: Limited
+    def __init__(
+        self,
+        judge: Limited,
+        links: list[Link],
+        interaction: Interaction,
+        limits: Allowance,
+        rejects: Callable[[], bool],
+    ) -> None:
+        self._judge = judge
+        self._links = links
+        self._live = list(links)
+        self._interaction = interaction
+        self._limits = limits
+        self._rejects = rejects
+        self._speaker: Link | None = None  # who spoke last; None stands for the judge
+        self._has_spoken = False
+        self._silence = 0.0  # since anyone spoke
+        self._undecided = 0.0  # the part of that which neither side has been charged with
+        for link in links:
+            link.on_traffic = self._note_traffic
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._tap = Tap(log)
-        self._solver: Limited | LocalSolver | None = None
-        self._unfinished = bytearray()  # a line that counts only if the solver lives to end it
-        self._passes_unfinished = False
-        self._solvers_turn = False
-        self._heard_at = perf_counter()
-        self.failure: Fault | None = None
+    async def run(self) -> Fault | None:
+        """Go on until the judge ends or has no more to say, and return the solver's failure."""
+        failure = None
+        while not failure and not (self._judge.ended and (not self._live or self._rejects())):
+            if self._interaction.unseen:
+                await self._interaction.show()
+            has_moved, failure = await self._tend_links()
+            if has_moved:
+                self._judge.watch.catch_up()
+            elif not failure:
+                failure = await self._wait()
+        if failure is not None and failure.verdict not in (Verdict.ILE, Verdict.JE):
+            return await self._let_judge_catch_up(failure)
+        return failure
 
-    def from_judge(self, data: bytes) -> None:
-        if isinstance(self._solver, Limited):
-            self._solver.give(data)
-        elif self._solver is not None:
-            self._solver.inbox.feed(data)
-        log = self._log
-        log.judge += log.lap()
-        log.said(data)
-        self._solvers_turn, self._heard_at = True, log.mark
+    def _note_traffic(self, speaker: Link | None) -> None:
+        self._speaker, self._has_spoken, self._silence = speaker, True, 0.0
 
-    def from_solver(self, data: bytes) -> None:
-        if self._unfinished or (data[-1] != 10 and not self._passes_unfinished):
-            cut = data.rfind(b"\n") + 1
-            if not cut:
-                self._unfinished += data
-                return
-            data, self._unfinished = bytes(self._unfinished) + data[:cut], bytearray(data[cut:])
-        self._forward(data)
+    async def _tend_links(self) -> tuple[bool, Fault | None]:
+        """Pass on each side's end, and pause a side that is far ahead. Say if any party moved."""
+        has_moved = False
+        for link in list(self._live):
+            party, channel = link.party, link.channel
+            if not channel.gives_output:
+                await party.hang_up()
+            party.throttle(len(channel.backlog) > _MAX_AHEAD)
+            channel.throttle(party.unread() > MAX_UNREAD)
+            has_moved |= await party.advance()
+            failure = party.failure
+            if len(link.unfinished) > MAX_LINE:
+                failure = Fault(Verdict.OLE, f"a line is longer than {MAX_LINE:,} bytes")
+            if failure is not None:
+                self._interaction.heard(self._interaction.line, party.run)
+                return True, failure
+            if party.has_ended:
+                self._live.remove(link)
+                link.forward()
+                channel.throttle(False)
+                channel.end_input()
+        return has_moved, None
 
-    def _forward(self, data: bytes) -> None:
-        self.judge.give(data)
-        log = self._log
-        self._tap.solver_said(data)
-        log.waiting += log.lap()
-        self._solvers_turn, self._heard_at = False, log.mark
+    async def _wait(self) -> Fault | None:
+        """Wait a moment, and charge it to the side that is waited for."""
+        judge, watch = self._judge, self._judge.watch
+        self._has_spoken = False
+        if (solver := self._solver_in_step()) is not None:
+            link = self._links[0]
+            is_active = relay_in_step(
+                solver,
+                judge,
+                self._interaction,
+                link.party.run,
+                lambda was_solvers: self._note_traffic(link if was_solvers else None),
+            )
+            waited = 0.0 if is_active else TICK
+        else:
+            await watch.wait()
+            waited = watch.waited
+        self._undecided += waited
+        if self._has_spoken or not self._live:
+            self._charge(self._speaker if self._live else None)
+            return None
+        self._silence += waited
+        return await self._look_at_silence() if self._undecided > TICK / 2 else None
 
-    def _forward_unfinished(self) -> None:
-        data, self._unfinished = bytes(self._unfinished), bytearray()
-        if data:
-            self._forward(data)
+    def _solver_in_step(self) -> Limited | None:
+        """Return the one solver program, if the fast route can carry the dialogue from here."""
+        link = self._links[0]
+        if len(self._links) > 1 or self._speaker or link.unfinished or self._interaction.observe:
+            return None
+        if isinstance(link.party, ProcessParty) and link.channel is self._judge:
+            solver = link.party.child
+            return solver if solver.can_go_in_step and self._judge.can_go_in_step else None
+        return None
 
-    async def with_program(self, solver: Limited, rejects: Rejects) -> None:
-        """Until the solver ends, or the judge's exit makes that moot."""
-        self._solver, judge = solver, self.judge
-        watch, placement = solver.watch, solver.watch.host.placement
-        clock = self._log.unobserved_time
-        then = clock()
-        next_look = 0.0
-        while not solver.ended:
-            if self._can_go_in_step(solver):
-                stretch = InStep(solver, judge, self._log)
-                if turns := stretch.carry():
-                    self._solvers_turn = turns % 2 == 0
-                    then = self._heard_at = self._log.mark
-                is_active = stretch.hand_over()
+    def _charge(self, *links: Link | None) -> None:
+        for link in links:
+            if link is None:
+                self._judge.waited += self._undecided
             else:
-                is_active = await watch.wait()
-            now, waited = perf_counter(), clock() - then
-            then += waited
-            if is_active:
-                (judge if self._solvers_turn else solver).waited += waited
-                if now < next_look and judge.gives_output:
-                    continue
-            elif await self._look_at_silence(solver, waited):
-                return
-            next_look = now + 0.001
-            if not judge.gives_output:
-                solver.end_input()
-            if judge.ended and rejects():
-                return
-            if len(self._unfinished) > MAX_LINE:
-                self.failure = Fault(Verdict.OLE, f"a line is longer than {MAX_LINE:,} bytes")
-                return
-            judge.throttle(len(solver.backlog) > _MAX_BACKLOG)
-            for side in (solver, judge):
-                if now > side.next_review:
-                    side.review()
-            if placement:
-                alive = [side.process for side in (solver, judge) if side.status is None]
-                placement.review(alive, solver.round_trips)
-        self.failure = solver.fault()
+                link.party.charge(self._undecided)
+        self._undecided = 0.0
 
-    def _can_go_in_step(self, solver: Limited) -> bool:
-        host = solver.watch.host
-        return (
-            host.dedicated
-            and self._solvers_turn
-            and perf_counter() < host.next_break
-            and not (self._log.observe or self._unfinished)
-            and solver.can_go_in_step
-            and self.judge.can_go_in_step
-        )
-
-    async def _look_at_silence(self, solver: Limited, waited: float) -> bool:
-        """Charge the silence to the side that could have ended it. True if neither could."""
-        judge = self.judge
-        ours, theirs = solver.stall(), judge.stall()
-        solver_waits = ours in (Stall.LIKELY, Stall.CERTAIN)
-        judge_waits = theirs in (Stall.LIKELY, Stall.CERTAIN)
-        is_solvers = judge.ended or judge_waits or (self._solvers_turn and not solver_waits)
-        (solver if is_solvers or not judge.gives_output else judge).waited += waited
+    async def _look_at_silence(self) -> Fault | None:
+        """Find who could have ended the silence. Return a fault if nobody can."""
+        judge, live = self._judge, self._live
+        theirs = judge.stall([link.channel for link in self._links])
+        ours = [link.party.stall() for link in live]
+        working = [link for link, stall in zip(live, ours) if stall < Stall.LIKELY]
+        ahead = [link for link in live if len(link.channel.backlog) > _MAX_AHEAD]
+        if theirs >= Stall.LIKELY or judge.ended or not any(x.channel.gives_output for x in live):
+            self._charge(*working or live)
+        elif ahead:
+            self._charge(*ahead)
+        elif not working:
+            self._charge(None)
         if judge.watch.catch_up():
-            return False
-        if self._unfinished and (solver_waits or self._seems_to_wait(ours)):
-            # A judge that reads tokens needs no newline, so this is not yet a stall.
-            self._passes_unfinished = True
-            self._forward_unfinished()
-        elif solver.is_stuck(ours) and judge.is_stuck(theirs):
-            line = self._log.line or b""
-            unfinished = line if self._passes_unfinished and not self._solvers_turn else b""
-            hint = "" if self._solvers_turn else _JUDGES_TURN
-            self.failure = await diagnose(solver, min(ours, theirs), unfinished, hint)
-            return True
-        return False
+            return None
+        for link, stall in zip(live, ours):
+            if link.unfinished and (stall >= Stall.LIKELY or self._seems_to_wait(stall)):
+                # A judge that reads tokens needs no newline, so this is not yet a stall.
+                link.passes_unfinished = True
+                link.forward()
+                return None
+        if judge.is_stuck(theirs) and all(x.party.is_stuck(stall) for x, stall in zip(live, ours)):
+            last = next((x for x in live if x.party.run == self._interaction.run), live[0])
+            is_cut = last.passes_unfinished and self._speaker is last
+            unfinished = (self._interaction.line or b"") if is_cut else b""
+            hint = _JUDGES_TURN if self._speaker else ""
+            return await last.party.explain_stall(min(theirs, *ours), unfinished, hint)
+        # Whoever breaks such a silence pays for it. If nobody does, it was the other's turn.
+        if self._undecided > max(self._limits.wall, self._limits.judge_time):
+            if self._speaker is None:
+                why = f"the solver {overtime(self._limits, wall=inf)}"
+                return Fault(Verdict.TLE, f"{why}; if it waits for a reply, flush after each line")
+            self._charge(None)
+        return None
 
     def _seems_to_wait(self, stall: Stall) -> bool:
-        return stall is Stall.UNKNOWN and perf_counter() > self._heard_at + _BLIND_PATIENCE
+        return stall is Stall.UNKNOWN and self._silence > _BLIND_PATIENCE
 
-    async def with_coroutine(self, solver: LocalSolver, rejects: Rejects) -> None:
-        self._solver, judge = solver, self.judge
-        while not (judge.ended and rejects()):
-            if not judge.gives_output:
-                solver.inbox.close()
-            try:
-                text = b"" if len(judge.backlog) > _MAX_BACKLOG else await solver.speak(None)
-            except Fault as fault:
-                self.failure = fault
-                return
-            if text is None:
-                return
-            if text:
-                self._forward(text)
-                judge.watch.catch_up()
-            elif judge.is_stuck(await self._wait_for_judge()):
-                why = f"the solver waits for a reply, and the judge for a line{_JUDGES_TURN}"
-                self.failure = Fault(Verdict.ILE, why)
-                return
-
-    async def let_judge_finish(self) -> None:
-        """Until the judge exits or, after a failure, has nothing left to say."""
-        judge, self._solver = self.judge, None
-        judge.throttle(False)
-        began = self._heard_at = perf_counter()
-        replied, starved = judge.round_trips, 0.0
-        if self.failure is not None and judge.status is None:
-            starved = judge.process.usage().starved
-        if self.failure is None:
-            self._forward_unfinished()
-            judge.end_input()
+    async def _let_judge_catch_up(self, failure: Fault) -> Fault:
+        """Let the judge read what the solver wrote before it failed, since that comes first."""
+        judge, channels = self._judge, [link.channel for link in self._links]
+        for link in self._links:
+            link.channel.throttle(False)
+            link.party.throttle(True)
+        replied, spent, self._silence = judge.round_trips, 0.0, 0.0
+        starved = judge.starved
         while not judge.ended:
-            if self.failure is not None and self.failure.verdict is Verdict.ILE:
-                return
-            stall = await self._wait_for_judge()
-            if self.failure is None:
-                continue
-            if judge.is_stuck(stall) or self._seems_to_wait(stall):
-                return
-            is_flooded = judge.round_trips > replied + _FLOOD and perf_counter() > began + _CATCH_UP
-            if is_flooded and judge.status is None:
-                delay = judge.process.usage().starved - starved
-                if perf_counter() - delay > began + _CATCH_UP:
-                    return
-
-    async def _wait_for_judge(self) -> Stall:
-        judge, log = self.judge, self._log
-        began = log.unobserved_time()
-        is_active = await judge.watch.wait()
-        judge.waited += log.unobserved_time() - began
-        log.judge += log.lap()
-        if log.mark > judge.next_review:
-            judge.review()
-        if judge.watch.host.placement and judge.status is None:
-            judge.watch.host.placement.review([judge.process], judge.round_trips)
-        stall = Stall.NO if is_active else judge.stall()
-        if stall is not Stall.NO and judge.watch.catch_up():
-            return Stall.NO
-        return stall
+            is_active = await judge.watch.wait()
+            judge.waited += judge.watch.waited
+            self._silence += judge.watch.waited
+            spent += judge.watch.waited
+            stall = Stall.NO if is_active else judge.stall(channels)
+            if (judge.is_stuck(stall) or self._seems_to_wait(stall)) and not judge.watch.catch_up():
+                break
+            is_flooded = judge.round_trips > replied + _FLOOD
+            if is_flooded and spent - judge.starved + starved > _GRACE:
+                # The judge never reached the place where the output ran over.
+                why = "the solver sent queries faster than the judge could answer, without end"
+                return Fault(Verdict.TLE, why) if failure.verdict is Verdict.OLE else failure
+        return failure

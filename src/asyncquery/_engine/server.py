@@ -1,4 +1,4 @@
-"""Judges every connection to a socket."""
+"""Listens on a socket, and hands each connection to a function."""
 
 from __future__ import annotations
 
@@ -12,34 +12,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import anyio
 from anyio.abc import AnyByteStream, SocketAttribute, SocketListener, SocketStream, TaskGroup
 
-from .._core.case import Case
-from .._core.errors import Abort, Fault, UsageError
-from .._core.log import Log, Observer
-from .._core.peer import MAX_LINE
-from .._core.problem import Problem
-from .._core.report import Report
-from .._core.streams import LINGER, StreamPeer
-from .judging import judge_peer
-from .links import GONE, StreamLink, parse_address
-from .tasks import background
-
-
-async def judge_link(
-    problem: Problem,
-    case: Case,
-    link: StreamLink,
-    judge_time: float,
-    observe: Observer | None = None,
-    max_line: int = MAX_LINE,
-) -> Report:
-    log = Log(observe)
-    try:
-        report = await judge_peer(problem, case, StreamPeer(link, log, max_line), log, judge_time)
-    except Fault as fault:
-        report = log.report(fault)
-    except Abort as abort:
-        raise abort.error from None
-    return report._about(case)
+from .._core.errors import UsageError
+from .._core.streams import LINGER
+from .links import GONE, parse_address
+from .task_groups import background
 
 
 @asynccontextmanager

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import anyio
 from anyio.abc import AnyByteStream
 
+from .._core.case import Case
 from .._core.errors import Abort
-from .._core.log import Log, Observer
-from .._core.tap import Tap
+from .._core.interaction import Interaction, Observer
 from .._core.timing import Timing
 from .._protocol.speaker import Speaker
 from .links import StreamLink, connect
-from .local import CLEANUP_SECONDS
-from .speaking import close, speak
+from .speaking import CLEANUP_SECONDS, close, speak
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -27,11 +26,13 @@ async def face_judge(
     if isinstance(stream, str):
         async with await connect(stream) as connection:
             return await face_judge(solver, connection, observe)
-    log, speaker = Log(observe), Speaker(solver)
+    interaction, speaker = Interaction(observe), Speaker(solver)
     with anyio.CancelScope() as cleanup:
         try:
-            await speak(speaker, _TappedLink(stream, log))
-            log.close_exchange()
+            await speak(speaker, _TappedLink(stream, interaction))
+            interaction.clock.charge_solver()
+            interaction.close_exchange()
+            await interaction.show()
         except BaseException as error:
             cleanup.shield, cleanup.deadline = True, anyio.current_time() + CLEANUP_SECONDS
             cancelled = anyio.get_cancelled_exc_class()
@@ -39,27 +40,28 @@ async def face_judge(
                 await close(speaker, error if isinstance(error, cancelled) else None)
             failure = error.error if isinstance(error, Abort) else error
         else:
-            log.solver += log.lap()
-            return log.report(None).timing
+            return interaction.report(Case()).timing
     raise failure
 
 
 class _TappedLink(StreamLink):
-    def __init__(self, stream: AnyByteStream, log: Log) -> None:
+    """Records what passes."""
+
+    def __init__(self, stream: AnyByteStream, interaction: Interaction) -> None:
         super().__init__(stream)
-        self._log = log
-        self._tap = Tap(log)
+        self._interaction = interaction
 
     async def send(self, data: bytes) -> None:
-        self._tap.solver_said(data)
-        self._log.solver += self._log.lap()
+        self._interaction.overheard(data)
+        self._interaction.clock.charge_solver()
+        await self._interaction.show()
         await super().send(data)
-        self._log.waiting += self._log.lap()
+        self._interaction.clock.charge_waiting()
 
     async def receive(self) -> bytes:
-        self._log.solver += self._log.lap()
+        self._interaction.clock.charge_solver()
         data = await super().receive()
-        self._log.waiting += self._log.lap()
+        self._interaction.clock.charge_waiting()
         if data:
-            self._log.said(data)
+            self._interaction.said(data)
         return data

@@ -12,6 +12,8 @@ from .._protocol.speaker import ENDED, READY, Speaker
 if TYPE_CHECKING:
     from .._core.streams import Link
 
+CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
+
 
 async def speak(speaker: Speaker, link: Link) -> None:
     """Run to the solver's end. If that is cut short, the caller closes the speaker."""

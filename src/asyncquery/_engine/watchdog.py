@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 import traceback
 import types
 from collections.abc import Coroutine, Generator, MutableSequence
 from time import perf_counter, process_time
 from typing import Any, Self, TypeVar
 
+from .._core.clock import Clock, Timeout, overtime
 from .._core.errors import Fault, Verdict, is_users
 from .._core.limits import Allowance
+from .._core.problem import hidden_value
 from .._core.shortcut import Shortcut
 from .._protocol.speaker import Pipeline, requests_of
+from .heartbeat import HEARTBEAT
+from .in_step import answer_in_step
 
 T = TypeVar("T")
 
@@ -24,7 +29,12 @@ NONE = -1
 GAVE_UP = 117  # the exit status when a solver swallows the alarm
 
 _INTERVAL = 0.05
-ENTRANCES = (requests_of.__code__, Pipeline.window.__code__, Shortcut.pull.__code__)
+SOLVER_ENTRY_POINTS = (requests_of.__code__, Pipeline.window.__code__, Shortcut.pull.__code__)
+# Generators, and the oracles that fast routes call, run while it is not the judge's turn.
+_JUDGES_WORK = {
+    x.__code__
+    for x in (hidden_value, Shortcut.answer_lines, Shortcut.answer_solver, answer_in_step)
+}
 _MAX_ALARMS = 10
 
 
@@ -34,18 +44,22 @@ class Watchdog:
         self._pulse = pulse if pulse is not None else [NONE, 0]
         self._pulse[RUNNING] = NONE
         self._seen = -1
-        self._clocks = (perf_counter(), process_time())
+        self._clock = Clock()
+        self._clocks = (0.0, 0.0)
         self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
         self._alarms = 0
 
     @types.coroutine
-    def guard(self, coroutine: Coroutine[Any, Any, T], number: int = 0) -> Generator[Any, Any, T]:
+    def guard(
+        self, coroutine: Coroutine[Any, Any, T], clock: Clock, number: int = 0
+    ) -> Generator[Any, Any, T]:
+        """Run an interaction that keeps this clock, under this number in the pulse."""
         pulse = self._pulse
         resume: Any = coroutine.send
         value = None
         while True:
             pulse[BEAT] += 1
-            pulse[RUNNING] = number
+            pulse[RUNNING], self._clock = number, clock
             try:
                 awaited = resume(value)
             except StopIteration as stop:
@@ -59,30 +73,23 @@ class Watchdog:
 
     def _look(self, number: int, frame: types.FrameType | None) -> None:
         pulse, limits = self._pulse, self._limits
-        (wall, cpu), self._clocks = self._clocks, (perf_counter(), process_time())
-        if pulse[RUNNING] == NONE or pulse[BEAT] != self._seen:
-            self._seen = pulse[BEAT]
+        (wall, cpu), self._clocks = self._clocks, _read_clocks()
+        is_new = pulse[RUNNING] == NONE or pulse[BEAT] != self._seen
+        self._seen = pulse[BEAT] = pulse[BEAT] + 1
+        callers = {each.f_code for each, _ in traceback.walk_stack(frame)}
+        is_solvers = not callers.isdisjoint(SOLVER_ENTRY_POINTS)
+        if is_new or not (is_solvers or self._clock.is_judges_turn or callers & _JUDGES_WORK):
             self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
             self._alarms = 0
-            return
-        self._seen = pulse[BEAT] = pulse[BEAT] + 1
-        cpu = self._clocks[1] - cpu
-        # A longer gap with no work in it means that we were suspended, or had no core.
-        wall = min(self._clocks[0] - wall, cpu + 2 * _INTERVAL)
-        if not any(each.f_code in ENTRANCES for each, _ in traceback.walk_stack(frame)):
-            self._judge_wall += wall
+        elif not is_solvers:
+            self._judge_wall += self._clocks[0] - wall
             if self._judge_wall > limits.judge_time:
-                self._ring(Verdict.JE, f"the judge took over {limits.judge_time:g} s", frame)
-            return
-        self._solver_wall += wall
-        self._solver_cpu += cpu
-        if self._solver_cpu > limits.time:
-            self._ring(
-                Verdict.TLE, f"the solver used more than {limits.time:g} s of CPU time", frame
-            )
-        if self._solver_wall > limits.wall:
-            why = f"the solver ran for more than {limits.wall:g} s of wall time"
-            self._ring(Verdict.TLE, why, frame)
+                self._ring(Verdict.JE, Timeout.of_judge(limits).message, frame)
+        else:
+            self._solver_wall += self._clocks[0] - wall
+            self._solver_cpu += self._clocks[1] - cpu
+            if why := overtime(limits, self._solver_cpu, self._solver_wall):
+                self._ring(Verdict.TLE, f"the solver {why}", frame)
 
     def _ring(self, verdict: Verdict, message: str, frame: types.FrameType | None) -> None:
         self._alarms += 1
@@ -98,12 +105,20 @@ class Watchdog:
         raise Fault(verdict, message, where and f"It was stopped here:\n{where}")
 
     def __enter__(self) -> Self:
-        if hasattr(signal, "setitimer"):
+        HEARTBEAT.__enter__()
+        self._clocks = _read_clocks()
+        if sys.platform != "win32":
             self._handler = signal.signal(signal.SIGALRM, self._look)
             signal.setitimer(signal.ITIMER_REAL, _INTERVAL, _INTERVAL)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if hasattr(signal, "setitimer"):
+        if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, self._handler)
+        HEARTBEAT.__exit__()
+
+
+def _read_clocks() -> tuple[float, float]:
+    """Return a wall clock that stands still while we cannot run, and our CPU time."""
+    return perf_counter() - HEARTBEAT.lost_time(), process_time()

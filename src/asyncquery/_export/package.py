@@ -18,7 +18,7 @@ from .._core.case import Case
 from .._core.casefiles import format_case
 from .._core.errors import UsageError
 from .._core.limits import settle
-from .._core.problem import Problem, complete
+from .._core.problem import Problem, complete, rules_of
 from .._core.textfiles import write_whole
 from .._loading import BUILT_IN, built_in_module
 from .._programs.sources import with_dependencies
@@ -32,9 +32,9 @@ import sys
 from importlib import import_module
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "code.zip"))
-judging = import_module("asyncquery._standalone.judging")
+validators = import_module("asyncquery._standalone.validators")
 problem = getattr(import_module({module!r}), {name!r})
-sys.exit(judging.{function}(problem, sys.argv[1:]))
+sys.exit(validators.{function}(problem, sys.argv[1:]))
 """
 _SCRIPTS = {
     "build": "#!/bin/sh\n",
@@ -123,16 +123,18 @@ def _code(problem: Problem) -> tuple[str, str, bytes]:
     They are zipped, because BAPCtools allows no folder inside a program.
     """
     files = {"asyncquery/__init__.py": OURS / "__init__.py"}
-    for layer in ("_protocol", "_core", "_standalone"):
+    for layer in ("_protocol", "_core", "_conventions", "_standalone"):
         files.update({f"asyncquery/{layer}/{x.name}": x for x in (OURS / layer).glob("*.py")})
-    origin = problem._origin
+    origin = rules_of(problem).origin
     if isinstance(origin, tuple):
         path, name = origin
         module, top, prefix = path.stem, path.parent, ""
         own = with_dependencies([path])
     else:
         module = (
-            built_in_module(origin, "judge") if origin in BUILT_IN else problem._judge.__module__
+            built_in_module(origin, "judge")
+            if origin in BUILT_IN
+            else rules_of(problem).judge.__module__
         )
         name = next(key for key, value in vars(sys.modules[module]).items() if value is problem)
         package = "asyncquery.solvers" if origin in BUILT_IN else module.partition(".")[0]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 
 from .._core.errors import UsageError
-from .._core.problem import Problem
+from .._core.problem import Problem, rules_of
 from . import BUILT_IN
 
 GROUP = "asyncquery.problems"
@@ -25,7 +25,7 @@ def load_plug_in(name: str) -> Problem:
         raise UsageError(f"the plug-in {name} ({point.value}) does not load: {error!r}") from None
     if not isinstance(found, Problem):
         raise UsageError(f"the plug-in {name} ({point.value}) is not a function under @problem")
-    found.name, found._origin = name, name
+    found.name, rules_of(found).origin = name, name
     return found
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._core.errors import UsageError, Verdict, crash, suggest
-from .._core.problem import Problem
+from .._core.problem import Problem, rules_of
 from .._programs.coroutines import is_coroutine_solver
 from . import BUILT_IN, built_in_module
 from .importer import run_file
 from .solvers import FileSolver, split_reference
 
 if TYPE_CHECKING:
-    from .._engine.interactor import Interactor
+    from .._tasks.interactor import Interactor
 
 
 def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
@@ -23,7 +23,7 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
     text = os.fspath(reference)
     if isinstance(reference, str) and text in BUILT_IN:
         found: Problem = import_module(built_in_module(text, "judge")).judge
-        found._origin = text
+        rules_of(found).origin = text
         return found
     path, name = split_reference(text)
     if path.suffix == ".py" and os.path.isfile(path):
@@ -36,8 +36,9 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
         hint = suggest(text, names_near(text), listing=False) or "; see `asyncquery list`"
         raise UsageError(f"there is no problem {text}: no such name or file{hint}")
     from .._packages import open_package
+    from .._tasks.interactor import face_of
 
-    return open_package(path)
+    return face_of(open_package(path))
 
 
 def load_problem_file(path: Path, name: str | None) -> Problem:
@@ -48,7 +49,9 @@ def load_problem_file(path: Path, name: str | None) -> Problem:
         raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
     problems = {key: value for key, value in vars(module).items() if isinstance(value, Problem)}
     if name is None:
-        own = [key for key in problems if problems[key]._judge.__module__ == module.__name__]
+        own = [
+            key for key in problems if rules_of(problems[key]).judge.__module__ == module.__name__
+        ]
         names = own or list(problems)
         if not names:
             raise UsageError(f"{path.name} has no problem: put @problem(...) on its judge")
@@ -60,13 +63,10 @@ def load_problem_file(path: Path, name: str | None) -> Problem:
     if name not in problems:
         raise UsageError(f"{path.name} has no problem {name}{suggest(name, problems)}")
     found = problems[name]
-    found._origin = found._origin or (path, name)
+    rules_of(found).origin = rules_of(found).origin or (path, name)
     if found.solver is None and is_coroutine_solver(path):
         found.solver = FileSolver(path)
+    for key, value in vars(module).items():  # as a file, it can be given fresh globals
+        if value is found.solver and value is not None:
+            found.solver = FileSolver(path, key)
     return found
-
-
-def python_problem(problem: Problem | Interactor) -> Problem:
-    if not isinstance(problem, Problem):
-        raise UsageError(f"{problem.name} has a judge program, and this needs a judge in Python")
-    return problem

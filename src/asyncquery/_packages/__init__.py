@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 
 from .._core.errors import UsageError
-from .model import Package
+from .._tasks.task import Task
 
 _MARKS = ("problem.yaml", "problem.xml", "domjudge-problem.ini")
 
 
-def open_package(path: Path) -> Package:
+def open_package(path: Path) -> Task:
     root = Path(os.path.abspath(path))
     if root.name in _MARKS and root.is_file():
         root = root.parent

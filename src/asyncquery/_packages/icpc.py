@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.textfiles import read_text
-from .model import Package, TimeRule
+from .._engine.program_judge import ProgramJudge
+from .._tasks.interactor import package_task
+from .._tasks.task import Task, TimeRule
 from .programs import as_program, prepared, visible
 from .settings import Settings, read_settings
 from .submissions import read_submissions
@@ -18,7 +21,7 @@ _VERSIONS = ("legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09")
 _KINDS = ("pass-fail", "scoring", "interactive", "multi-pass", "submit-answer")
 
 
-def read_icpc(root: Path, name: str) -> Package:
+def read_icpc(root: Path, name: str) -> Task:
     problem = read_settings(root / "problem.yaml", root)
     version = problem.choice("problem_format_version", _VERSIONS, "legacy")
     is_legacy = version.startswith("legacy")
@@ -34,25 +37,23 @@ def read_icpc(root: Path, name: str) -> Package:
         hint = "; run its generators first, as with `bt generate`" if generated else ""
         raise UsageError(f"{name} has no tests: there is no .in file under data/{hint}")
     limits = problem.section("limits")
-    return Package(
-        as_program(prepared(_validator(root), constants), scripted=True),
-        "icpc",
-        name=name,
-        limits=Limits(
-            time=limits.positive("time_limit") or _domjudge_time_limit(root),
-            memory=limits.positive("memory") or 2048,
-            output=limits.positive("output") or 1024,
-            judge_time=limits.positive("validation_time") or 60,
-        ),
-        _passes=int(limits.positive("validation_passes") or 2) if "multi-pass" in kinds else 1,
-        _judge_memory=limits.positive("validation_memory") or 2048,
-        _tests=data.tests,
-        _root=root,
-        _groups=groups,
-        _submissions=read_submissions(root, version, constants, data.tests),
-        _is_scored="scoring" in kinds,
-        _best_score=data.best_score,
-        _time_rule=_time_rule(limits, is_legacy),
+    passes = int(limits.positive("validation_passes") or 2) if "multi-pass" in kinds else 1
+    validator = as_program(prepared(_validator(root), constants), scripted=True)
+    allowed = Limits(
+        time=limits.positive("time_limit") or _domjudge_time_limit(root),
+        memory=limits.positive("memory") or 2048,
+        output=limits.positive("output") or 1024,
+        judge_time=limits.positive("validation_time") or 60,
+        judge_memory=limits.positive("validation_memory"),
+    )
+    return replace(
+        package_task(name, ProgramJudge(validator, "icpc", passes=passes), allowed),
+        tests=data.tests,
+        groups=groups,
+        submissions=read_submissions(root, version, constants, data.tests),
+        is_scored="scoring" in kinds,
+        best_score=data.best_score,
+        time_rule=_time_rule(limits, is_legacy),
     )
 
 
@@ -103,6 +104,6 @@ def _domjudge_time_limit(root: Path) -> float | None:
 
 def _time_rule(limits: Settings, is_legacy: bool) -> TimeRule:
     if is_legacy:
-        return TimeRule(limits.positive("time_multiplier") or 5, rounds_up=False)
+        return TimeRule(limits.positive("time_multiplier") or 5)
     multiplier = limits.section("time_multipliers").positive("ac_to_time_limit") or 2
     return TimeRule(multiplier, limits.positive("time_resolution") or 1)

@@ -9,12 +9,16 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
+from .._conventions.base import Scoring
 from .._core.errors import UsageError
 from .._core.limits import MIB, Limits
 from .._core.textfiles import read_text
-from .._engine.interactor import Scoring, Test
+from .._engine.program_judge import Generator, ProgramJudge, Test
 from .._programs.program import Program
-from .model import Group, Package, Submission
+from .._tasks.expectations import Submission
+from .._tasks.interactor import package_task
+from .._tasks.scoring import Group
+from .._tasks.task import Task
 from .programs import as_program
 from .settings import Settings
 from .submissions import expecting
@@ -41,7 +45,7 @@ def parse_problem_xml(text: str) -> Element:
         raise UsageError(f"problem.xml: not valid or not safe XML: {error}") from None
 
 
-def read_polygon(root: Path, name: str) -> Package:
+def read_polygon(root: Path, name: str) -> Task:
     top = parse_problem_xml(read_text(root / "problem.xml"))
     testset = top.find("judging/testset[@name='tests']")
     if testset is None:
@@ -67,17 +71,16 @@ def read_polygon(root: Path, name: str) -> Package:
     if checker is not None and main is not None:
         model = _program(root, main)
         tests = [replace(test, model=model) for test in tests]
-    return Package(
-        _program(root, top.findall("assets/interactor")[0]),
-        "testlib",
-        checker=None if checker is None else _program(root, checker),
-        name=top.get("short-name") or name,
-        limits=Limits(milliseconds / 1000, memory and memory / MIB, output=1024, judge_time=60),
-        _tests=tests,
-        _root=root,
-        _groups=_groups(testset, elements, tests),
-        _submissions=_submissions(root, top),
-        _is_scored=any(each.get("points") for each in elements),
+    interactor = _program(root, top.findall("assets/interactor")[0])
+    checking = None if checker is None else _program(root, checker)
+    limits = Limits(milliseconds / 1000, memory and memory / MIB, output=1024, judge_time=60)
+    judge = ProgramJudge(interactor, "testlib", checker=checking)
+    return replace(
+        package_task(top.get("short-name") or name, judge, limits),
+        tests=tests,
+        groups=_groups(testset, elements, tests),
+        submissions=_submissions(root, top),
+        is_scored=any(each.get("points") for each in elements),
     )
 
 
@@ -121,7 +124,9 @@ def _test(root: Path, top: Element, values: Settings, number: int, element: Elem
     for holder in top.findall("files/executables/executable"):
         stems = [Path(each.get("path", "")).stem for each in holder.findall("source")]
         if stems == [command.removesuffix(".exe")] and not element.get("from-file"):
-            return replace(test, input=None, recipe=(_program(root, holder), tuple(arguments)))
+            return replace(
+                test, input=None, generator=Generator(_program(root, holder), tuple(arguments))
+            )
     raise UsageError(f"{test.name} is missing, and cannot be generated: download the full package")
 
 

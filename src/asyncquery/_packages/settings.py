@@ -101,11 +101,11 @@ def parse_settings(text: str, source: object) -> Settings:
         raise UsageError(f"{source} is larger than the limit of 1 MiB")
     try:
         data = yaml.safe_load(text.expandtabs(2))
+    except yaml.MarkedYAMLError as error:
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{source}{place}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        why = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise UsageError(f"{source}{place}: not valid YAML: {why}") from None
+        raise UsageError(f"{source}: not valid YAML: {error}".partition("\n")[0]) from None
     if not isinstance(data, dict | None):
         raise UsageError(f"{source} should hold lines of `key: value`")
     return Settings(data or {}, source)

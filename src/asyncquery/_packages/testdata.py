@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .._conventions.base import Scoring
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
-from .._engine.interactor import Scoring, Test
-from .model import Group
+from .._engine.program_judge import Test
+from .._engine.stage import Start
+from .._tasks.scoring import Group
 from .programs import filled_in, visible
 from .settings import Settings, parse_settings
 
@@ -95,8 +97,7 @@ class TestData:
             path,
             answer if answer.is_file() else None,
             tuple(arguments),
-            tuple(_nearest(chain, "args").words("args")),
-            files if files.is_dir() else None,
+            Start(tuple(_nearest(chain, "args").words("args")), files if files.is_dir() else None),
             scoring,
         )
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter
 
 from .._core.errors import UsageError, is_shortage
 from .._core.limits import MIB, Allowance
@@ -70,7 +69,7 @@ def start(
     built: Built,
     workspace: Workspace,
     watch: Watch,
-    on_output: Callable[[bytes], None],
+    on_output: Callable[[bytes], object],
     limits: Allowance,
     arguments: Sequence[str] = (),
     prefix: Sequence[str] = (),
@@ -110,10 +109,5 @@ async def run_tool(
     ):
         tool.stderr_kept = MIB
         tool.end_input()
-        while not tool.ended:
-            began = perf_counter()
-            await watch.wait()
-            tool.waited += perf_counter() - began
-            if began > tool.next_review:
-                tool.review()
+        await tool.finish()
     return tool, bytes(output)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Callable
-from time import perf_counter, thread_time
+from collections.abc import Callable, Sequence
+from time import perf_counter
 
+from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, Allowance
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
-from .running import CHUNK, Running, Watch
+from .running import CHUNK, Channel, Running, Watch
 
 MAX_STDERR = 1024 * MIB
-_REVIEW_EVERY = 0.02
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
 _ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
 _OUT_OF_MEMORY = re.compile(
@@ -46,7 +46,7 @@ class Limited(Running):
         self,
         watch: Watch,
         process: Process,
-        on_output: Callable[[bytes], None],
+        on_output: Callable[[bytes], object],
         limits: Allowance,
         overhead: int = 0,
         wrapped: bool = False,
@@ -57,15 +57,16 @@ class Limited(Running):
         self.round_trips = 0
         self._needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
-        self.next_review = perf_counter() + _REVIEW_EVERY / 4
+        self.starved = 0.0  # without a core, as last measured
         self._most_memory = limits.memory + overhead
         self._wrapped = wrapped  # in a shell, which reports signal n as status 128 + n
         self._cpu = 0.0
         self._memory: float | None = None
         self._broken: Fault | None = None
-        self._silence = (0.0, 0.0, 0)  # waited, starved and output_left when it began
-        self._our_clocks: tuple[float, float] | None = None
+        self._silence = (0.0, 0.0, 0)  # waited, starved and round_trips when it began
+        self._we_starved: float | None = None  # our own time without a core, at the first review
         self._stalled_since: float | None = None
+        watch.reviews.append(self.review)
 
     @property
     def cpu_time(self) -> float:
@@ -78,8 +79,11 @@ class Limited(Running):
     @property
     def can_go_in_step(self) -> bool:
         """Whether a fast route may use its pipes for a stretch, bypassing `accept` and `give`."""
+        watch = self.watch
         return (
-            not (self._needs_sample or self.backlog)
+            watch.host.dedicated
+            and perf_counter() < min(watch.host.next_break, watch.next_review)
+            and not (self._needs_sample or self.backlog)
             and self.output_left > FOLD_AT * CHUNK
             and self.takes_input
             and self.gives_output
@@ -105,40 +109,38 @@ class Limited(Running):
             self._stalled_since = None
 
     def review(self) -> None:
-        """Measure it, and kill it if it is over a limit. Call this when `next_review` has come."""
-        began = perf_counter()
+        """Measure it, and kill it if it is over a limit."""
         if self.status is None:
             used = self.process.usage()
-            self._cpu = max(self._cpu, used.cpu)
+            self._cpu, self.starved = max(self._cpu, used.cpu), used.starved
             self._memory = max(self._memory or 0.0, used.memory or 0.0)
             if over := self._over_limit():
                 self._stop(*over)
-            elif self._wall_time(used.starved) > self.limits.wall:
-                self._stop(
-                    Verdict.TLE,
-                    f"ran for more than {self.limits.wall:g} s of wall time, "
-                    "without using up its CPU time",
-                )
-        now = perf_counter()
-        self.next_review = now + min(0.1, max(_REVIEW_EVERY, 100 * (now - began)))
+            elif why := overtime(self.limits, wall=self._wall_time()):
+                self._stop(Verdict.TLE, why)
 
-    def _wall_time(self, starved: float) -> float:
-        """The time waited for it, less what a busy machine or a busy event loop added."""
-        clocks = thread_time(), self.watch.host.system.starved()
-        self._our_clocks = self._our_clocks or clocks
-        our_delay = clocks[1] - self._our_clocks[1]
-        if not self.watch.host.dedicated:
-            our_delay += clocks[0] - self._our_clocks[0]
-        if self._silence[2] != self.output_left:
-            self._silence = self.waited, starved, self.output_left
-        silent = self.waited - self._silence[0] - (starved - self._silence[1])
-        return max(silent, self.waited - starved - our_delay - self.round_trips * _ROUND_TRIP)
+    async def finish(self) -> None:
+        """Wait for its end, which is all its own time."""
+        while not self.ended:
+            await self.watch.wait()
+            self.waited += self.watch.waited
 
-    def stall(self) -> Stall:
-        """Whether, at this moment, it waits for input that it does not have."""
-        if self.status is not None or self.backlog or not self.takes_input:
+    def _wall_time(self) -> float:
+        """Return the time waited for it, less what a busy machine and the pipes added."""
+        ours = self.watch.host.system.starved()
+        self._we_starved = ours if self._we_starved is None else self._we_starved
+        if self._silence[2] != self.round_trips:
+            self._silence = self.waited, self.starved, self.round_trips
+        silent = self.waited - self._silence[0] - (self.starved - self._silence[1])
+        delays = self.starved + ours - self._we_starved + self.round_trips * _ROUND_TRIP
+        return max(silent, self.waited - delays)
+
+    def stall(self, channels: Sequence[Channel] = ()) -> Stall:
+        """Tell whether it waits for input that it does not have, on these channels or its own."""
+        inputs = [x.pipes.stdin for x in channels or [self] if x.takes_input and not x.backlog]
+        if self.status is not None or not inputs:
             return Stall.NO
-        stall = self.process.stall([self.process.stdin])
+        stall = self.process.stall(inputs)
         if stall is not Stall.LIKELY:
             self._stalled_since = None
         elif self._stalled_since is None:
@@ -176,8 +178,8 @@ class Limited(Running):
     def _over_limit(self) -> tuple[Verdict, str] | None:
         if (self.memory or 0) > self._most_memory:
             return Verdict.MLE, f"used more than {self.limits.memory:g} MiB of memory"
-        if self.cpu_time > self.limits.time:
-            return Verdict.TLE, f"used more than {self.limits.time:g} s of CPU time"
+        if why := overtime(self.limits, self.cpu_time):
+            return Verdict.TLE, why
         if self.stderr_size > MAX_STDERR:
             return Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr"
         return None

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from time import perf_counter
-from typing import Self
+from time import perf_counter, thread_time
+from typing import Protocol, Self
 
+from .._core.clock import chargeable
 from .._system.interface import Process, Usage
 from .host import Host
 
 TICK = 0.01  # how long a wait lasts before limits and stalls are looked at
 CHUNK = 1 << 16
+_REVIEW_EVERY = 0.02
 _DRAIN_TIME = 2.0  # for a descendant that escaped us and still holds the pipes
 
 
 class Watch:
-    """Calls a handler for each descriptor that is ready."""
+    """Calls a handler for each descriptor that is ready, and has its children's limits reviewed."""
 
     def __init__(self, host: Host) -> None:
         self.host = host
         self.poller = host.system.poller()
+        self.waited = (
+            0.0  # how much of the last wait can be charged to the side that was waited for
+        )
+        self.reviews: list[Callable[[], None]] = []
+        self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._handlers: dict[int, Callable[[], None]] = {}
 
     def add(self, descriptor: int, handler: Callable[[], None], for_writing: bool = False) -> None:
@@ -32,13 +39,28 @@ class Watch:
             self.poller.remove(descriptor)
 
     async def wait(self, timeout: float = TICK) -> bool:
-        """False if nothing happened in that time."""
-        host = self.host
-        if not host.dedicated:
-            return self.dispatch(await self.poller.wait(timeout))
-        if perf_counter() > host.next_break:
+        """Handle the next events. Return False if there were none in that time."""
+        host, began, self.waited = self.host, perf_counter(), 0.0
+        if began > self.next_review:
+            for review in self.reviews:
+                review()
+            cost = perf_counter() - began
+            self.next_review = began + cost + min(0.1, max(_REVIEW_EVERY, 100 * cost))
+        if began > host.next_break or not host.dedicated:
             await host.take_break()
-        return self.dispatch(self.poller.poll(timeout, 8))
+        if host.dedicated:
+            began = perf_counter()
+            events = self.poller.poll(timeout, 64)
+            self.waited = chargeable(perf_counter() - began, timeout)
+        # What is ready after other tasks have had their turn may have been ready all along.
+        elif not (events := self.poller.poll(0)):
+            began, busy = perf_counter(), thread_time()
+            events = await self.poller.wait(timeout)
+            elapsed, busy = perf_counter() - began, thread_time() - busy
+            self.waited = chargeable(elapsed, timeout, busy)
+            if events:
+                self.waited = max(0.0, elapsed - busy) if self.waited == elapsed else 0.0
+        return self.dispatch(events)
 
     def catch_up(self) -> bool:
         """Handle what is ready now, without waiting. False if nothing was."""
@@ -50,30 +72,129 @@ class Watch:
                 handler()
         return bool(events)
 
+    def close(self) -> None:
+        self.poller.close()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.poller.close()
+        self.close()
 
 
-class Running:
+class Pipes(Protocol):
+    """The two descriptors of a channel, which never block, and how they are used."""
+
+    stdin: int
+    stdout: int
+
+    def read(self, descriptor: int, size: int, /) -> bytes: ...
+
+    def write(self, descriptor: int, data: bytes | memoryview, /) -> int: ...
+
+    def close(self, descriptor: int, /) -> None: ...
+
+
+class Channel:
+    """A descriptor that we write a program's input to, and one that we read its output from."""
+
+    def __init__(self, watch: Watch, pipes: Pipes, on_output: Callable[[bytes], object]) -> None:
+        self.watch = watch
+        self.pipes = pipes
+        self.on_output = on_output
+        self.backlog = bytearray()  # input that the pipe had no room for
+        self._open = {pipes.stdin, pipes.stdout}
+        self._input_ends = False
+
+    @property
+    def takes_input(self) -> bool:
+        return self.pipes.stdin in self._open
+
+    @property
+    def gives_output(self) -> bool:
+        return self.pipes.stdout in self._open
+
+    def give(self, data: bytes) -> None:
+        if not (data and self.takes_input):
+            return
+        if not self.backlog:
+            data = data[self._write(data) :]
+        if data:
+            self.backlog += data
+            self.watch.add(self.pipes.stdin, self._write_backlog, for_writing=True)
+
+    def end_input(self) -> None:
+        self._input_ends = True
+        if not self.backlog:
+            self._close(self.pipes.stdin)
+
+    def throttle(self, paused: bool) -> None:
+        """Stop reading its output for now, or go on."""
+        if paused and self.gives_output:
+            self.watch.remove(self.pipes.stdout)
+        elif self.gives_output:
+            self.watch.add(self.pipes.stdout, self._read_output)
+
+    def accept(self, data: bytes) -> None:
+        """Take what was read from its output."""
+        if data:
+            self.on_output(data)
+        else:
+            self._close(self.pipes.stdout)
+
+    def _write(self, data: bytes) -> int:
+        try:
+            return self.pipes.write(self.pipes.stdin, data)
+        except BlockingIOError:
+            return 0
+        except ConnectionError:  # it has closed its input, and will be judged on what it wrote
+            self._close(self.pipes.stdin)
+            return len(data) + len(self.backlog)
+
+    def _write_backlog(self) -> None:
+        del self.backlog[: self._write(bytes(self.backlog[:CHUNK]))]
+        if not self.backlog and self.takes_input:
+            self.watch.remove(self.pipes.stdin)
+            if self._input_ends:
+                self._close(self.pipes.stdin)
+
+    def _read_output(self) -> None:
+        try:
+            data = self.pipes.read(self.pipes.stdout, CHUNK)
+        except BlockingIOError:
+            return
+        self.accept(data)
+
+    def _close(self, descriptor: int) -> None:
+        if descriptor in self._open:
+            self._open.remove(descriptor)
+            self.watch.remove(descriptor)
+            self.pipes.close(descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for descriptor in list(self._open):
+            self._close(descriptor)
+
+
+class Running(Channel):
     """A child under a watch. Leaving the `with` block kills it, and all that it started."""
 
     stderr_kept = 4096
 
-    def __init__(self, watch: Watch, process: Process, on_output: Callable[[bytes], None]) -> None:
-        self.watch = watch
+    def __init__(
+        self, watch: Watch, process: Process, on_output: Callable[[bytes], object]
+    ) -> None:
+        super().__init__(watch, process, on_output)
         self.process = process
-        self.on_output = on_output
-        self.backlog = bytearray()  # input that the pipe had no room for
         self.stderr = bytearray()
         self.stderr_size = 0
         self.heeds_stderr = True
         self.status: int | None = None
         self.final = Usage()
-        self._open = {process.stdin, process.stdout, process.stderr, process.exit}
-        self._input_ends = False
+        self._open |= {process.stderr, process.exit}
         self._reaped_at = 0.0
         try:
             watch.add(process.stdout, self._read_output)
@@ -85,41 +206,15 @@ class Running:
 
     @property
     def ended(self) -> bool:
-        """It is dead, and all that it wrote has been read."""
+        """Whether it is dead, and all that it wrote has been read."""
         if self.status is None:
             return False
         if self._open and perf_counter() > self._reaped_at + _DRAIN_TIME:
             return not self.watch.catch_up()
         return not self._open
 
-    @property
-    def takes_input(self) -> bool:
-        return self.process.stdin in self._open
-
-    @property
-    def gives_output(self) -> bool:
-        return self.process.stdout in self._open
-
-    def give(self, data: bytes) -> None:
-        if self.process.stdin not in self._open:
-            return
-        if not self.backlog:
-            data = data[self._write(data) :]
-        if data:
-            self.backlog += data
-            self.watch.add(self.process.stdin, self._write_backlog, for_writing=True)
-
-    def end_input(self) -> None:
-        self._input_ends = True
-        if not self.backlog:
-            self._close(self.process.stdin)
-
     def throttle(self, paused: bool) -> None:
-        """Stop reading its output for now, or go on."""
-        if paused:
-            self.watch.remove(self.process.stdout)
-        elif self.gives_output:
-            self.watch.add(self.process.stdout, self._read_output)
+        super().throttle(paused and self.status is None)
 
     def kill(self) -> None:
         if self.status is None:
@@ -133,36 +228,6 @@ class Running:
         text = self.stderr.decode("utf-8", "replace").strip("\n")
         return text if self.stderr_size == len(self.stderr) else "..." + text
 
-    def accept(self, data: bytes) -> None:
-        """Take what was read from its output."""
-        if data:
-            self.on_output(data)
-        else:
-            self._close(self.process.stdout)
-
-    def _write(self, data: bytes) -> int:
-        try:
-            return self.process.write(self.process.stdin, data)
-        except BlockingIOError:
-            return 0
-        except ConnectionError:  # it has closed its input, and will be judged on what it wrote
-            self._close(self.process.stdin)
-            return len(data) + len(self.backlog)
-
-    def _write_backlog(self) -> None:
-        del self.backlog[: self._write(bytes(self.backlog[:CHUNK]))]
-        if not self.backlog:
-            self.watch.remove(self.process.stdin)
-            if self._input_ends:
-                self._close(self.process.stdin)
-
-    def _read_output(self) -> None:
-        try:
-            data = self.process.read(self.process.stdout, CHUNK)
-        except BlockingIOError:
-            return
-        self.accept(data)
-
     def _read_stderr(self) -> None:
         try:
             data = self.process.read(self.process.stderr, CHUNK)
@@ -175,18 +240,8 @@ class Running:
             self.stderr += data
             del self.stderr[: -self.stderr_kept]
 
-    def _close(self, descriptor: int) -> None:
-        if descriptor in self._open:
-            self._open.remove(descriptor)
-            self.watch.remove(descriptor)
-            self.process.close(descriptor)
-
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         try:
             self.kill()
         finally:
-            for descriptor in list(self._open):
-                self._close(descriptor)
+            super().__exit__()

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from .._core.errors import Verdict
-from .._stress.summary import LATENCY_STEPS, Summary, Tally
+from .._evaluation.summary import LATENCY_STEPS, Summary, Tally
 from .reports import case_name
 from .text import clipped, duration, safe
 

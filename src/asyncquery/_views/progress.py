@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from .._engine.tasks import background
+from .._engine.task_groups import background
 
 Status = Callable[[], tuple[float | None, str]]  # the share that is done, and a few words
 

@@ -11,13 +11,13 @@ from rich.text import Text
 
 from .._core.errors import Verdict, counted
 from .._core.report import Report
-from .._stress.summary import Failure, Summary
+from .._evaluation.summary import Failure, Summary
 from .reports import case_name, report_view
 from .terminal import badge, colour, indented, table
 from .text import clipped, duration, safe
 
 if TYPE_CHECKING:
-    from .._stress.verify import Verified
+    from .._evaluation.verify import Verified
 
 _MARKS = {Verdict.AC: ".", Verdict.PE: "W", Verdict.QLE: "W", Verdict.ILE: "T", Verdict.MLE: "R"}
 _GRID_WIDTH = 50

@@ -1,0 +1,120 @@
+"""What a convention has to say, with the defaults of the simplest one: exit status 0 accepts."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from .._core.case import Case
+from .._core.errors import Verdict, counted
+from .._core.problem import Problem
+from .._core.report import Report
+
+FAILED = 3  # our exit status when the fault is the judge's
+
+_MAX_FEEDBACK = 1 << 20
+_UNCAUGHT = re.compile(r"^(Traceback \(most recent call last\)|Exception in thread )", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What a package says of one test's score."""
+
+    full: float | None = None  # given when the judge names no score; None if it must name one
+    most: float | None = None
+    is_open: bool = True  # the judge may name a score
+    counts: bool = True
+
+
+class Files(NamedTuple):
+    """What one call of a judge program works on."""
+
+    folder: Path  # a scratch folder, which lasts through every pass
+    case: Path | None
+    answer: Path
+    arguments: Sequence[str] = ()  # the user's or the package's, to go after the convention's
+    seed: int = 0
+
+
+class Ruling(NamedTuple):
+    """What a judge program decided."""
+
+    verdict: Verdict
+    message: str
+    score: float | None = None
+
+
+class Contradiction(Exception):
+    """The judge broke its convention. The message follows the words "the judge"."""
+
+
+class Convention:
+    """Says how a judge program is called, how its result is read, and how ours is announced."""
+
+    needs_case = True
+    has_checker = False
+    parameters: Sequence[str] = ()  # the arguments that we need, to act as such a judge
+
+    def arguments(self, files: Files) -> list[str]:
+        """Prepare the folder, and return the judge's arguments."""
+        return [*([str(files.case)] if files.case else []), *files.arguments]
+
+    def prefix(self, files: Files) -> list[str]:
+        """Return the words that go before the judge's command."""
+        return []
+
+    def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
+        """Interpret the judge's exit. Raises Contradiction."""
+        return Ruling(Verdict.WA if status else Verdict.AC, stderr)
+
+    def next_pass(self, folder: Path) -> Path | None:
+        """Return the case of a further pass, if the judge has asked for one."""
+        return None
+
+    def connect(
+        self, arguments: Sequence[str], problem: Problem, case: Case, stdout: int
+    ) -> tuple[int, int, Case]:
+        """As the judge: return the descriptors that we read and write, and the case."""
+        return 0, stdout, Case(file=arguments[0]) if arguments else case
+
+    def announce(self, report: Report, arguments: Sequence[str], stdout: int) -> int:
+        """As the judge: publish the report, and return our exit status."""
+        print(f"{headline(report)}\n{report.detail}".rstrip(), file=sys.stderr)
+        return FAILED if report.verdict is Verdict.JE else int(not report.accepted)
+
+
+def headline(report: Report) -> str:
+    if not report.accepted:
+        return f"{report.verdict}: {report.message}"
+    score = "" if report.score is None else f", with score {report.score}"
+    return f"accepted after {counted(report.queries, 'query', 'queries')}{score}"
+
+
+def check_not_crashed(status: int, stderr: str) -> None:
+    """Raise Contradiction if status 1 comes from an uncaught exception, and is no rejection."""
+    if status == 1 and _UNCAUGHT.search(stderr):
+        raise Contradiction("crashed")
+
+
+def parse_score(text: str, what: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise Contradiction(f"gave {text.strip()[:40]!r} as {what}, which is not a score")
+    return int(number) if number.is_integer() else number
+
+
+def read_feedback(path: Path) -> str:
+    """Return the start of a file that a program may have written."""
+    try:
+        with path.open("rb") as file:
+            return file.read(_MAX_FEEDBACK).decode("utf-8-sig", "replace").strip()
+    except FileNotFoundError:
+        return ""

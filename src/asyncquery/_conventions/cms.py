@@ -1,0 +1,69 @@
+"""The managers of CMS, which read the case on stdin and print a score."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._core.case import Case
+from .._core.casefiles import parse_case
+from .._core.errors import Verdict
+from .._core.problem import Problem
+from .._core.report import Report
+from .._core.textfiles import decode
+from .base import (
+    FAILED,
+    Contradiction,
+    Convention,
+    Files,
+    Ruling,
+    Scoring,
+    parse_score,
+    read_feedback,
+)
+
+_STOCK_TEXTS = {
+    "translate:success": "output is correct",
+    "translate:partial": "output is partially correct",
+    "translate:wrong": "output isn't correct",
+}
+
+
+class Cms(Convention):
+    parameters = ("FIFO_FROM_SOLVER", "FIFO_TO_SOLVER")
+
+    def arguments(self, files: Files) -> list[str]:
+        (files.folder / "input.txt").write_bytes(files.case.read_bytes() if files.case else b"")
+        return ["/dev/fd/3", "/dev/fd/4", *files.arguments]
+
+    def prefix(self, files: Files) -> list[str]:
+        # Its stdin and stdout are taken, so the dialogue moves to descriptors 3 and 4.
+        script = 'exec "$@" 3<&0 4>&1 <"$0/input.txt" >"$0/outcome.txt"'
+        return ["sh", "-c", script, str(files.folder)]
+
+    def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
+        if status:
+            raise Contradiction(f"exited with status {status}, and a manager must exit with 0")
+        score = parse_score(read_feedback(folder / "outcome.txt").partition("\n")[0], "its outcome")
+        message = stderr.partition("\n")[0].strip()
+        return Ruling(
+            Verdict.AC if score else Verdict.WA, _STOCK_TEXTS.get(message, message), score
+        )
+
+    def connect(
+        self, arguments: Sequence[str], problem: Problem, case: Case, stdout: int
+    ) -> tuple[int, int, Case]:
+        case = parse_case(problem, decode(sys.stdin.buffer.read()), "the input")
+        # Opening a FIFO blocks, and a solver's side opens its input first.
+        writing = os.open(arguments[1], os.O_WRONLY)
+        return os.open(arguments[0], os.O_RDONLY), writing, case
+
+    def announce(self, report: Report, arguments: Sequence[str], stdout: int) -> int:
+        outcome = report.accepted if report.score is None else report.score
+        os.write(stdout, f"{float(outcome)}\n".encode())
+        return FAILED if super().announce(report, arguments, stdout) == FAILED else 0
+
+
+CONVENTION = Cms()

@@ -1,0 +1,89 @@
+"""The output validators of ICPC and Kattis: exit status 42 accepts, and 43 rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._core.errors import Verdict
+from .._core.report import Report
+from .._core.textfiles import write_whole
+from .base import (
+    Contradiction,
+    Convention,
+    Files,
+    Ruling,
+    Scoring,
+    headline,
+    parse_score,
+    read_feedback,
+)
+
+ACCEPTED, REJECTED = 42, 43
+
+
+class Icpc(Convention):
+    parameters = ("INPUT", "ANSWER", "FEEDBACK_FOLDER")
+
+    def arguments(self, files: Files) -> list[str]:
+        (feedback := files.folder / "feedback").mkdir(exist_ok=True)
+        return [str(files.case), str(files.answer), f"{feedback}/", *files.arguments]
+
+    def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
+        if status not in (ACCEPTED, REJECTED):
+            raise Contradiction(f"exited with status {status}, and the convention allows 42 and 43")
+        feedback = folder / "feedback"
+        messages = (read_feedback(feedback / f"{who}message.txt") for who in ("judge", "team"))
+        said = next(filter(None, messages), stderr)
+        scores = [feedback / name for name in ("score.txt", "score_multiplier.txt")]
+        scores = list(filter(Path.exists, scores))
+        has_next_pass = (feedback / "nextpass.in").exists()
+        if status == ACCEPTED:
+            is_unscored = has_next_pass or (scoring and not scoring.counts)
+            return Ruling(Verdict.AC, said, None if is_unscored else _score(scores, scoring))
+        if has_next_pass:
+            raise Contradiction("rejected the solver, but wrote nextpass.in")
+        if scores and scoring and scoring.counts and _number_in(scores[0]):
+            raise Contradiction(f"rejected the solver, but gave it a score in {scores[0].name}")
+        return Ruling(Verdict.WA, said)
+
+    def next_pass(self, folder: Path) -> Path | None:
+        following = folder / "feedback" / "nextpass.in"
+        return following.replace(folder / following.name) if following.exists() else None
+
+    def announce(self, report: Report, arguments: Sequence[str], stdout: int) -> int:
+        write_whole(Path(arguments[2], "judgemessage.txt"), headline(report) + "\n")
+        if report.score is not None and "score" in arguments[3:]:  # unasked, it is a judge error
+            write_whole(Path(arguments[2], "score.txt"), f"{report.score}\n")
+        if report.verdict is Verdict.JE:
+            return super().announce(report, arguments, stdout)
+        return ACCEPTED if report.accepted else REJECTED
+
+
+def _score(files: list[Path], scoring: Scoring | None) -> float | None:
+    """Work out an accepted test's score from the score files that the validator wrote."""
+    if len(files) > 1:
+        raise Contradiction("wrote both score.txt and score_multiplier.txt")
+    if not files:
+        if scoring and scoring.full is None and scoring.is_open:
+            raise Contradiction("wrote no score.txt, which this package requires")
+        return scoring.full if scoring else None
+    score = _number_in(files[0])
+    if scoring is None:
+        return score
+    if not scoring.is_open:
+        raise Contradiction(f"wrote {files[0].name}, but this test is only passed or failed")
+    if files[0].name != "score.txt":
+        if scoring.most is None or score > 1:
+            raise Contradiction("wrote a multiplier above 1, or for a test with no maximum")
+        score *= scoring.most
+    if scoring.most is not None and score > scoring.most + 1e-9:
+        raise Contradiction(f"gave {score:g} points, and the test's maximum is {scoring.most:g}")
+    return score
+
+
+def _number_in(path: Path) -> float:
+    return parse_score(read_feedback(path), path.name)
+
+
+CONVENTION = Icpc()

@@ -1,0 +1,224 @@
+"""A coroutine solver in this process: its time, its failures and its clean-up."""
+
+from __future__ import annotations
+
+import asyncio
+import types
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from math import inf
+from time import thread_time
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from .._core.clock import Timeout, overtime
+from .._core.errors import Abort, Fault, Verdict, crash, is_machines_fault
+from .._core.shortcut import Shortcut
+from .._protocol.inbox import HUNGRY, Hangup
+from .._protocol.speaker import ENDED, READY, Speaker
+from .._system.interface import Stall
+from .code_identity import code_identity
+from .deadline import TICK
+from .heartbeat import HEARTBEAT
+from .speaking import CLEANUP_SECONDS, close
+from .stage import Entrant, Party, Stage, Start, Starter
+
+if TYPE_CHECKING:
+    from .._protocol.speaker import Solver
+
+_BRIEF = 0.002  # a stretch this short hides no sleep or stop, so all of it is taken as CPU time
+
+
+@dataclass
+class CoroutineEntrant(Entrant):
+    function: Solver
+    name: str = ""
+    can_hang_us: bool = True
+
+    async def prepare(self, stage: Stage) -> Starter:
+        async def start(how: Start) -> Party:
+            return CoroutineParty(self.for_run(stage.interaction.runs), stage)
+
+        return start
+
+    def for_run(self, run: int) -> Solver:
+        return self.function
+
+    def identity(self) -> object:
+        return code_identity(self.function)
+
+
+class CoroutineParty(Party):
+    """Runs only while its judge waits for it."""
+
+    def __init__(self, solver: Solver, stage: Stage) -> None:
+        super().__init__(stage.interaction)
+        self._speaker = Speaker(solver)
+        self._turns = self._speaker.turns()
+        self._limits = stage.limits
+        self._host = stage.host
+        self._scope = stage.deadline.scope
+        self._on_output: Callable[[bytes], None] = self.incoming.feed
+        self._is_open = True
+        self._is_paused = False
+        self._cpu = 0.0
+        self._blocked = 0.0  # in its own code, without using the CPU
+        self._idle = 0.0  # in its own awaits, while the loop had nothing else to do
+        HEARTBEAT.__enter__()
+        self._lost_before = HEARTBEAT.lost_time(staleness=2 * TICK)
+
+    def redirect(self, on_output: Callable[[bytes], None]) -> None:
+        self._on_output = on_output
+
+    def give(self, data: bytes) -> None:
+        self._speaker.inbox.feed(data)
+
+    def throttle(self, paused: bool) -> None:
+        self._is_paused = paused
+
+    async def flush(self) -> None:
+        self.give(self.take_outgoing())
+
+    async def hang_up(self) -> None:
+        await self.flush()
+        self._speaker.inbox.close()
+
+    async def listen(self, shortcut: Shortcut | None) -> bool:
+        if not (self.has_ended or await self.advance(shortcut)):
+            hint = "; is each request yielded or awaited?"
+            raise await self.explain_stall(Stall.CERTAIN, b"", hint)
+        if self.failure is not None:
+            raise self.failure
+        return not self.has_ended
+
+    def stall(self) -> Stall:
+        return Stall.NO if self._is_paused else Stall.CERTAIN
+
+    def charge(self, seconds: float) -> None:
+        self._idle += seconds * self._is_paused
+
+    async def advance(self, shortcut: Shortcut | None = None) -> bool:
+        clock, host = self.interaction.clock, self._host
+        turn: Any = None
+        try:
+            while not self._is_paused:
+                before = thread_time(), clock.solver, clock.judge
+                try:
+                    turn = turn or next(self._turns, ENDED)
+                    while type(turn) is not bytes and turn not in (READY, HUNGRY, ENDED):
+                        self._count_time(*before)
+                        resume, outcome = await self._await_for_solver(turn)
+                        before = thread_time(), clock.solver, clock.judge
+                        turn = resume(outcome)
+                    if turn is READY and shortcut:
+                        clock.charge_solver()
+                        until = host.next_break
+                        while shortcut.answer_solver(self._speaker, until) and clock.mark < until:
+                            pass
+                except BaseException as error:
+                    turn = self._end_on(error)
+                self._count_time(*before)
+                if turn is not READY:
+                    break
+                if clock.mark > host.next_break:
+                    await host.take_break()
+                    clock.charge_waiting()
+                else:
+                    turn = None
+            self._check_time()
+        except Fault as fault:
+            self.failure, turn = fault, ENDED
+        self.has_ended = turn is ENDED
+        if type(turn) is bytes:
+            self._on_output(turn)
+        return turn is not None and turn is not HUNGRY
+
+    @types.coroutine
+    def _await_for_solver(self, awaited: object) -> Generator[Any, Any, tuple[Any, Any]]:
+        """Hand what the solver awaits to the loop, and return how to resume it and with what."""
+        clock, limits, busy = self.interaction.clock, self._limits, thread_time()
+        why = f"the solver {overtime(limits, wall=inf)}"
+        timeout = clock.timeout = Timeout(limits.wall - self._idle, Verdict.TLE, why)
+        resume: Any = self._turns.send
+        try:
+            outcome = yield awaited
+        except BaseException as error:
+            resume, outcome = self._turns.throw, error
+        clock.timeout = None
+        idle, ticked = clock.charge_waiting() - (thread_time() - busy), timeout.spent or 0.0
+        # More than the ticks can account for means that the loop was blocked meanwhile.
+        self._idle += max(0.0, idle) if idle < ticked + 2 * TICK else ticked
+        return resume, outcome
+
+    def _count_time(self, cpu_before: float, solver_before: float, judge_before: float) -> None:
+        """Split the solver's share of the last stretch into CPU time and the rest, and check it."""
+        clock = self.interaction.clock
+        clock.charge_solver()
+        spent = cpu = clock.solver - solver_before
+        if spent > _BRIEF:
+            share = spent / (spent + clock.judge - judge_before)
+            cpu = min(spent, share * (thread_time() - cpu_before))
+            self._blocked += spent - cpu
+        self._cpu += cpu
+        self._check_time()
+
+    def _check_time(self) -> None:
+        limits, wall = self._limits, self._cpu + self._idle
+        if wall + self._blocked > limits.wall:
+            wall += max(0.0, self._blocked - (HEARTBEAT.lost_time() - self._lost_before))
+        elif self._cpu <= limits.time:
+            return
+        if why := overtime(limits, self._cpu, wall):
+            raise Fault(Verdict.TLE, f"the solver {why}")
+
+    def _end_on(self, error: BaseException) -> object:
+        """Return ENDED if the solver's exception is a clean end, and else raise what it means."""
+        self.interaction.clock.charge_solver()
+        if isinstance(error, (Hangup, StopIteration)):
+            return ENDED
+        if isinstance(error, SystemExit) and not error.code:
+            return ENDED
+        if is_machines_fault(error):
+            raise Abort(error)
+        is_its_own = isinstance(error, asyncio.CancelledError) and not _cancellations()
+        ours = (Fault, Abort, KeyboardInterrupt, GeneratorExit, anyio.get_cancelled_exc_class())
+        if isinstance(error, ours) and not is_its_own:
+            raise error
+        verdict = Verdict.MLE if isinstance(error, MemoryError) else Verdict.RTE
+        raise crash(verdict, "the solver", error) from None
+
+    async def close(self, error: BaseException | None = None) -> None:
+        if self._is_open:
+            self._is_open = False
+            HEARTBEAT.__exit__()
+        if not self._speaker.is_suspended():
+            return
+        scope = self._scope
+        cancelled = error if isinstance(error, anyio.get_cancelled_exc_class()) else None
+        was_ours, cancellations = scope.cancel_called, _cancellations()
+        scope.shield, scope.deadline = True, anyio.current_time() + CLEANUP_SECONDS
+        # Behind the shield, only a scope inside the solver can still be cancelled.
+        was_solvers = not was_ours and anyio.current_effective_deadline() == -inf
+        try:
+            await close(self._speaker, cancelled)
+        except (Exception, SystemExit):
+            pass  # the verdict is already decided
+        except BaseException as raised:
+            if raised is not cancelled and not scope.cancel_called:
+                raise
+        finally:
+            scope.shield, scope.deadline = False, inf
+        if cancelled and (was_solvers or _cancellations() < cancellations):
+            raise Fault(
+                Verdict.RTE,
+                "the solver's own timeout fired during a query; a scope must not span a request",
+            )
+
+
+def _cancellations() -> int:
+    try:
+        task = asyncio.current_task()
+    except RuntimeError:  # trio
+        return 0
+    return task.cancelling() if task else 0

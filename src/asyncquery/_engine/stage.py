@@ -1,0 +1,173 @@
+"""The three roles of an interaction, and the stage on which they meet.
+
+An `Entrant` is a solver that can be started, a `Party` is one run of it, and a `Judge` starts as
+many as it needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from .._core.case import Case
+from .._core.errors import Abort, Fault, Verdict
+from .._core.interaction import Interaction, Observer
+from .._core.limits import Allowance
+from .._core.peer import Peer
+from .._core.report import Report
+from .._programs.host import Host
+from .._programs.running import Watch
+from .._system.interface import Stall
+from .deadline import Deadline
+
+
+class Party(Peer):
+    """One run of a solver. A judge in Python uses it as a peer; a relay uses what is added here.
+
+    The defaults are those of a party that runs only inside `advance`.
+    """
+
+    has_ended = False
+    failure: Fault | None = None  # how it ended, if not cleanly
+
+    def redirect(self, on_output: Callable[[bytes], None]) -> None:
+        """Pass its output to this function, and not to `receive`."""
+        raise NotImplementedError
+
+    def give(self, data: bytes) -> None:
+        """Deliver input at once."""
+        raise NotImplementedError
+
+    async def advance(self) -> bool:
+        """Run it for a moment, if it does not run by itself. Return whether it did anything."""
+        return False
+
+    def unread(self) -> int:
+        """Count the bytes of input that we are holding for it."""
+        return 0
+
+    def throttle(self, paused: bool) -> None:
+        """Stop taking its output for now, or go on."""
+
+    def charge(self, seconds: float) -> None:
+        """Count time that the judge spent waiting for it."""
+
+    def stall(self) -> Stall:
+        return Stall.CERTAIN
+
+    def is_stuck(self, stall: Stall) -> bool:
+        """Tell whether a stall is certain, or has looked likely for long enough."""
+        return stall is Stall.CERTAIN
+
+    async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault:
+        """Make the fault of a party that waits for input while its judge waits too."""
+        return Fault(Verdict.ILE, f"the solver waits for a reply, and the judge for a line{hint}")
+
+
+class Start(NamedTuple):
+    """What a judge may ask of a run of a solver program."""
+
+    arguments: Sequence[str] = ()
+    files: Path | None = None  # a folder whose contents go where it runs
+
+
+Starter = Callable[[Start], Awaitable[Party]]
+
+
+class Entrant:
+    """A solver of any kind, in the form in which the engine starts it."""
+
+    name = ""
+    is_a_file = False  # of a coroutine, which another process can load by its path
+    can_hang_us = False  # it runs in our process, and is not known to be harmless
+
+    async def prepare(self, stage: Stage) -> Starter:
+        """Get ready to be started. Raises Fault for a compile error."""
+        raise NotImplementedError
+
+    def afresh(self) -> Entrant:
+        """Return the same solver, with nothing kept warm from earlier cases."""
+        return self
+
+    def files(self) -> list[Path]:
+        """List the user's files that it is made of."""
+        return []
+
+    def identity(self) -> object:
+        """Describe what else can change how it behaves."""
+        return None
+
+
+class Judge(Protocol):
+    """A judge of any kind."""
+
+    async def run(self, case: Case, stage: Stage) -> None:
+        """Hold the dialogue, and give the interaction its score or its fault. May raise Fault."""
+
+    def files(self) -> list[Path]:
+        """List the user's files that it is made of."""
+
+    def identity(self) -> object:
+        """Describe what else can change its rulings."""
+
+
+class Stage:
+    """What the judge and the parties of one interaction share."""
+
+    def __init__(self, limits: Allowance, host: Host, observe: Observer | None = None) -> None:
+        self.interaction = Interaction(observe)
+        self.limits = limits
+        self.host = host
+        self.deadline = Deadline(self.interaction, limits)
+        self.secret: Path | None = None  # the case's file, which a sandbox must not show
+        self.generated: bytes | None = None  # the case, if a generator program made it
+        self._parties: list[Party] = []
+
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch(self.host)
+
+    async def spawn(self, start: Start = Start()) -> Party:  # noqa: B008
+        """Start one more run of the solver. The stage ends it, unless the judge does."""
+        self._parties.append(await self._starter(start))
+        return self._parties[-1]
+
+    async def interact(self, judge: Judge, entrant: Entrant, case: Case) -> Report:
+        """Judge one case, which has been resolved already."""
+        interaction = self.interaction
+        with self.deadline:
+            error = None
+            try:
+                self._starter = await entrant.prepare(self)
+                await judge.run(case, self)
+            except (Fault, Abort) as fault:
+                interaction.fail(fault)
+            except BaseException as raised:
+                error = raised
+            # Not in the handler, or the solver's clean-up would run with this as its context.
+            await self._close(error)
+        interaction.close_exchange()
+        if interaction.unseen:
+            try:
+                await interaction.show()
+            except Abort as abort:
+                raise abort.error from None
+        return interaction.report(case, self.generated)
+
+    async def _close(self, error: BaseException | None) -> None:
+        while self._parties:
+            try:
+                await self._parties.pop().close(error)
+            except Fault as fault:  # what cancelled us was the solver's own doing
+                self.interaction.fail_here(fault)
+                error = None
+            except BaseException as raised:
+                error = raised
+        if "watch" in vars(self):
+            self.watch.close()
+        del self.deadline  # which breaks the cycles, so that a case's memory is freed at once
+        vars(self).pop("_starter", None)
+        if error is not None:
+            raise error

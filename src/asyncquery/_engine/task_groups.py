@@ -1,0 +1,35 @@
+"""Task groups whose callers should not see an exception group."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+
+@asynccontextmanager
+async def background(wait: bool = False) -> AsyncIterator[TaskGroup]:
+    """Its tasks end with the block, unless it is to `wait`. The first error is raised alone."""
+    try:
+        async with anyio.create_task_group() as group:
+            yield group
+            if not wait:
+                group.cancel_scope.cancel()
+    except BaseExceptionGroup as errors:
+        first: BaseException = errors.exceptions[0]
+    else:
+        return
+    raise first
+
+
+async def in_lanes(count: int, lane: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Run that many calls of a function at once. One alone stays in the caller's task."""
+    if count == 1:
+        return await lane()
+    async with background(wait=True) as group:
+        for _ in range(count):
+            group.start_soon(lane)
+    return None

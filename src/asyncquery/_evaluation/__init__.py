@@ -1,0 +1,1 @@
+"""Many runs: planning, judging, shrinking and storing them."""

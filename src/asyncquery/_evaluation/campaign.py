@@ -1,0 +1,197 @@
+"""The evaluation behind `stress`: saved failures first, then the plan, then shrinking."""
+
+from __future__ import annotations
+
+import random
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from math import inf
+from pathlib import Path
+from time import perf_counter
+
+import anyio
+
+from .._core.case import Case
+from .._core.errors import UsageError, Verdict, counted
+from .._core.report import Report
+from .evaluation import Entry, Evaluation, call
+from .pools import open_pool
+from .saved import SavedCases
+from .scope import Scope
+from .shrink import Shrinker
+from .summary import Failure, Summary
+from .work import Pool, Work
+
+_SCOUTING = 4  # cases of each family, from the costliest of which a climb starts
+# A failure is confirmed by at least the first number of fresh runs, and by up to the second
+# while they take no more than so many seconds.
+_FEWEST_REPEATS, _MOST_REPEATS, _CONFIRMING_SECONDS = 2, 8, 1.0
+
+
+@dataclass
+class Campaign:
+    """Searches for one solver's failure. `summary` may be called at any moment, as after Ctrl-C."""
+
+    evaluation: Evaluation
+    scope: Scope
+    shrink: bool = True
+    failures: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.setup, (self.entry,) = self.evaluation.setup, self.evaluation.entries
+        self.tally = self.entry.tally
+        self.failure: Failure | None = None
+        self._retried = 0
+        self._began, self._ended = perf_counter(), inf
+        self._saved = SavedCases(self.failures, self.setup.task) if self.failures else None
+        self._worst: tuple[Report, Path | None] | None = None
+
+    def summary(self) -> Summary:
+        self.entry.seconds = min(self._ended, perf_counter()) - self._began
+        summary = self.evaluation.summary(self.entry, self.failure)
+        summary.retried, summary.worst_file = self._retried, self._worst and self._worst[1]
+        if self.setup.task.is_scored:
+            summary.score = None  # a package's lowest test says nothing of its total
+        return summary
+
+    def status(self) -> tuple[float | None, str]:
+        """Return the share that is done, if that can be known, and a few words."""
+        cases, seconds = self.tally.cases, self.scope.seconds(self.setup.plan)
+        shares = [cases / self.scope.cases] if self.scope.cases else []
+        shares += [(perf_counter() - self._began) / seconds] if seconds else []
+        counts = [f"{count:,} {verdict}" for verdict, count in self.tally.verdicts().items()]
+        words = ", ".join([counted(cases, "case"), *counts])
+        return max(shares, default=None), words + ("; shrinking" if self._ended < inf else "")
+
+    async def run(self) -> Summary:
+        workers = self.evaluation.workers
+        async with AsyncExitStack() as stack:
+            pool = await stack.enter_async_context(self.evaluation.open())
+            await self._note_first_failure()
+            await self._retry_saved(pool)
+            if self.evaluation.keep_going or self.failure is None:
+                await self._search(pool)
+            self._ended = perf_counter()
+            if self.failure and self.failure.report.verdict is not Verdict.CE:
+                if workers.scheduler is not None:  # a cluster would only slow such small steps
+                    local = open_pool(self.setup, replace(workers, scheduler=None))
+                    pool = await stack.enter_async_context(local)
+                if self.shrink:
+                    await self._shrink(pool, self.failure)
+                # The command line prints a way to repeat it, and has to know if that works.
+                if self.shrink or workers.owns_process:
+                    await self._confirm(pool, self.failure)
+        return self.summary()
+
+    async def _retry_saved(self, pool: Pool) -> None:
+        if self._saved is None or self.failure is not None:
+            return
+        low, high = self.scope.sizes(self.setup.task)
+        cases = self._saved.load()
+        if self.scope.size is not None:
+            cases = [case for case in cases if low <= (case.size or low) <= high]
+        tally = (await pool.run(Work.of(cases))).tally
+        self._retried = tally.cases
+        for place, report in tally.failures:
+            await self._fail(cases[place], report)
+            if not self.evaluation.keep_going:
+                self.tally.add(self.tally.cases, report)
+
+    async def _search(self, pool: Pool) -> None:
+        task, scope = self.setup.task, self.scope
+        count, seconds = scope.count(), scope.seconds(self.setup.plan) or inf
+        until, stop = perf_counter() + seconds, count
+        climbable = task.cases.editable if scope.worst and not task.has_fixed_cases else None
+        if climbable:
+            stop = min(count, _SCOUTING * len(scope.families_of(task)))
+
+        def rule(entry: Entry) -> range:
+            is_over = entry.tally.failures and not self.evaluation.keep_going
+            return range(0) if is_over else range(entry.upcoming, stop)
+
+        try:
+            await self.evaluation.advance(pool, self.entry, rule, seconds)
+        finally:
+            with anyio.CancelScope(shield=True):  # a failure is kept even after Ctrl-C
+                await self._note_first_failure()
+        if scope.worst and (worst := self.summary().worst):
+            named = Case(file=worst.test) if worst.test else None
+            await self._note_worst(
+                task.resolve(named or Case(worst.size, worst.seed, worst.family)), worst
+            )
+        if climbable and (self.evaluation.keep_going or not self.failure):
+            from .climb import climb
+
+            starts, rng = self.summary().budgets, random.Random(scope.seed)
+            await climb(pool, climbable, starts, rng, count - stop, until, self._take_step)
+
+    async def _take_step(self, case: Case, report: Report) -> bool:
+        self.tally.add(self.tally.cases, report)
+        await call(self.evaluation.on_report, report)
+        await self._note_worst(case, report)
+        if not report.accepted and self.failure is None:
+            await self._fail(case, report)
+        return report.accepted or self.evaluation.keep_going
+
+    async def _note_worst(self, case: Case, report: Report) -> None:
+        if self._worst is None or report.queries > self._worst[0].queries:
+            self._worst = report, (await self._describe(case, report, "worst.txt")).case_file
+
+    async def _note_first_failure(self) -> None:
+        if self.failure is None and self.tally.failures:
+            await self._fail(*self.evaluation.first_rejection(self.entry))
+
+    async def _fail(self, case: Case, report: Report) -> None:
+        self.failure = await self._describe(case, report)
+        self.failure.original_file = self.failure.case_file
+
+    async def _describe(self, case: Case, report: Report, name: str = "") -> Failure:
+        """Describe a case and save it. One that cannot be saved is still worth showing."""
+        failure, cases = await self.evaluation.failure(case, report), self.setup.task.cases
+        try:
+            if self._saved is not None and report.verdict is not Verdict.CE:
+                content = await cases.content(case, report, self.setup.limits.judge_time)
+                failure.case_file = (
+                    None if content is None else self._saved.save(case, content, name)
+                )
+        except UsageError as error:
+            if (warning := f"the case was not saved: {error}") not in self.evaluation.warnings:
+                self.evaluation.warnings.append(warning)
+        return failure
+
+    async def _shrink(self, pool: Pool, failure: Failure) -> None:
+        case, report = failure.case, failure.report
+        again = await self.evaluation.failure(case, report)
+        if " at 0x" not in failure.text and again.text != failure.text:
+            report.warnings += ("the generator gave two cases for one seed: draw only from rng",)
+            failure.flaky = True
+        failure.flaky = failure.flaky or not await self._repeats(pool, case, report)
+        if failure.flaky or case.value is not None or not failure.text:
+            return
+        shrinker = Shrinker(pool, self.setup.task.cases, case, report)
+        await shrinker.shrink()
+        if shrinker.case is case:
+            return
+        # A failure that comes only now and then may have been met by luck on the way down.
+        if not await self._repeats(pool, shrinker.case, report):
+            failure.flaky = True
+        elif (await self.evaluation.failure(shrinker.case, shrinker.report)).text != failure.text:
+            smaller = await self._describe(shrinker.case, shrinker.report)
+            failure.case, failure.report = smaller.case, smaller.report
+            failure.text, failure.case_file = smaller.text, smaller.case_file
+
+    async def _confirm(self, pool: Pool, failure: Failure) -> None:
+        until = perf_counter() + _CONFIRMING_SECONDS
+        for turn in range(_MOST_REPEATS):
+            if failure.flaky or (turn >= _FEWEST_REPEATS and perf_counter() > until):
+                return
+            failure.flaky = not await self._repeats(pool, failure.case, failure.report)
+
+    async def _repeats(self, pool: Pool, case: Case, report: Report) -> bool:
+        """Judge the case as `run` would: with no warm start, and nothing left from other cases."""
+        work = replace(Work.of([case]), wants_reports=True, is_fresh=True)
+        workers = replace(self.evaluation.workers, jobs=1, scheduler=None)
+        async with AsyncExitStack() as stack:
+            if workers.owns_process and self.setup.entrants[0].can_hang_us:
+                pool = await stack.enter_async_context(open_pool(self.setup, workers))
+            return (await pool.run(work)).reports[0].verdict is report.verdict

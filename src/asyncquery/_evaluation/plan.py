@@ -1,0 +1,145 @@
+"""Which cases are tried. A case depends on its number alone, so any process can make it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from .._core.case import Case
+from .._core.problem import rules_of
+from .._tasks.task import Task
+
+ENDLESS = 1 << 62
+
+_SMALL = 20  # how many of the smallest sizes the opening tries in every family
+_GOLDEN = 0x9E3779B97F4A7C15  # multiples of this spread evenly
+_TAIL = 2  # the chance of a size above s falls as s to this power
+_LARGEST_EVERY = 997
+_ANY_SCALE_EVERY = 61  # a size with each number of digits equally likely
+
+
+class Plan:
+    is_short = False  # so every report can be kept
+    is_endless = False
+
+    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        """Make the cases with these rising numbers. There are fewer if the plan ends."""
+        raise NotImplementedError
+
+    def header(self) -> dict[str, Any]:
+        """Describe the plan for a results file."""
+        return {"search": "packagetests", "sizes": None}
+
+    def resuming(self, header: dict[str, Any]) -> Plan:
+        """Return the plan with which to go on from a results file."""
+        return self
+
+
+@dataclass(frozen=True)
+class Search(Plan):
+    """Small sizes, then the largest and the boundaries, then an endless mix."""
+
+    sizes: tuple[int, int]
+    families: tuple[str, ...]
+    seed: int
+    count: int | None = None  # a short campaign gets a thinner opening
+    is_endless = True
+
+    @cached_property
+    def _opening(self) -> list[tuple[int, str]]:
+        (low, high), families = self.sizes, self.families
+        sizes = range(low, min(high, low + _SMALL - 1) + 1)
+        small = [(size, family) for size in sizes for family in families]
+        edges = {high - 1, high // 2, *(10**power for power in range(len(str(high))))}
+        edges |= {2**power + step for power in range(high.bit_length()) for step in (-1, 0, 1)}
+        between = sorted(size for size in edges if sizes[-1] < size < high)
+        large = [(high, family) for family in families if high > sizes[-1]]
+        large += [(size, families[turn % len(families)]) for turn, size in enumerate(between)]
+        if self.count is not None and self.count < len(small) + len(large):
+            large = large[: max(self.count // 3, self.count > 1)]
+            kept = min(len(small), self.count - len(large))
+            small = [small[place * (len(small) - 1) // max(1, kept - 1)] for place in range(kept)]
+        return small + large
+
+    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        return [self._case(number) for number in numbers]
+
+    def header(self) -> dict[str, Any]:
+        facts = {"seed": self.seed, "families": self.families, "opening": self.count}
+        return {"search": "search", **facts, "sizes": self.sizes}
+
+    def resuming(self, header: dict[str, Any]) -> Plan:
+        # The opening is the first run's, so a later one may ask for more cases.
+        count = header.get("opening", self.count)
+        return replace(self, count=count if type(count) is int and count > 0 else None)
+
+    def _case(self, number: int) -> Case:
+        seed = (self.seed * _GOLDEN + number) % (1 << 31)  # generator programs read it as an int
+        if number < len(self._opening):
+            size, family = self._opening[number]
+        else:
+            family = self.families[number % len(self.families)]
+            size = self._size(seed * _GOLDEN % (1 << 64) / (1 << 64), number)
+        return Case(size, seed, family)
+
+    def _size(self, chance: float, number: int) -> int:
+        """Mostly small, where rare bugs are cheapest to find."""
+        low, high = self.sizes
+        if high - low < 2 * _SMALL:
+            return low + int(chance * (high - low + 1))
+        if number % _LARGEST_EVERY == 0:
+            return high
+        if number % _ANY_SCALE_EVERY == 0:
+            return max(low, min(high, int((low + 1) * ((high + 1) / (low + 1)) ** chance)))
+        first, last = (low + _SMALL) ** -_TAIL, (high + 1 + _SMALL) ** -_TAIL
+        size = (first + chance * (last - first)) ** (-1 / _TAIL) - _SMALL
+        return max(low, min(high, int(size)))
+
+
+@dataclass
+class Exhaustive(Plan):
+    """Every case that the problem lists, smallest first."""
+
+    sizes: tuple[int, int]
+    _reached: int = field(default=0, repr=False, compare=False)
+    _listing: Iterator[Case] | None = field(default=None, repr=False, compare=False)
+
+    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        if self._listing is None or numbers[0] < self._reached:
+            every = rules_of(task.cases.editable).every if task.cases.editable else None
+            assert every is not None
+            sizes = range(self.sizes[0], self.sizes[1] + 1)
+            listing = (Case(size, value=value) for size in sizes for value in every(size))
+            self._reached, self._listing = 0, listing
+        skipped, self._reached = numbers[0] - self._reached, numbers[-1] + 1
+        return list(islice(self._listing, skipped, skipped + len(numbers)))
+
+    def header(self) -> dict[str, Any]:
+        return {"search": "exhaustive", "sizes": self.sizes}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Exhaustive, (self.sizes,)
+
+
+@dataclass(frozen=True)
+class OwnTests(Plan):
+    """The tests that the task has."""
+
+    is_short = True
+
+    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        return [task.cases.of_test(task.tests[n]) for n in numbers if n < len(task.tests)]
+
+
+@dataclass(frozen=True)
+class Listed(Plan):
+    """Cases that are given one by one."""
+
+    given: Sequence[Case]
+    is_short = True
+
+    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        return [self.given[number] for number in numbers]

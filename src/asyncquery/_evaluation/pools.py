@@ -1,0 +1,62 @@
+"""Chooses where cases are judged."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from .._core.errors import UsageError
+from .._engine.watchdog import Watchdog
+from .._programs.host import Host
+from .runner import Runner
+from .work import Pool, Setup
+
+MAX_JOBS = 1024
+MAX_CONCURRENCY = 1_000_000
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where cases are judged."""
+
+    jobs: int = 1
+    scheduler: str | None = None
+    owns_process: bool = False  # the command line does, so it may use signals and block its loop
+    needs_worker: bool = False  # even for one job
+    on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise UsageError(f"jobs must be from 1 to {MAX_JOBS:,}, not {self.jobs}")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@asynccontextmanager
+async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
+    if not 1 <= setup.concurrency <= MAX_CONCURRENCY:
+        raise UsageError(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}")
+    is_at_risk = workers.owns_process and any(each.can_hang_us for each in setup.entrants)
+    if workers.scheduler is not None:
+        from .cluster import open_cluster
+
+        async with open_cluster(setup, workers.scheduler) as cluster:
+            yield cluster
+    elif workers.jobs > 1 or workers.needs_worker or is_at_risk:
+        from .processes import open_processes
+        from .travel import pack
+
+        async with open_processes(
+            pack(setup), setup.limits, workers.jobs, workers.on_print
+        ) as pool:
+            yield pool
+    elif workers.owns_process:
+        with Host(dedicated=setup.concurrency == 1) as host, Watchdog(setup.limits) as watchdog:
+            yield Runner(setup, host, watchdog)
+    else:
+        with Host() as host:
+            yield Runner(setup, host)

@@ -1,0 +1,128 @@
+"""The pool of worker processes. One that hangs or dies is replaced, and its work is sent again."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import anyio
+
+from .._core.errors import Fault, UsageError
+from .._core.interaction import Observer
+from .._core.limits import Allowance
+from .._core.report import Exchange
+from .._engine.task_groups import background
+from .._engine.watchdog import NONE
+from .._programs.host import Host
+from .runner import TICKET, Runner
+from .supervised import Supervised
+from .work import Outcome, Work
+
+_MAX_FALSE_STARTS = 3
+
+
+@dataclass
+class _Job:
+    work: Work
+    observe: Observer | None
+    done: anyio.Event = field(default_factory=anyio.Event)
+    result: Outcome | Exception | None = None
+    excused: set[int] = field(default_factory=set)
+
+
+class _Slot:
+    """A place for one worker, and the jobs that it owes."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[int, _Job] = {}
+        self.worker: Supervised | None = None
+        self.false_starts = 0
+
+    def send(self, ticket: int) -> None:
+        if self.worker is not None:
+            job = self.jobs[ticket]
+            self.worker.send(ticket, job.work, job.observe is not None)
+
+    def hear(self, ticket: int | None, news: Any) -> None:
+        if ticket is None:
+            raise news
+        self.false_starts = 0
+        if (job := self.jobs.get(ticket)) is None:
+            return
+        if not isinstance(news, Exchange):
+            job.result = news
+            del self.jobs[ticket]
+            job.done.set()
+        elif job.observe is not None:
+            job.observe(news)
+
+    def blame(self, running: int, fault: Fault, may_be_innocent: bool) -> None:
+        if running == NONE:
+            self.false_starts += 1
+            if self.false_starts >= _MAX_FALSE_STARTS:
+                last_words = fault.detail.strip().rpartition("\n")[2]
+                raise UsageError(f"the worker processes keep ending between cases: {last_words}")
+            return
+        ticket, place = divmod(running, TICKET)
+        if (job := self.jobs.get(ticket)) is None:
+            return
+        if may_be_innocent and place not in job.excused and job.observe is None:
+            job.excused.add(place)
+        else:
+            job.work = replace(job.work, decided={**job.work.decided, place: fault})
+
+
+class Processes:
+    stride = 0.3  # long enough that sending a tally back costs little
+
+    def __init__(self, slots: list[_Slot]) -> None:
+        self.width = Runner.width * len(slots)
+        self._slots = slots
+        self._room = anyio.Semaphore(self.width)
+        self._tickets = count()
+
+    async def run(self, work: Work, observe: Observer | None = None) -> Outcome:
+        async with self._room:
+            slot = min(self._slots, key=lambda slot: len(slot.jobs))
+            ticket, job = next(self._tickets), _Job(work, observe)
+            slot.jobs[ticket] = job
+            slot.send(ticket)
+            try:
+                await job.done.wait()
+            finally:
+                if slot.jobs.pop(ticket, None) and slot.worker is not None:
+                    slot.worker.send(ticket)  # a ticket alone cancels its work
+        if not isinstance(job.result, Outcome):
+            raise job.result  # type: ignore[misc]
+        return job.result
+
+
+@asynccontextmanager
+async def open_processes(
+    packed: bytes,
+    limits: Allowance,
+    jobs: int,
+    on_print: Callable[[bytes], None] | None = None,
+    folder: str | None = None,
+) -> AsyncIterator[Processes]:
+    async def keep_filled(slot: _Slot) -> None:
+        while True:
+            async with Supervised(host, packed, limits, folder, slot.hear, on_print) as worker:
+                slot.worker = worker
+                try:
+                    for ticket in slot.jobs:
+                        slot.send(ticket)
+                    running, fault = await worker.until_it_ends()
+                finally:
+                    slot.worker = None
+                slot.blame(running, fault, worker.was_killed_by_another)
+
+    slots = [_Slot() for _ in range(jobs)]
+    with Host() as host:
+        async with background() as group:
+            for slot in slots:
+                group.start_soon(keep_filled, slot)
+            yield Processes(slots)

@@ -1,0 +1,104 @@
+"""The pool that judges cases on the current event loop. Every other pool ends in one of these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from time import perf_counter
+
+import anyio
+
+from .._core.case import Case
+from .._core.errors import UsageError, Verdict, crash, is_shortage
+from .._core.interaction import Observer, report_of
+from .._core.report import Report
+from .._engine.stage import Stage
+from .._engine.task_groups import in_lanes
+from .._engine.watchdog import Watchdog
+from .._programs.host import Host
+from .summary import Tally
+from .work import Outcome, Setup, Work
+
+TICKET = 1 << 32  # a running case is known as its work's ticket times this, plus its place
+
+_TURN = 0.002  # what each other interaction on the loop may add to one's waiting
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
+
+
+class Runner:
+    width = 2
+    stride = 0.1
+
+    def __init__(self, setup: Setup, host: Host, watchdog: Watchdog | None = None) -> None:
+        self._setup = setup
+        self._host = host
+        self._watchdog = watchdog
+        self._lanes = anyio.Semaphore(setup.concurrency, fast_acquire=True)
+        self._running = 0
+        limits, slack = setup.limits, _TURN * (setup.concurrency - 1)
+        self._limits = limits._replace(
+            wall=limits.wall + slack, judge_time=limits.judge_time + slack
+        )
+
+    async def run(self, work: Work, observe: Observer | None = None, ticket: int = 0) -> Outcome:
+        cases = self._cases(work)
+        judge_of_task, entrant = self._setup.task.judge, self._setup.entrants[work.entrant]
+        entrant = entrant.afresh() if work.is_fresh else entrant
+        reports: dict[int, Report] = {}
+        started, stop, began = 0, len(cases), 0.0
+        is_last = len(cases) < len(work.numbers)
+
+        async def judge(place: int) -> Report:
+            pauses = iter(_PAUSES)
+            while True:
+                stage = Stage(self._limits, self._host, observe)
+                running = stage.interact(judge_of_task, entrant, cases[place])
+                self._running += 1
+                try:
+                    if self._watchdog is None:
+                        return await running
+                    return await self._watchdog.guard(
+                        running, stage.interaction.clock, ticket * TICKET + place
+                    )
+                except OSError as error:
+                    # Those that are still running will give back what the machine is short of.
+                    pause = _PAUSES[1] if self._running > 1 else next(pauses, None)
+                    if not is_shortage(error) or pause is None:
+                        raise
+                finally:
+                    self._running -= 1
+                await anyio.sleep(pause)
+
+        async def lane() -> None:
+            nonlocal started, stop, is_last, began
+            async with self._lanes:
+                began = began or perf_counter()
+                while started < stop:
+                    place, started = started, started + 1
+                    fault = work.decided.get(place)
+                    report = report_of(fault, cases[place]) if fault else await judge(place)
+                    report.solver, reports[place] = entrant.name, report
+                    if report.verdict is not Verdict.AC and (
+                        not work.keep_going or report.verdict is Verdict.CE
+                    ):
+                        stop, is_last = min(stop, place + 1), True
+                    now = perf_counter()
+                    if now > began + work.patience and started < stop:
+                        stop, is_last = started, False
+                    if now > self._host.next_break:
+                        await self._host.take_break()
+
+        await in_lanes(min(self._setup.concurrency, len(cases)), lane)
+        tally = Tally()
+        for place in range(stop):
+            tally.add(work.numbers[place], reports[place])
+        wanted = [reports[place] for place in range(stop)] if work.wants_reports else []
+        return Outcome(tally, wanted, is_last, perf_counter() - began if began else 0.0)
+
+    def _cases(self, work: Work) -> Sequence[Case]:
+        try:
+            return (work.plan or self._setup.plan).cases(work.numbers, self._setup.task)
+        except UsageError:
+            raise
+        except Exception as error:
+            fault = crash(Verdict.JE, "listing the cases", error)
+            raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None

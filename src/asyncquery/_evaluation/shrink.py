@@ -1,0 +1,205 @@
+"""Finds a smaller case that gets the same verdict. Every candidate comes from the generator."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from time import perf_counter
+
+from .._core.case import Case
+from .._core.casefiles import record, replay, show_case
+from .._core.draws import Streams
+from .._core.errors import Fault
+from .._core.problem import Problem
+from .._core.report import Report
+from .._tasks.cases import Cases
+from .edits import ranked, replaced, without
+from .work import Pool, Work
+
+MAX_SECONDS = 20.0
+_MAX_EFFORT = 3_000_000  # items in all candidates, so that where it stops does not hang on a clock
+_OVERHEAD = 300  # what a candidate costs whatever its size, in items
+_EVERY_SIZE = 24  # this many of the smallest sizes are all tried afresh
+_SEEDS = 3
+
+
+class _Spent(Exception):
+    pass
+
+
+class Shrinker:
+    """`case` and `report` are always the best so far, so it may be cut short."""
+
+    def __init__(self, pool: Pool, source: Cases, case: Case, report: Report) -> None:
+        assert case.size is not None
+        self.case, self.report = case, report
+        self._pool = pool
+        self._source = source
+        self._size = case.size
+        self._streams: Streams = {}
+        self._draws: list[int] = []
+        self._fails: dict[int, Report | None] = {}
+        self._edits: set[int] = set()
+        self._effort = 0
+        self._until = perf_counter() + MAX_SECONDS
+
+    async def shrink(self) -> None:
+        with suppress(_Spent):
+            await self._first_to_fail([self._at(size) for size in self._rising_sizes()])
+            await self._bisect_size()
+            await self._try_other_seeds()
+            if (problem := self._source.editable) is not None:
+                await self._edit_choices(problem)
+                await self._try_first_family(problem)
+
+    def _at(self, size: int) -> Case:
+        return Case(size, self.case.seed, self.case.family)
+
+    def _rising_sizes(self) -> Iterator[int]:
+        size = low = self._source.sizes[0]
+        while size < self._size:
+            yield size
+            size = size + 1 if size < low + _EVERY_SIZE else 2 * size
+
+    async def _try_other_seeds(self) -> None:
+        families = list(dict.fromkeys([self.case.family, *self._source.families]))
+        seeds = range(max(_SEEDS, 12 // len(families)))
+        for size in islice(self._rising_sizes(), _EVERY_SIZE):
+            fresh = [Case(size, seed, family) for seed in seeds for family in families]
+            is_late = perf_counter() > self._until - MAX_SECONDS / 2  # editing needs time too
+            if is_late or await self._first_to_fail(fresh):
+                return
+
+    async def _bisect_size(self) -> None:
+        """For a bug that needs a size, such as an array that is too short."""
+        passes = min(self._size, self._source.sizes[0] + _EVERY_SIZE) - 1
+        while passes + 1 < self._size:
+            # A bug at the very largest size is told by the first step.
+            is_first = self._size == self._source.sizes[1]
+            size = self._size - 1 if is_first else (passes + self._size) // 2
+            if not await self._first_to_fail([self._at(size)]):
+                passes = size
+
+    async def _first_to_fail(self, cases: Sequence[Case]) -> bool:
+        while cases:
+            outcome = await self._pool.run(Work.of(cases, patience=1.0))
+            tried, cases = cases[: outcome.tally.cases], cases[outcome.tally.cases :]
+            for place, report in outcome.tally.failures:
+                if report.verdict is self.report.verdict:
+                    self.case, self.report = tried[place], report
+                    self._size = report.size or 0
+                    return True
+            self._spend(sum(_OVERHEAD + (case.size or 0) for case in tried))
+        return False
+
+    def _spend(self, effort: int) -> None:
+        self._effort += effort
+        if self._effort > _MAX_EFFORT or perf_counter() > self._until:
+            raise _Spent
+
+    async def _try_first_family(self, problem: Problem) -> None:
+        """Another family may allow only large values, and the first is usually the most general."""
+        best, family = (self.case, self.report), problem.families[0]
+        seeds = range(4 * _SEEDS if self._size < 10 * _EVERY_SIZE else 1)
+        try:
+            fresh = [Case(self._size, seed, family) for seed in seeds]
+            if self.case.family != family and await self._first_to_fail(fresh):
+                await self._edit_choices(problem)
+        finally:
+            with suppress(Fault):  # the failure is the generator's own
+                if len(show_case(problem, best[0])) <= len(show_case(problem, self.case)):
+                    self.case, self.report = best
+
+    async def _edit_choices(self, problem: Problem) -> None:
+        try:
+            recorder = record(problem, self.case)
+        except (Exception, Fault):  # the failure is the generator's own
+            return
+        self._streams, self._draws = recorder.streams, recorder.draws
+        await self._try(self._size, {})  # all zeros: if that fails too, the rest is quick
+        before = None
+        while before != (self._size, self._draws):
+            before = self._size, self._draws
+            await self._delete_items()
+            for site in list(self._streams):
+                await self._lower(site)
+
+    async def _delete_items(self) -> None:
+        low = self._source.sizes[0]
+        count = 1 << max(0, self._size.bit_length() - 2)
+        while count:
+            start = 0
+            while start < self._size and self._size - count >= low:
+                size = self._size - count
+                shorter = without(self._streams, self._size, min(start, size), count)
+                # Choices are often bounded by the size, and would be cut down to the same one.
+                if not (await self._try(size, shorter) or await self._try(size, ranked(shorter))):
+                    start += count
+                    if start > 16 * count and self._size > 64:
+                        return  # it needs its size, and a search of every place would be long
+            count //= 2
+
+    async def _lower(self, site: str) -> None:
+        length = len(self._streams.get(site, ()))
+        while length > 1:
+            for start in range(0, len(self._streams.get(site, ())), length):
+                if any(self._streams.get(site, [])[start : start + length]):
+                    await self._try_draw(site, list(range(start, start + length)), 0)
+            length //= 2
+        if site in self._streams:
+            await self._try(self._size, ranked(self._streams, site))
+        # Equal choices move together first, since the bug may be in the tie.
+        for draw in sorted(set(self._streams.get(site, ()))):
+            places = [i for i, each in enumerate(self._streams.get(site, ())) if each == draw]
+            for group in [places, *([place] for place in places if len(places) > 1)]:
+                await self._lower_together(site, group, draw)
+
+    async def _lower_together(self, site: str, places: list[int], fails: int) -> None:
+        if not (places and fails) or await self._try_draw(site, places, 0):
+            return
+        passes = 0
+        while passes + 1 < fails:
+            # Small values are the likely answer, so they are tried before halving.
+            draw = (
+                min(2 * passes + 1, (passes + fails) // 2) if passes < 4 else (passes + fails) // 2
+            )
+            if await self._try_draw(site, places, draw):
+                fails = draw
+            else:
+                passes = draw
+
+    async def _try_draw(self, site: str, places: list[int], draw: int) -> bool:
+        if site not in self._streams:
+            return False
+        return await self._try(self._size, replaced(self._streams, site, places, draw))
+
+    async def _try(self, size: int, streams: Streams) -> bool:
+        """Adopt these choices, if they are simpler and fail in the same way."""
+        assert self._source.editable is not None
+        edit = hash((size, self.case.family, *map(tuple, streams.values())))
+        if edit in self._edits:
+            return False
+        self._edits.add(edit)
+        self._spend(1 + size // 4)
+        if (made := replay(self._source.editable, size, self.case.family, streams)) is None:
+            return False
+        case, value, choices = made
+        draws = choices.draws
+        if (size, len(draws), draws) >= (self._size, len(self._draws), self._draws):
+            return False
+        try:
+            key = hash((size, pickle.dumps(value)))
+        except Exception:
+            key = hash((size, *draws))
+        if key not in self._fails:
+            self._spend(_OVERHEAD + size)
+            failures = (await self._pool.run(Work.of([case]))).tally.failures
+            is_same = failures and failures[0][1].verdict is self.report.verdict
+            self._fails[key] = failures[0][1] if is_same else None
+        if (report := self._fails[key]) is None:
+            return False
+        self.case, self.report = case, report
+        self._size, self._streams, self._draws = size, choices.streams, draws
+        return True

@@ -1,0 +1,168 @@
+"""What a campaign found, in memory that does not grow with its length."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._core.case import Case
+from .._core.errors import Verdict
+from .._core.report import Report
+
+MAX_EXAMPLES = 20
+_EXACT_SIZES = 16
+LATENCY_STEPS = 4  # buckets to each doubling
+
+
+@dataclass
+class Failure:
+    """The first rejected case of a campaign, made as small as it would go."""
+
+    report: Report
+    case: Case  # `run` takes it
+    text: str  # the case, for a person to read
+    original: Report
+    flaky: bool = False  # it did not fail the same way again, and so was not shrunk
+    case_file: Path | None = None
+    original_file: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **self.report.to_dict(),
+            "case_file": self.case_file and str(self.case_file),
+            "flaky": self.flaky,
+            "original": self.original.to_dict(),
+            "original_file": self.original_file and str(self.original_file),
+        }
+
+
+@dataclass
+class Summary:
+    """cases: how many were judged, shrinking aside.
+
+    budgets: the report with the most queries, for each family and band of sizes.
+    score: the lowest, counting a rejected case as 0; None if the problem gives none. For a package
+        with scores, `compare` gives its total and `stress` gives None.
+    """
+
+    cases: int = 0
+    verdicts: dict[Verdict, int] = field(default_factory=dict)
+    failure: Failure | None = None
+    score: float | None = None
+    queries: int = 0
+    seconds: float = 0.0
+    slowest: float = 0.0  # the solver's time on its slowest case
+    budgets: list[Report] = field(default_factory=list)
+    retried: int = 0  # saved failures that were tried first
+    resumed: int = 0  # cases that were read back from the results file
+    worst_file: Path | None = None
+    solver: str = ""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the first failure."""
+        return self.failure.report.verdict if self.failure else Verdict.AC
+
+    @property
+    def accepted(self) -> bool:
+        return self.failure is None
+
+    @property
+    def worst(self) -> Report | None:
+        """The case that took the most queries."""
+        return max(self.budgets, key=lambda report: report.queries, default=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as `--json` prints it."""
+        keys = ("family", "size", "seed", "test", "queries", "budget", "margin")
+        return {
+            "solver": self.solver,
+            "verdict": self.verdict.value,
+            "cases": self.cases,
+            "verdicts": {verdict.value: count for verdict, count in self.verdicts.items()},
+            "failure": self.failure and self.failure.to_dict(),
+            "score": self.score,
+            "queries": self.queries,
+            "seconds": self.seconds,
+            "slowest": self.slowest,
+            "retried": self.retried,
+            "resumed": self.resumed,
+            "worst_file": self.worst_file and str(self.worst_file),
+            "budgets": [{key: vars(report)[key] for key in keys} for report in self.budgets],
+            "warnings": list(self.warnings),
+        }
+
+
+class Tally:
+    """Workers keep one for each span of cases, so that few reports need to travel."""
+
+    def __init__(self) -> None:
+        self.cases = self.queries = 0
+        self.by_family: dict[tuple[str | None, Verdict], int] = {}
+        self.costliest: dict[tuple[str | None, int], Report] = {}
+        self.latencies: dict[tuple[str, int], int] = {}  # cases, by their p50 and by their p99
+        self.score: float | None = None
+        self.slowest = 0.0
+        self.failures: list[tuple[int, Report]] = []  # the first few, with their numbers
+
+    def add(self, number: int, report: Report) -> None:
+        self.cases += 1
+        self.queries += report.queries
+        kind = report.family, report.verdict
+        self.by_family[kind] = self.by_family.get(kind, 0) + 1
+        self._note_cost((report.family, _band(report.size or 0)), report)
+        timing = report.timing
+        if timing.p50 > 0 and timing.p99 > 0:
+            for name, seconds in (("p50", timing.p50), ("p99", timing.p99)):
+                bucket = name, math.floor(math.log2(seconds) * LATENCY_STEPS)
+                self.latencies[bucket] = self.latencies.get(bucket, 0) + 1
+        self.slowest = max(self.slowest, report.cpu_time or timing.solver)
+        self._note_score(report.score)
+        if report.verdict is not Verdict.AC and len(self.failures) < MAX_EXAMPLES:
+            self.failures.append((number, report))
+
+    def merge(self, later: Tally) -> None:
+        self.cases += later.cases
+        self.queries += later.queries
+        for kind, count in later.by_family.items():
+            self.by_family[kind] = self.by_family.get(kind, 0) + count
+        for bucket, count in later.latencies.items():
+            self.latencies[bucket] = self.latencies.get(bucket, 0) + count
+        for place, report in later.costliest.items():
+            self._note_cost(place, report)
+        self.slowest = max(self.slowest, later.slowest)
+        self._note_score(later.score)
+        self.failures = (self.failures + later.failures)[:MAX_EXAMPLES]
+
+    def _note_cost(self, place: tuple[str | None, int], report: Report) -> None:
+        known = self.costliest.get(place)
+        if known is None or report.queries > known.queries:
+            self.costliest[place] = report
+
+    def _note_score(self, score: float | None) -> None:
+        if score is not None and (self.score is None or score < self.score):
+            self.score = score
+
+    def verdicts(self) -> dict[Verdict, int]:
+        counts: Counter[Verdict] = Counter()
+        for (_, verdict), count in self.by_family.items():
+            counts[verdict] += count
+        return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+    def summary(self, seconds: float, failure: Failure | None = None) -> Summary:
+        budgets = sorted(self.costliest.values(), key=lambda x: (x.family or "", x.size or 0))
+        score = 0 if self.failures and self.score is not None else self.score
+        counts = self.cases, self.verdicts()
+        return Summary(*counts, failure, score, self.queries, seconds, self.slowest, budgets)
+
+
+def _band(size: int) -> int:
+    """Small sizes stand alone. Larger ones share a band with those within a quarter of them."""
+    if size <= _EXACT_SIZES:
+        return size
+    spare = size.bit_length() - 3
+    return size >> spare << spare

@@ -1,0 +1,69 @@
+"""What is asked of a pool, and what it answers. All of it can travel between processes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Protocol
+
+from .._core.case import Case
+from .._core.errors import Fault
+from .._core.interaction import Observer
+from .._core.limits import Allowance
+from .._core.report import Report
+from .._engine.stage import Entrant
+from .._tasks.task import Task
+from .plan import Listed, OwnTests, Plan
+from .summary import Tally
+
+
+@dataclass
+class Setup:
+    """What stays the same for the life of a pool."""
+
+    task: Task
+    entrants: Sequence[Entrant]
+    limits: Allowance
+    plan: Plan
+    concurrency: int = 1
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether its reports add up to a total, by the task's groups."""
+        return self.task.is_scored and self.plan == OwnTests()
+
+
+@dataclass
+class Work:
+    """Some cases for one solver."""
+
+    numbers: Sequence[int]
+    entrant: int = 0
+    keep_going: bool = False
+    wants_reports: bool = False
+    patience: float = inf  # after this many seconds, no further case is started
+    plan: Plan | None = None  # in place of the setup's
+    is_fresh: bool = False  # nothing is kept warm for the solver
+    decided: dict[int, Fault] = field(default_factory=dict)  # by place: those that kill a worker
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], patience: float = inf) -> Work:
+        return cls(range(len(cases)), patience=patience, plan=Listed(cases))
+
+
+@dataclass
+class Outcome:
+    """Covers the first `tally.cases` cases of its work."""
+
+    tally: Tally
+    reports: list[Report]
+    is_last: bool  # a failure or the end of the plan leaves no point in going on
+    seconds: float
+
+
+class Pool(Protocol):
+    width: int  # how much work to keep in flight
+    stride: float  # the seconds that a piece of work should take
+
+    async def run(self, work: Work, observe: Observer | None = None) -> Outcome: ...

@@ -1,1 +1,0 @@
-"""Many cases: planning, running, shrinking and remembering them."""

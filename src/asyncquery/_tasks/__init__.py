@@ -1,0 +1,1 @@
+"""Tasks: a judge with its cases, limits and scoring, whatever it was made from."""

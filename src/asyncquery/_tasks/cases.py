@@ -1,0 +1,145 @@
+"""Where a task's cases come from: Python functions, or files and a generator program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from .._conventions import convention_named
+from .._core.case import Case
+from .._core.casefiles import format_case, resolve, show_case, takes_text
+from .._core.errors import Fault, UsageError, suggest
+from .._core.problem import Generating, Problem, complete
+from .._core.report import Report, generated_input
+from .._core.textfiles import decode
+from .._engine.program_judge import ProgramJudge, Test
+from .._programs.host import Host
+
+_SHOWN = 1 << 16  # bytes of a case file
+
+
+class Cases(Generating, Protocol):
+    """A source of cases."""
+
+    @property
+    def can_generate(self) -> bool: ...
+
+    @property
+    def heeds_size(self) -> bool:
+        """Whether a generated case depends on the size that is asked for."""
+
+    @property
+    def editable(self) -> Problem | None:
+        """The problem whose generator's choices can be recorded and edited, if there is one."""
+
+    def resolve(self, given: object, tests: Sequence[Test]) -> Case:
+        """Turn a Case, a path or a hidden value into a case that is ready to be judged."""
+
+    def of_test(self, test: Test) -> Case: ...
+
+    async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
+        """Return what a case file should hold, or the file that the case already is."""
+
+    async def text(self, case: Case, report: Report, seconds: float) -> str:
+        """Show the case to a person. A generator program that must run again gets `seconds`."""
+
+
+@dataclass
+class PythonCases:
+    problem: Problem
+    can_generate = heeds_size = True
+
+    def __post_init__(self) -> None:
+        self.name, self.sizes, self.editable = self.problem.name, self.problem.sizes, self.problem
+        self.families, self.adversaries = self.problem.families, self.problem.adversaries
+
+    def resolve(self, given: object, tests: Sequence[Test]) -> Case:
+        is_value = isinstance(given, str) and takes_text(self.problem)
+        return resolve(self.problem, Case(value=given) if is_value else _as_case(given))
+
+    def of_test(self, test: Test) -> Case:
+        return resolve(self.problem, Case(file=test.input))
+
+    async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
+        with suppress(Fault):
+            return Path(case.file) if case.file else format_case(self.problem, case).encode()
+        return None
+
+    async def text(self, case: Case, report: Report, seconds: float) -> str:
+        with suppress(Fault):
+            return show_case(self.problem, case)
+        return ""
+
+
+@dataclass
+class FileCases:
+    name: str
+    judge: ProgramJudge
+    sizes: tuple[int, int] = (1, 100)
+    editable = None
+
+    def __post_init__(self) -> None:
+        self.families, self.adversaries = ["generated"], list[str]()
+        generator = self.judge.generator
+        self.can_generate = generator is not None
+        self.heeds_size = generator is not None and "{size}" in " ".join(generator.arguments)
+
+    def resolve(self, given: object, tests: Sequence[Test]) -> Case:
+        case = _as_case(given)
+        if isinstance(case.value, Test):
+            return case
+        if case.value is not None:
+            raise UsageError("a judge program reads its case from a file: use Case(file=...)")
+        if case.file is not None:
+            return Case(file=case.file, value=_test_for(Path(case.file), tests))
+        if self.can_generate:
+            return complete(case, self)
+        if convention_named(self.judge.convention).needs_case:
+            raise UsageError(f"{self.name} cannot generate a case: name one with --case FILE")
+        return Case(seed=case.seed, value=Test())
+
+    def of_test(self, test: Test) -> Case:
+        return Case(file=test.name, value=test)
+
+    async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
+        test: Test = case.value or Test(generator=self.judge.generator)
+        if test.generator is None or generated_input(report) is not None:
+            return test.input or generated_input(report)
+        with Host() as host, suppress(Fault):  # only a fresh failure carries the text
+            return await test.generator.generate(case, host, seconds)
+        return None
+
+    async def text(self, case: Case, report: Report, seconds: float) -> str:
+        content = await self.content(case, report, seconds)
+        if isinstance(content, Path):
+            with content.open("rb") as file:
+                content = file.read(_SHOWN)
+        return decode(content or b"").rstrip()
+
+
+def _as_case(given: object) -> Case:
+    if isinstance(given, (str, os.PathLike)):
+        return Case(file=os.fspath(given))
+    return given if isinstance(given, Case) else Case(value=given)
+
+
+def _test_for(path: Path, tests: Sequence[Test]) -> Test:
+    """Find the test that a path or a name stands for, or make one like the last of the tests."""
+    for test in tests:
+        if path.as_posix().removeprefix("data/") in (test.name, f"{test.name}.in"):
+            return test
+    for is_same in (os.path.abspath, os.path.realpath):
+        for test in tests:
+            if is_same(str(test.input)) == is_same(path):
+                return test
+    if not path.is_file():
+        hint = suggest(str(path), [test.name for test in tests])
+        raise UsageError(f"cannot read {path}: there is no such file{hint}")
+    answers = (path.with_suffix(".ans"), path.with_name(path.name + ".a"))
+    answer = next((each.absolute() for each in answers if each.is_file()), None)
+    like = tests[-1] if tests else Test()
+    return replace(like, name=str(path), input=path.absolute(), answer=answer, generator=None)

@@ -1,0 +1,68 @@
+"""A task, which is the one model of a problem that the rest of the engine works with."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._core.case import Case
+from .._core.limits import Limits
+from .._core.problem import Problem
+from .._engine.program_judge import Test
+from .._engine.python_judge import PythonJudge
+from .._engine.stage import Judge
+from .._programs.program import Program
+from .cases import Cases, PythonCases
+from .expectations import Submission
+from .scoring import Group, Reports, Scoreboard
+
+if TYPE_CHECKING:
+    from .._protocol.speaker import Solver
+
+
+@dataclass(frozen=True)
+class TimeRule:
+    """Derives a time limit from the slowest run that has to fit."""
+
+    multiplier: float
+    resolution: float = 1
+
+    def limit(self, slowest: float) -> float:
+        return self.resolution * max(1, math.ceil(slowest * self.multiplier / self.resolution))
+
+
+@dataclass(eq=False)
+class Task:
+    name: str
+    judge: Judge
+    cases: Cases
+    limits: Limits
+    solver: Solver | Program | None = None  # its own
+    tests: list[Test] = field(default_factory=list)  # judged in place of generated cases
+    groups: Group = field(default_factory=lambda: Group(""))
+    is_scored: bool = False  # by its groups
+    best_score: float | None = None
+    submissions: list[Submission] = field(default_factory=list)
+    time_rule: TimeRule | None = None  # for when `limits` has no time
+    has_fixed_cases: bool = False  # its tests are used, and not its generator
+
+    def resolve(self, given: object) -> Case:
+        return self.cases.resolve(given, self.tests)
+
+    def scoreboard(self, reports: Reports) -> Scoreboard:
+        return Scoreboard(self.tests, self.groups, reports)
+
+    def score(self, reports: Reports) -> float | None:
+        """Return the total for these reports of its tests, or None if it has no scores."""
+        return self.scoreboard(reports).grade().score if self.is_scored else None
+
+    def files(self) -> list[Path]:
+        """List the user's files that it is made of."""
+        return [*self.judge.files(), *(path for test in self.tests for path in test.files())]
+
+
+def python_task(problem: Problem) -> Task:
+    judge, cases = PythonJudge(problem), PythonCases(problem)
+    return Task(problem.name, judge, cases, problem.limits, problem.solver)
