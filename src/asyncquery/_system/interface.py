@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -37,6 +37,15 @@ class Stall(enum.IntEnum):
     CERTAIN = enum.auto()
 
 
+class Reader(NamedTuple):
+    """A process that is blocked on a program's input."""
+
+    buffer: int  # the address that it reads into, or 0 if it polls
+    interpreter: str  # such as "python3" or "java"; empty if it is machine code
+    interrupt: Callable[[], None]  # sends it SIGINT
+    copy_memory: Callable[[], bytes]  # what the program has written to; empty if it is too large
+
+
 class Process(Protocol):
     """A child and its descendants. The four descriptors never block, and can be polled."""
 
@@ -60,6 +69,9 @@ class Process(Protocol):
 
     def stall(self, inputs: Sequence[int]) -> Stall:
         """Whether it waits to read one of these pipes, given as descriptors of ours."""
+
+    def reader(self) -> Reader | None:
+        """Find the process that is blocked on `stdin`, which must still be open."""
 
     def reap(self) -> tuple[int, Usage]:
         """Kill all that is left, and return the exit status: negative for a signal."""

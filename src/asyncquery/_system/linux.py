@@ -20,7 +20,7 @@ import anyio
 
 from .._core.errors import is_shortage
 from . import procfs, stall
-from .interface import OWNER, Launch, Placement, Poller, Process, Stall, Usage
+from .interface import OWNER, Launch, Placement, Poller, Process, Reader, Stall, Usage
 from .placement import SharedCore
 from .stack import InheritedStack
 
@@ -169,6 +169,9 @@ class Child:
 
     def stall(self, inputs: Sequence[int]) -> Stall:
         return stall.probe(self.family, inputs)
+
+    def reader(self) -> Reader | None:
+        return stall.find_reader(self.family(), self.stdin)
 
     def reap(self) -> tuple[int, Usage]:
         with suppress(ProcessLookupError, PermissionError):

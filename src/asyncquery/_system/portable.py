@@ -22,7 +22,7 @@ import anyio.to_thread
 import psutil
 
 from .._core.limits import MIB
-from .interface import OWNER, Launch, Placement, Poller, Process, Stall, Usage
+from .interface import OWNER, Launch, Placement, Poller, Process, Reader, Stall, Usage
 from .stack import InheritedStack
 
 _CHUNK = 1 << 16
@@ -135,6 +135,9 @@ class Child:
 
     def stall(self, inputs: Sequence[int]) -> Stall:
         return Stall.UNKNOWN
+
+    def reader(self) -> Reader | None:
+        return None
 
     def reap(self) -> tuple[int, Usage]:
         doomed = self._family()
