@@ -228,3 +228,23 @@ def test_a_subclass_that_registers_itself_is_kept():
             yield tell(Strategy.known)
         """
     assert output_of_export(source) == "Greedy\n"
+
+
+def test_annotations_and_blocks_for_type_checkers_are_exported():
+    source = """
+        from typing import TYPE_CHECKING
+        from asyncquery import Message, Request, Solver
+        if TYPE_CHECKING:
+            from numpy import int64 as Number
+        else:
+            Number = int
+        if not TYPE_CHECKING:
+            FACTOR = 2
+        Query = Request[int]
+        DOUBLE: Message[int, int] = Message("?", int, reply=int)
+        async def solve():
+            yield tell(FACTOR * Number((yield DOUBLE(1))), Query is Request, callable(Solver))
+        """
+    assert output_of_export(source, "4\n") == "? 1\n8 True True\n"
+    text = Path("out/e.py").read_text()
+    assert "overload" not in text and "Raises:" not in text

@@ -1,4 +1,5 @@
-"""What a solver says and how it reads replies.
+"""The solver's side of a dialogue: the requests that it makes, and how it reads the replies.
 
-Exported solvers embed these modules, so they keep to Python 3.8 and to imports that cost nothing.
+Nothing here does I/O. Exported solvers embed these modules, so they run on Python 3.8 and import
+nothing that is slow to load, not even `typing`.
 """

@@ -1,18 +1,48 @@
-"""Shapes: how values are laid out as tokens and lines, and how tokens become values again."""
+"""Shapes, which say how a value is laid out as tokens and lines.
+
+A shape is `int`, `float` or `str` for one token, the result of `row`, `lines` or `until`, or a
+tuple of shapes. This module declares shapes, parses single tokens, and writes values as text.
+"""
 
 from __future__ import annotations
 
+from .generic import Generic, Value
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterable, Tuple, Union
+    from typing import Any, Iterable, Iterator, Tuple, Type, Union, overload
 
-    Shape = Union[type, "Row", "Lines", Tuple["Shape", ...]]
+    from .generic import A, B, C, D
+
+    Shape = Union[type, "Layout[Any]", Tuple["Shape", ...]]
+
+    # No checker can work out a tuple's value from its parts, so each length has its own overload.
+    Part = Union[Type[A], "Layout[A]"]  # a shape that is not a tuple, and whose value is an A
+    Two = Tuple[Part[A], Part[B]]
+    Three = Tuple[Part[A], Part[B], Part[C]]
+    Four = Tuple[Part[A], Part[B], Part[C], Part[D]]
+    # mypy passes over an overload whose result does not suit the variable that it is assigned to.
+    # An overload for Flat stops it from reaching the last one, whose Any would hide the mistake.
+    Flat = Union[
+        Tuple[Part[object]],
+        Two[object, object],
+        Three[object, object, object],
+        Four[object, object, object, object],
+    ]
 
 MAX_DIGITS = 4000  # int() takes quadratic time, and refuses more than 4,300
 SCALARS = {int: "an integer", float: "a number", str: "a word"}
 
 
-class Row:
+class Layout(Generic[Value]):
+    """A shape that is made by a function. Its type argument is the type of its value."""
+
+    __slots__ = ()
+
+
+class Row(Layout[Value]):
+    """The shape that `row` makes."""
+
     __slots__ = ("count", "item")
 
     def __init__(self, item: type, count: Any) -> None:
@@ -20,7 +50,9 @@ class Row:
         self.count = count
 
 
-class Lines:
+class Lines(Layout[Value]):
+    """The shape that `lines` makes."""
+
     __slots__ = ("count", "item")
 
     def __init__(self, item: Shape, count: int | None) -> None:
@@ -28,10 +60,33 @@ class Lines:
         self.count = count
 
 
-def row(item: type = int, count: int | type[int] | None = None) -> Row:
-    """The shape of a list on one line: `count` values, or the rest of the line.
+class Until(Layout[str]):
+    """The shape that `until` makes."""
 
-    With `int` as the count, the count comes first.
+    __slots__ = ("marker",)
+
+    def __init__(self, marker: bytes) -> None:
+        self.marker = marker
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def row(*, count: int | type[int] | None = None) -> Row[list[int]]: ...
+    @overload
+    def row(item: type[A], count: int | type[int] | None = None) -> Row[list[A]]: ...
+
+
+def row(item: type = int, count: int | type[int] | None = None) -> Row[Any]:
+    """Make the shape of a list on one line.
+
+    Args:
+        item: `int`, `float` or `str`.
+        count: How many items there are. `None` takes the rest of the line, and `int` means that
+            the count is written before the items.
+
+    Raises:
+        TypeError: `item` or `count` is none of those.
     """
     if not (count is None or count is int or isinstance(count, int)):
         raise TypeError(f"a row's count is a number, or int if it comes first, not {count!r}")
@@ -40,29 +95,88 @@ def row(item: type = int, count: int | type[int] | None = None) -> Row:
     return Row(item, count)
 
 
-def lines(item: Shape, count: int | None = None) -> Lines:
-    """The shape of a list with an item on each line. Without `count`, the count comes first."""
+if TYPE_CHECKING:
+
+    @overload
+    def lines(item: Part[A], count: int | None = None) -> Lines[list[A]]: ...
+    @overload
+    def lines(item: tuple[Part[A]], count: int | None = None) -> Lines[list[tuple[A]]]: ...
+    @overload
+    def lines(item: Two[A, B], count: int | None = None) -> Lines[list[tuple[A, B]]]: ...
+    @overload
+    def lines(item: Three[A, B, C], count: int | None = None) -> Lines[list[tuple[A, B, C]]]: ...
+    @overload
+    def lines(
+        item: Four[A, B, C, D], count: int | None = None
+    ) -> Lines[list[tuple[A, B, C, D]]]: ...
+    @overload
+    def lines(item: Flat, count: int | None = None) -> Lines[list[tuple[object, ...]]]: ...
+    @overload
+    def lines(item: tuple[Shape, ...], count: int | None = None) -> Lines[list[Any]]: ...
+
+
+def lines(item: Shape, count: int | None = None) -> Lines[Any]:
+    """Make the shape of a list that has one item on each line.
+
+    Args:
+        item: The shape of each item.
+        count: How many items there are. `None` means that the count is written before them.
+
+    Raises:
+        TypeError: `item` is not a shape, or `count` is not an integer.
+    """
     check_shape(item)
     if not (count is None or isinstance(count, int)):
         raise TypeError(f"the count of lines is a number, or None if it comes first, not {count!r}")
     return Lines(item, count)
 
 
+def until(marker: str) -> Until:
+    r"""Make the shape of the judge's raw text up to a marker, which is read and left out.
+
+    `until("\n")` is a whole line with its spaces. `until("> ")` waits for a prompt, which needs
+    no newline after it, and gives all that came before. CRLF reads as `"\n"`.
+
+    Args:
+        marker: The text that ends the value.
+
+    Raises:
+        TypeError: `marker` is not a string, is empty, or holds a carriage return.
+    """
+    if not isinstance(marker, str) or not marker or "\r" in marker:
+        raise TypeError(f"until takes some text with no '\\r', such as '\\n', not {marker!r}")
+    return Until(marker.encode())
+
+
 def check_shape(shape: object) -> None:
+    """Raise TypeError unless this is a shape."""
     if isinstance(shape, tuple):
         for part in shape:
             check_shape(part)
-    elif not isinstance(shape, (Row, Lines)) and shape not in (int, float, str):
+    elif not isinstance(shape, Layout) and shape not in (int, float, str):
         raise TypeError(
-            f"{shape!r} is not a shape: use int, float, str, row(...), lines(...) or a tuple"
+            f"{shape!r} is not a shape: "
+            "use int, float, str, row(...), lines(...), until(...) or a tuple"
         )
 
 
+def markers(shape: Shape | None) -> Iterator[bytes]:
+    """Yield the marker of each `until` in a shape."""
+    if isinstance(shape, Until):
+        yield shape.marker
+    elif isinstance(shape, Lines):
+        yield from markers(shape.item)
+    elif isinstance(shape, tuple):
+        for part in shape:
+            yield from markers(part)
+
+
 def parse_token(kind: Any, token: bytes) -> Any:
-    """Read by ASCII rules, because int() and float() also take `1_0` and `nan`."""
+    """Convert a token to `int`, `float` or `str`, or raise a ValueError that says why not."""
     try:
         if kind is str:
             return token.decode()
+        # The characters are checked first, because int() and float() also take `1_0` and `nan`.
         if kind is int:
             if token.lstrip(b"+-").isdigit() and len(token) <= MAX_DIGITS:
                 return int(token)
@@ -87,31 +201,34 @@ def quote(text: bytes, width: int = 60) -> str:
 
 def format_line(tokens: Iterable[object]) -> bytes:
     """Join tokens as print() would, except that lists and other iterables are spread out."""
-    return (_join(tokens) + "\n").encode("utf-8", "replace")
+    return (" ".join(_words(tokens)) + "\n").encode("utf-8", "replace")
 
 
-def _join(tokens: Iterable[Any]) -> str:
-    return " ".join([f"{token}" if type(token) in SCALARS else _spread(token) for token in tokens])
-
-
-def _spread(token: Any) -> str:
-    if isinstance(token, bytes):
-        return token.decode("utf-8", "replace")
-    if hasattr(token, "__await__"):
-        raise TypeError("a request or a coroutine was sent as a value: is an await missing?")
-    if isinstance(token, str) or not hasattr(token, "__iter__"):
-        return str(token)
-    return _join(token)
+def _words(tokens: Iterable[Any]) -> list[str]:
+    words = []
+    for token in tokens:
+        if type(token) in SCALARS:
+            words.append(f"{token}")
+        elif isinstance(token, bytes):
+            words.append(token.decode("utf-8", "replace"))
+        elif hasattr(token, "__await__"):
+            raise TypeError("a request or a coroutine was sent as a value: is an await missing?")
+        elif isinstance(token, str) or not hasattr(token, "__iter__"):
+            words.append(str(token))
+        else:
+            words += _words(token)
+    return words
 
 
 def is_counted(shape: Shape) -> bool:
+    """Tell whether a shape has a row whose count is written before its items."""
     if isinstance(shape, tuple):
         return any(map(is_counted, shape))
     return isinstance(shape, Row) and shape.count is int
 
 
 def with_counts(shape: Shape, value: Any) -> Any:
-    """The value, with the count put before each row that has one."""
+    """Return the value with the count put before each row that declares one."""
     if not is_counted(shape):
         return value
     if isinstance(shape, tuple):
@@ -121,13 +238,14 @@ def with_counts(shape: Shape, value: Any) -> Any:
 
 
 def lay_out(shape: Shape, value: Any) -> bytes:
-    """The text from which `shape` reads `value` back."""
+    """Write a value as the lines from which `shape` reads it back."""
     if isinstance(shape, Lines):
         items = [lay_out(shape.item, item) for item in value]
         return (format_line([len(items)]) if shape.count is None else b"") + b"".join(items)
-    if isinstance(shape, tuple) and any(isinstance(part, Lines) for part in shape):
-        cut = [isinstance(part, Lines) for part in shape].index(True)
-        text = lay_out(shape[:cut], value[:cut]) if cut else b""
-        text += lay_out(shape[cut], value[cut])
-        return text + lay_out(shape[cut + 1 :], value[cut + 1 :]) if shape[cut + 1 :] else text
+    if isinstance(shape, tuple):
+        for cut in range(1, len(shape)):
+            if isinstance(shape[cut - 1], (Lines, Until)) or isinstance(shape[cut], Lines):
+                return lay_out(shape[:cut], value[:cut]) + lay_out(shape[cut:], value[cut:])
+        if len(shape) == 1 and isinstance(shape[0], Lines):
+            return lay_out(shape[0], value[0])
     return format_line((value if shape is int else with_counts(shape, value),))

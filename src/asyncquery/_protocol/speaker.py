@@ -1,9 +1,11 @@
-"""Steps a solver: its requests become text, and the judge's text becomes its replies."""
+"""Runs a solver a step at a time: its requests become text, and the judge's text its replies."""
 
 from __future__ import annotations
 
-from .inbox import Hangup, Inbox
-from .requests import Batch, Request, Step, StopOn
+from collections.abc import Callable
+
+from .inbox import Farewell, Hangup, Inbox
+from .requests import Batch, Request, StopOn
 from .shapes import format_line
 
 TYPE_CHECKING = False
@@ -11,31 +13,41 @@ if TYPE_CHECKING:
     from typing import (
         Any,
         AsyncGenerator,
-        Callable,
         Coroutine,
         Generator,
         Iterable,
         Iterator,
+        Literal,
         Union,
     )
 
     from .shapes import Shape
 
     Solver = Callable[[], Union[AsyncGenerator[Any, Any], Coroutine[Any, Any, Any]]]
+    """An `async def` function that takes no arguments, and yields or awaits requests."""
+
+    Ending = Literal["finished", "farewell", "closed"]
+else:
+    Solver = Callable  # Python 3.8 cannot subscript it
 
 # A batch goes out this many bytes at a time, and all their replies are read before the next.
 # That fits the smallest pipe, so a write never blocks: this is the whole of the backpressure.
 WINDOW = 4096
 
-READY = object()  # `Speaker.request` is about to be served
-ENDED = object()  # in place of a request, once the solver has returned
+READY = object()  # yielded before `Speaker.request` is served, so that a fast route may serve it
+ENDED = object()  # takes the place of a request once the solver has returned
 
 
-def requests_of(solver: Solver) -> Generator[Any, Any, None]:
-    """Yield all that the solver yields or awaits, the event loop's own objects included."""
+def requests_of(
+    solver: Solver, on_return: Callable[[Any], None] = lambda value: None
+) -> Generator[Any, Any, None]:
+    """Start a solver and yield all that it yields or awaits, the event loop's objects included.
+
+    If the solver returns, `on_return` gets its value, whoever is driving this generator.
+    """
     running: Any = solver()
     if hasattr(running, "__await__"):
-        yield from running.__await__()
+        on_return((yield from running.__await__()))
         return
     if not hasattr(running, "asend"):
         raise TypeError("a solver is a function defined with `async def`")
@@ -44,7 +56,7 @@ def requests_of(solver: Solver) -> Generator[Any, Any, None]:
     try:
         while True:
             request = yield from step
-            if type(request) is not Request and not isinstance(request, Step):
+            if type(request) is not Request and not isinstance(request, Request):
                 step = running.athrow(_not_a_request("a solver yields", request))
                 continue
             try:
@@ -54,7 +66,7 @@ def requests_of(solver: Solver) -> Generator[Any, Any, None]:
             except BaseException as error:
                 step = running.athrow(error)
     except StopAsyncIteration:
-        return
+        on_return(None)
 
 
 def _not_a_request(where: str, value: object) -> TypeError:
@@ -64,7 +76,7 @@ def _not_a_request(where: str, value: object) -> TypeError:
 
 
 class Pipeline:
-    """A batch that is under way."""
+    """A batch that is under way: the requests still to send, and the replies so far."""
 
     def __init__(self, batch: Batch) -> None:
         self.requests: Iterator[Request] | None = iter(batch.requests)
@@ -73,6 +85,7 @@ class Pipeline:
         self.put_back: list[Request] = []  # drawn and not yet served, last first
 
     def pending(self) -> Iterable[Request]:
+        """Return the requests that have not been served, which are drawn as they are needed."""
         return self._with_put_back() if self.put_back else self.requests or ()
 
     def _with_put_back(self) -> Iterator[Request]:
@@ -82,7 +95,7 @@ class Pipeline:
             yield request
 
     def window(self) -> list[tuple[bytes, Shape | None]]:
-        """The next lines to send, each with its reply's shape; none when the batch is over."""
+        """Draw the next lines to send, each with its reply's shape. An empty list is the end."""
         window: list[tuple[bytes, Shape | None]] = []
         size = 0
         try:
@@ -103,10 +116,28 @@ class Pipeline:
 
 
 class Speaker:
+    """One run of a coroutine solver. The caller drives `turns`, and does the I/O that it needs."""
+
     def __init__(self, solver: Solver) -> None:
         self.inbox = Inbox()
-        self.steps = requests_of(solver)
+        self._returned: list[Any] = []  # a bound method in its place would make a reference cycle
+        self._cut_short: Ending | None = None
+        self.steps = requests_of(solver, self._returned.append)
         self.request: Any = None
+
+    @property
+    def value(self) -> Any:
+        """What the solver returned. It is None for a generator, or if it has not returned."""
+        return self._returned[0] if self._returned else None
+
+    @property
+    def ended(self) -> Ending | None:
+        """How the solver ended. It is None while the solver runs, and after an error of its own.
+
+        "finished" means that it returned. "farewell" means that it read its `stop_on` token, and
+        "closed" that the dialogue ended while it still had more to say or to read.
+        """
+        return self._cut_short or ("finished" if self._returned else None)
 
     def turns(self) -> Generator[Any, Any, None]:
         """Run the solver to its end.
@@ -127,12 +158,15 @@ class Speaker:
             except GeneratorExit:
                 raise
             except BaseException as error:
+                if isinstance(error, Hangup) and not self._cut_short:
+                    self._cut_short = "farewell" if isinstance(error, Farewell) else "closed"
                 resume, value = self.steps.throw, error
             if self.request is ENDED:
                 return
 
     def _serve(self) -> Generator[Any, Any, Any]:
-        while isinstance(self.request, (Step, Pipeline)):
+        """Carry out `self.request`, and return what the solver gets back."""
+        while isinstance(self.request, (Request, Pipeline)):
             yield READY
             request = self.request  # a shortcut may have served some, and left a later one
             if type(request) is Request:
@@ -153,6 +187,7 @@ class Speaker:
         return None if self.request is ENDED else (yield self.request)
 
     def _serve_window(self, pipeline: Pipeline) -> Generator[Any, Any, bool]:
+        """Send a batch's next lines and read their replies. Return False if none was left."""
         window = pipeline.window()
         text = b"".join([line for line, _ in window])
         if text:
@@ -164,10 +199,13 @@ class Speaker:
         return bool(window)
 
     def is_suspended(self) -> bool:
+        """Tell whether the solver has yet to end, and so needs `close`."""
         return self.steps.gi_frame is not None  # type: ignore[attr-defined]
 
     def close(self, reason: BaseException | None = None) -> Generator[Any, Any, None]:
         """Unwind the solver. Its clean-up may await real things, but can ask nothing more."""
+        if self.is_suspended() and not self._cut_short:
+            self._cut_short = "closed"
         resume: Callable[[Any], Any] = self.steps.throw
         value: Any = reason or Hangup("the dialogue is over")
         refusals = 0
@@ -176,7 +214,7 @@ class Speaker:
                 awaited = resume(value)
             except (StopIteration, Hangup):
                 return
-            if isinstance(awaited, Step):
+            if isinstance(awaited, Request):
                 refusals += 1
                 resume, value = self.steps.throw, Hangup("the dialogue is over")
                 continue
