@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
 from functools import wraps
 from inspect import CORO_CREATED, getcoroutinestate
-from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar, cast, overload
 
 from .._protocol.requests import Message
 from .._protocol.shapes import Lines, format_line, lay_out, quote
@@ -17,7 +17,8 @@ from .peer import Peer
 from .shortcut import Shortcut, is_plain
 
 if TYPE_CHECKING:
-    from .._protocol.shapes import Shape
+    from .._protocol.generic import A, B, C, D
+    from .._protocol.shapes import Flat, Four, Part, Shape, Three, Two
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -95,6 +96,23 @@ class Wire:
         """The first word of the next line, which stays unread."""
         return (await self._look(None)).split(None, 1)[0].decode("utf-8", "replace")
 
+    if TYPE_CHECKING:
+
+        @overload
+        async def read(self, message: Message[A, Any] | Part[A]) -> A: ...
+        @overload
+        async def read(self, message: tuple[Part[A]]) -> tuple[A]: ...
+        @overload
+        async def read(self, message: Two[A, B]) -> tuple[A, B]: ...
+        @overload
+        async def read(self, message: Three[A, B, C]) -> tuple[A, B, C]: ...
+        @overload
+        async def read(self, message: Four[A, B, C, D]) -> tuple[A, B, C, D]: ...
+        @overload
+        async def read(self, message: Flat) -> tuple[object, ...]: ...
+        @overload
+        async def read(self, message: tuple[Shape, ...]) -> Any: ...
+
     @_must_be_awaited
     async def read(self, message: Message | Shape) -> Any:
         """Read a line that is not a query. One field comes alone, and several as a tuple."""
@@ -106,11 +124,11 @@ class Wire:
         return _packed(self._take(await self._look(None), message))
 
     @_must_be_awaited
-    async def query(self, message: Message) -> Any:
+    async def query(self, message: Message[A, Any]) -> A:
         """Read a line, and count it against the budget."""
-        return _packed(self._take(await self._look(None), message, is_query=True))
+        return cast("A", _packed(self._take(await self._look(None), message, is_query=True)))
 
-    def queries(self, message: Message, *, limit: int | None = None) -> _Queries:
+    def queries(self, message: Message[A, Any], *, limit: int | None = None) -> AsyncIterator[A]:
         """Iterate over such queries until another kind of line comes. `limit` starts a budget."""
         if limit is not None:
             self.budget(limit)
