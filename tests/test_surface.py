@@ -32,7 +32,7 @@ def surface():
         thing = getattr(asyncquery, name)
         yield (
             name
-            if name in ("UsageError", "Verdict", "Wire", "Fields")
+            if name in ("BadReply", "Request", "Solver", "UsageError", "Verdict", "Wire", "Fields")
             else f"{name}({parameters(thing)})"
         )
         for member, value in vars(thing).items() if inspect.isclass(thing) else ():

@@ -1,7 +1,9 @@
 """Solve, judge and stress-test interactive problems."""
 
-from ._protocol.requests import Message, ask, batch, read, stop_on, tell
-from ._protocol.shapes import lines, row
+from ._protocol.inbox import BadReply
+from ._protocol.requests import Message, Request, ask, batch, read, stop_on, tell
+from ._protocol.shapes import lines, row, until
+from ._protocol.speaker import Solver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from ._stress.summary import Failure, Summary
 
 __all__ = [
+    "BadReply",
     "Case",
     "Exchange",
     "Failure",
@@ -31,6 +34,8 @@ __all__ = [
     "Problem",
     "Program",
     "Report",
+    "Request",
+    "Solver",
     "Summary",
     "Timing",
     "UsageError",
@@ -53,6 +58,7 @@ __all__ = [
     "stop_on",
     "stress",
     "tell",
+    "until",
 ]
 
 # The engine loads on first use, so that a solver file starts fast.
