@@ -122,7 +122,7 @@ def _code(problem: Problem) -> tuple[str, str, bytes]:
 
     They are zipped, because BAPCtools allows no folder inside a program.
     """
-    files = {"asyncquery/__init__.py": OURS / "__init__.py"}
+    files = {f"asyncquery/{name}": OURS / name for name in ("__init__.py", "generators.py")}
     for layer in ("_protocol", "_core", "_standalone"):
         files.update({f"asyncquery/{layer}/{x.name}": x for x in (OURS / layer).glob("*.py")})
     origin = problem._origin
