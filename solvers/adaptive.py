@@ -1,4 +1,4 @@
-"""What the built-in adversaries share."""
+"""Helpers for the built-in adversaries, which decide a case while the solver asks about it."""
 
 from __future__ import annotations
 
@@ -23,11 +23,12 @@ class FirstMention(Dict[int, int]):
 
 
 def centre_out(size: int) -> list[int]:
-    """1..size, nearest to the middle first."""
+    """List the positions 1..size, starting with those nearest to the middle."""
     return sorted(range(1, size + 1), key=lambda position: abs(2 * position - size - 1))
 
 
 def inverse(permutation: list[int]) -> list[int]:
+    """Return the position of each value in a permutation of 1..N."""
     inverted = [0] * len(permutation)
     for index, value in enumerate(permutation, 1):
         inverted[value - 1] = index

@@ -1,6 +1,8 @@
 """The three built-in problems: their oracles, their solvers' bounds, and their case files."""
 
 import random
+import re
+from importlib import import_module
 from itertools import permutations, product
 from pathlib import Path
 
@@ -194,3 +196,22 @@ def test_a_case_file_reads_the_same_however_it_was_saved(content):
 def test_an_invalid_case_is_refused_with_the_place_and_the_reason(text, why):
     with pytest.raises(UsageError, match=why):
         parse_case(load_problem("range-sums"), text, "case.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        ("imagawayaki", [1, 3, 2]),
+        ("colour-scheme", [5, 8, 5]),
+        ("range-sums", ([1, 3, 2], [4, 1, 7])),
+    ],
+)
+async def test_a_statement_agrees_with_its_judge(name, case):
+    statement = import_module(f"asyncquery.solvers.{name.replace('-', '_')}.judge").STATEMENT
+    *queries, answer = [x.split() for x in re.findall(r"^you: . (.*)", statement, re.M)]
+    _, *shown = map(int, re.findall(r"^judge: (.*)", statement, re.M))
+    replies, report = await dialogue(name, case, queries, answer)
+    assert (replies, report.verdict) == (shown, "AC")
+    assert "{} <= N <= {}".format(*load_problem(name).sizes) in statement
+    limit = re.search(r"at most\s+(\d+)( \* N)? times", statement)
+    assert report.budget == int(limit[1]) * (3 if limit[2] else 1)

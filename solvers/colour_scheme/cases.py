@@ -1,4 +1,4 @@
-"""A case is the array of colours."""
+"""Makes, reads and writes the cases of Colour Scheme. A case is the array of colours."""
 
 from __future__ import annotations
 
@@ -17,18 +17,19 @@ def drawn_from(colours: int, rng: Random, size: int) -> list[int]:
 
 
 def hardest_count(rng: Random, size: int) -> list[int]:
-    """At the largest size, 500 to 1,100 colours: where every known method asks the most."""
+    """Use the number of colours that costs the most queries: 500 to 1,100 at the largest size."""
     return drawn_from(min(size, rng.randint(size // 10 + 1, size * 11 // 50 + 2)), rng, size)
 
 
-def plateau_at(size: int, choice: int) -> int:
-    """A number of colours at which a binary search has just become deeper: 513 or 1,024."""
+def plateau_height(size: int, choice: int) -> int:
+    """Return a number of colours at either end of one depth of binary search: 513 or 1,024."""
     power = 1 << max(0, size.bit_length() - 4)
     return min(size, 2 * power if choice else power + 1)
 
 
 def plateau(rng: Random, size: int) -> list[int]:
-    colours = plateau_at(size, rng.randrange(2))
+    """Start with distinct colours, and then repeat the last of them."""
+    colours = plateau_height(size, rng.randrange(2))
     return [min(place, colours) for place in range(1, size + 1)]
 
 
@@ -59,7 +60,7 @@ ADVERSARIES = {"adaptive-recency": lambda rng, size: Adaptive(plateau(rng, size)
 
 
 def every(size: int) -> Iterator[list[int]]:
-    """Every way to say which items are equal."""
+    """Yield one array for each way in which the items can be equal."""
     if size == 1:
         yield [1]
         return

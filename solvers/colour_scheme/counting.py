@@ -10,8 +10,9 @@ bit_count: Callable[[int], int] = getattr(int, "bit_count", lambda bits: bin(bit
 
 
 class Array:
-    """Bit i of `latest[r]` is set if item i is the last of its colour among the first r.
+    """An array of colours that can grow, indexed for counting the colours in a range.
 
+    Bit i of `latest[r]` is set if item i is the last of its colour among the first r.
     So the colours in l..r are the bits of `latest[r]` from l up.
     """
 
@@ -32,7 +33,7 @@ class Array:
 
 @lru_cache(maxsize=1)
 def latest_items(colours: tuple[int, ...]) -> list[int]:
-    """It takes megabytes, so a server's thousands of connections to one case share it."""
+    """Build `Array.latest`. It takes megabytes, so a server's connections to one case share it."""
     return Array(colours).latest
 
 
@@ -63,7 +64,7 @@ class RecencyAdversary:
         return before + (self._lowest >= before)
 
     def decided(self, length: int) -> list[int]:
-        """The array, with at least `length` items decided."""
+        """Decide the first `length` items, if any are open, and return the array so far."""
         recency = self._by_recency
         while len(self._array.colours) < length:
             # A solver that asks far ahead gets scattered ranks, since a pattern would be cheap.

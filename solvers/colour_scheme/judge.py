@@ -1,4 +1,4 @@
-"""The rules of Colour Scheme."""
+"""States the rules of Colour Scheme, and judges a solver by them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,38 @@ from ..adaptive import Adaptive
 from . import cases
 from .counting import RecencyAdversary, bit_count, latest_items
 from .solver import solve
+
+STATEMENT = """\
+Each of N items in a row (1 <= N <= 5000) has a hidden colour. Find which items share a colour.
+
+The judge first sends a line with N. Then send one line at a time, in one of two forms:
+
+? l r
+    Asks about items l to r inclusive, where 1 <= l <= r <= N. The judge replies with a line that
+    holds the number of different colours among them. You may ask at most 120000 times.
+! B1 B2 ... BN
+    Gives your answer: numbers from 1 to N, with Bi = Bj exactly when items i and j share a
+    colour. Any such numbering is right. This is not counted as a query, gets no reply, and must
+    be your last line.
+
+A wrong answer, a malformed or illegal line, or a query over the limit ends the game with a
+rejection and no score. If the judge sends -1, that has happened: send nothing more.
+
+A right answer after K queries scores:
+    100 if K <= 50000;
+    60 + 4 * floor((60000 - K) / 1000) if 50000 < K <= 60000;
+    30 + floor((120000 - K) / 2000) if K > 60000.
+
+Example, in which the colours are 5 8 5:
+judge: 3
+you: ? 1 3
+judge: 2
+you: ? 1 2
+judge: 2
+you: ? 2 3
+judge: 2
+you: ! 1 2 1
+"""
 
 COUNT = Message("?", int, int, reply=int)
 COLOURS = Message("!", row(int))
@@ -42,6 +74,7 @@ async def judge(wire: Wire, case: list[int] | Adaptive) -> int:
 
 
 def check(answer: list[int], truth: list[int]) -> None:
+    """Reject an answer that groups the items differently, and name two items that show it."""
     size = len(truth)
     require(len(answer) == size, f"the answer has {len(answer)} colours, not {size}")
     require(min(answer) >= 1 and max(answer) <= size, f"every colour must be in 1..{size}")

@@ -1,7 +1,7 @@
-"""At most 41,236 queries at N = 5,000, by solving each half and matching their colours.
+"""Solves Colour Scheme by solving each half and matching their colours.
 
 A reply is a count and not a yes or a no, so one query across the cut tells how many colours two
-whole stretches share.
+whole stretches share. At N = 5,000 it asks at most 41,236 queries.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ async def link(start: int, end: int, colours: int, twin: list[int]) -> tuple[lis
 
 
 async def match(left: list[int], right: list[int], shared: int, twin: list[int]) -> None:
-    """Pair up the shared colours. Both lists have an item a colour, outward from the cut.
+    """Pair up the shared colours. Both lists have one item of each colour, outward from the cut.
 
     The first i of `left` and the first j of `right` share i + j - query(left_i, right_j) colours.
     """
@@ -81,7 +81,7 @@ async def match(left: list[int], right: list[int], shared: int, twin: list[int])
 
 
 async def locate(ones: int, probes: list[Probe]) -> list[int]:
-    """The indexes of `ones` set bits, where probe t counts those at indexes up to t."""
+    """Find the indexes of `ones` set bits, where probe t counts those at indexes up to t."""
     found: list[int] = []
     stretches = [(0, len(probes), 0, ones)]  # start, end, and the set bits before each
     while stretches:

@@ -1,4 +1,4 @@
-"""A case is the row: the cake at each place."""
+"""Makes, reads and writes the cases of Imagawayaki. A case lists the cake at each place."""
 
 from __future__ import annotations
 

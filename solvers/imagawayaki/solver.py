@@ -1,4 +1,4 @@
-"""At most 3N/2 - 2 queries, and N + O(log N) expected on any fixed row.
+"""Solves Imagawayaki in at most 3N/2 - 2 queries, and N + O(log N) expected on any fixed row.
 
 A distance from a pivot leaves two cells for a cake, and a second query is needed only when both
 are possible. The nearer the pivot is to an end of the row, the rarer that is.
@@ -22,6 +22,7 @@ async def solve() -> AsyncGenerator[Any, Any]:
 
 
 async def arrange(cakes: list[int]) -> list[int]:
+    """Place the cakes one by one in the order given, and return the row."""
     size = len(cakes)
     pivot = low = second_queries = 0
     high = await ask("?", cakes[0], cakes[1])

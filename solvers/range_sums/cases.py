@@ -1,4 +1,4 @@
-"""A case is the pair (P, A)."""
+"""Makes, reads and writes the cases of Range Sums 2. A case is the pair (P, A)."""
 
 from __future__ import annotations
 
@@ -17,13 +17,15 @@ Fixed = Tuple[List[int], List[int]]
 
 
 def facing_right(positions: list[int], values: list[int]) -> Fixed:
-    """No query tells a case from its mirror image, so the rules pick the one with P1 < P2."""
+    """Return the case or its mirror image, whichever has P1 < P2. No query tells them apart."""
     if positions[0] < positions[1]:
         return positions, values
     return [len(positions) + 1 - position for position in positions], values[::-1]
 
 
 def shuffled(draw: Callable[[Random, int], list[int]]) -> Callable[[Random, int], Fixed]:
+    """Make a family with a random P, whose A comes from `draw`."""
+
     def generate(rng: Random, size: int) -> Fixed:
         positions = list(range(1, size + 1))
         rng.shuffle(positions)
@@ -37,7 +39,7 @@ def up_to(most: int) -> Callable[[Random, int], list[int]]:
 
 
 def huge_near(*shares: float) -> Callable[[Random, int], list[int]]:
-    """Tiny values, but for a few huge ones: the farthest by sum is not the farthest by rank."""
+    """Mix a few huge values into tiny ones, so the farthest by sum is not the farthest by rank."""
 
     def draw(rng: Random, size: int) -> list[int]:
         values, count = up_to(3)(rng, size), min(10, size // 4 + 1)
@@ -68,7 +70,7 @@ ADVERSARIES = {
 
 
 def every(size: int) -> Iterator[Fixed]:
-    """Every P, with every A over three values."""
+    """Yield every P with every A whose values are 1, 2 or the largest allowed."""
     for positions in permutations(range(1, size + 1)):
         if positions[0] < positions[1]:
             for values in product((1, 2, MOST), repeat=size):

@@ -1,4 +1,4 @@
-"""The rules of Range Sums 2."""
+"""States the rules of Range Sums 2, and judges a solver by them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,35 @@ from asyncquery import Limits, Message, Wire, problem, reject, row
 from ..adaptive import Adaptive, FirstMention
 from . import cases
 from .solver import solve
+
+STATEMENT = """\
+Two lists of length N (3 <= N <= 5000) are hidden: a permutation P of 1 to N with P1 < P2, and
+integers A1 to AN, each from 1 to 1000000000. Find both.
+
+The judge first sends a line with N. Then send one line at a time, in one of two forms:
+
+? s t
+    Asks about two different indexes s and t, both from 1 to N. The judge replies with a line that
+    holds the sum of Ai for i from min(Ps, Pt) to max(Ps, Pt) inclusive. You may ask at most
+    2 * N times.
+! P1 P2 ... PN A1 A2 ... AN
+    Gives your answer, which must be exact. This is not counted as a query, gets no reply, and
+    must be your last line.
+
+A right answer is accepted, however many of the queries it took. A wrong answer, a malformed or
+illegal line, or a query over the limit ends the game with a rejection. If the judge sends -1,
+that has happened: send nothing more.
+
+Example, in which P is 1 3 2 and A is 4 1 7:
+judge: 3
+you: ? 1 2
+judge: 12
+you: ? 1 3
+judge: 5
+you: ? 2 3
+judge: 8
+you: ! 1 3 2 4 1 7
+"""
 
 SUM = Message("?", int, int, reply=int)
 

@@ -1,4 +1,4 @@
-"""Never more than 2N queries: about N on large values, and 3N/2 on tiny ones.
+"""Solves Range Sums 2 in at most 2N queries: about N on large values, and 3N/2 on tiny ones.
 
 Each label covers an interval [start, end] of the prefix sums, and a query gives the span of two.
 One query against a pivot near the left gives a label's end, provided that it lies to the pivot's
@@ -33,6 +33,8 @@ async def solve() -> AsyncGenerator[Any, Any]:
 
 
 class Axis:
+    """What is known of each label's interval on the axis of prefix sums."""
+
     def __init__(self, pivot: int, anchor: int, span: int) -> None:
         self.pivot = pivot  # near the left; its start is known
         self.anchor = anchor  # the rightmost; its end is known
@@ -45,7 +47,7 @@ class Axis:
         return self.start[pivot] + span
 
     async def check(self, label: int) -> bool:
-        """Ask a label's second query. True if its guess was right."""
+        """Ask a label's second query, and tell whether its guess was right."""
         start, end, anchor = self.start, self.end, self.anchor
         guess = self.guessed_end(label)
         pivot, span = self.unchecked.pop(label)
@@ -79,7 +81,7 @@ class Axis:
                     self.pivot = label
 
     def doubtful(self) -> list[int]:
-        """The labels that could lie left of their pivots, given that no value exceeds MOST."""
+        """List the labels that could lie left of their pivots, given that no value exceeds MOST."""
         reach = min(self.start.values()) - MOST
         latest_end = {
             pivot: self.end.get(pivot, self.start[pivot] + MOST)
@@ -90,7 +92,7 @@ class Axis:
         ]
 
     async def remove_doubt(self) -> None:
-        """Check the doubtful from right to left. A checked label often shows its predecessor."""
+        """Check the doubtful labels from right to left, as one often settles its predecessor."""
         start, end = self.start, self.end
         guessed_at: dict[int, list[int]] = {}
         for label in self.unchecked:
@@ -124,7 +126,7 @@ class Axis:
                     spare += 1
 
     async def read_off(self) -> tuple[list[int], list[int]]:
-        """The labels from left to right, and their values."""
+        """Return the labels from left to right, and their values."""
         start, end = self.start, self.end
         end.update((label, self.guessed_end(label)) for label in self.unchecked)
         order = sorted({*start, *end}, key=lambda x: start[x] if x in start else end[x] - 1)
