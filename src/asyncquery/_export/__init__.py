@@ -1,1 +1,1 @@
-"""What we write for other tools: standalone solvers, packages and starter files."""
+"""Writes files for use elsewhere: standalone solvers, problem packages and starter files."""

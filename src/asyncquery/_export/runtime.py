@@ -1,4 +1,4 @@
-"""Drives an exported solver. With no event loop to share, it can simply block."""
+"""Runs an exported solver on stdin and stdout. It has no event loop to share, so it blocks."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ INBOX = Inbox()
 
 
 def run_function(solver: Callable[[], object]) -> None:
+    """Run a solver whose coroutines have been rewritten as plain functions."""
     sys.stdout = sys.stderr  # a stray print must not reach the judge
     try:
         solver()
@@ -29,6 +30,7 @@ def run_function(solver: Callable[[], object]) -> None:
 
 
 def run_coroutine(solver: Solver) -> None:
+    """Run a solver that is still a coroutine or an async generator."""
     sys.stdout = sys.stderr
     steps = requests_of(solver)
     resume: Any = steps.send
@@ -45,7 +47,7 @@ def run_coroutine(solver: Solver) -> None:
 
 
 def perform(request: Any) -> Any:
-    """Send a request and return its reply. Anything else is a sub-routine's result already."""
+    """Send a request and return its reply. Any other value is a sub-routine's, and is returned."""
     if type(request) is Request:
         if request.tokens is not None:
             send_text(format_line(request.tokens))

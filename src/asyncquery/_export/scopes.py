@@ -1,4 +1,4 @@
-"""Which names a statement binds, and which globals it mentions."""
+"""Applies Python's scope rules, to find what a statement binds and which globals it uses."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class Mention(NamedTuple):
-    """A global, and the attributes taken of it: `path[i]` is spelt by `nodes[i]`."""
+    """One use of a global with its attributes, as in `a.b.c`. `nodes[i]` spells `path[i]`."""
 
     path: tuple[str, ...]
     nodes: tuple[ast.AST, ...]
@@ -20,7 +20,7 @@ class Mention(NamedTuple):
 
 
 def bound_names(node: ast.AST) -> Iterator[str]:
-    """In the scope in which the node stands."""
+    """Yield the names that a node binds in the scope that holds it."""
     if isinstance(node, _DEFINITIONS):
         yield node.name
     elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -38,13 +38,18 @@ def bound_names(node: ast.AST) -> Iterator[str]:
 
 
 def declared_global(node: ast.AST) -> set[str]:
+    """Return the names in the `global` statements anywhere inside a node."""
     return {name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names}
 
 
 def mentions(
     node: ast.AST, hidden: frozenset[str] = frozenset(), enclosing: frozenset[str] | None = None
 ) -> Iterator[Mention]:
-    """Annotations are left out, as they are never evaluated. `enclosing` is set in a class."""
+    """Yield each use of a global in a node, except in annotations, which are never evaluated.
+
+    `hidden` has the local names at that place. In a class body, `enclosing` has those of the
+    functions around the class, which are the only ones that its methods see.
+    """
     chain: list[ast.AST] = [node]
     while isinstance(chain[0], ast.Attribute):
         chain.insert(0, chain[0].value)
@@ -57,7 +62,7 @@ def mentions(
         yield from (Mention((name,), (node,), hidden) for name in node.names)
     if isinstance(node, _DEFINITIONS) and node.name not in hidden:
         yield Mention((node.name,), (node,), hidden)
-    outside, inside, own = _parts(node)
+    outside, inside, own = _split_by_scope(node)
     if isinstance(node, ast.AnnAssign) and enclosing is not None and "ClassVar" in ast.dump(node):
         outside.append(node.annotation)  # a dataclass looks this one up
     for child in outside:
@@ -79,8 +84,8 @@ def _is_stored(node: ast.AST) -> bool:
     return isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
 
 
-def _parts(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST], set[str]]:
-    """The children in the node's own scope, those in the scope that it opens, and its locals."""
+def _split_by_scope(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST], set[str]]:
+    """Return the children outside the scope that a node opens, those inside, and its locals."""
     if isinstance(node, _FUNCTIONS):
         body: list[ast.AST] = [*node.body] if isinstance(node.body, list) else [node.body]
         defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]

@@ -10,8 +10,8 @@ from pathlib import Path
 from .._core.errors import UsageError
 from .._programs.compatibility import first_too_new
 from .modules import OURS, Defined, Imported, Module, Modules, Symbol
+from .plain_functions import as_plain_functions
 from .selection import Selection
-from .unwinding import unwound
 
 OLDEST_PYTHON = (3, 8)
 
@@ -19,12 +19,16 @@ Line = tuple[str, Module | None, int]  # its text, and where it came from
 
 
 def standalone(path: Path, name: str) -> str:
-    """Raises UsageError, with the line and the reason."""
-    return unwound(*_joined(path, name, "run_function")) or _joined(path, name, "run_coroutine")[0]
+    """Return the source of one file that runs the solver `name` from the file at `path`.
+
+    Raise UsageError, with the line and the reason, if the solver cannot be exported.
+    """
+    plain = as_plain_functions(*_joined(path, name, "run_function"))
+    return plain or _joined(path, name, "run_coroutine")[0]
 
 
 def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
-    """The file, with the names in it of the solver and of `perform`."""
+    """Return the file's text, and the names that the solver and `perform` have in it."""
     modules = Modules(path.parent)
     runtime = modules.load(Path(__file__).with_name("runtime.py"))
     driver, perform = Defined(runtime, driver_name), Defined(runtime, "perform")
@@ -49,7 +53,7 @@ def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
 
 
 def _final_names(selection: Selection, perform: Symbol) -> dict[Symbol, str]:
-    """Each symbol keeps its name unless another has it. Imports choose first, and we last."""
+    """Name each symbol, renaming those that clash. Imports choose first, and the protocol last."""
     hidden: dict[Symbol, set[str]] = {}
     wanted: dict[Symbol, str] = {}
     for uses in selection.statements.values():
@@ -79,6 +83,7 @@ def _final_names(selection: Selection, perform: Symbol) -> dict[Symbol, str]:
 
 
 def _lines(selection: Selection, names: dict[Symbol, str], home: Module) -> Iterator[Line]:
+    """Yield the file's header, its imports, and then each module's selected statements."""
     about = f"{home.path.name}, exported by asyncquery. It needs only Python 3.8 or PyPy."
     for text in (*(home.docstring or "").splitlines(), *[""] * bool(home.docstring), about):
         yield f"# {text}".rstrip(), None, 0
@@ -117,7 +122,7 @@ def _imports(selection: Selection, names: dict[Symbol, str]) -> Iterator[Line]:
 def _statement(
     module: Module, node: ast.stmt, selection: Selection, names: dict[Symbol, str]
 ) -> tuple[int, list[str]]:
-    """Its first line's number, and its lines with the comments above it."""
+    """Return a statement's first line number, and its renamed lines with the comments above."""
     first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
     last = node.end_lineno or first
     renames = [
@@ -142,6 +147,7 @@ def _statement(
 
 
 def _spells(text: str, node: ast.AST) -> bool:
+    """Tell whether the text parses as exactly this statement."""
     try:
         return [ast.dump(each) for each in ast.parse(text).body] == [ast.dump(node)]
     except SyntaxError:
@@ -149,6 +155,8 @@ def _spells(text: str, node: ast.AST) -> bool:
 
 
 class _Renamer(ast.NodeTransformer):
+    """Gives globals their final names in a syntax tree, and turns `module.name` into a global."""
+
     def __init__(self, renames: list[tuple[ast.AST, str, str]]) -> None:
         self._renames: dict[ast.AST, dict[str, str]] = {}
         for node, old, new in renames:

@@ -12,17 +12,23 @@ _NEEDS_COROUTINES = (ast.AsyncWith, ast.AsyncFor)
 _KEYWORD = re.compile(rb"(async|await|yield)\b[ \t]*")
 
 
-def unwound(text: str, entry: str, perform: str) -> str | None:
-    """None if the code does more with a coroutine than await it on the spot."""
+def as_plain_functions(text: str, entry: str, perform: str) -> str | None:
+    """Rewrite a file without `async`, `await` and the solver's `yield`.
+
+    `entry` names the solver, and `perform` the function that carries out a request. Return None
+    if the code does more with a coroutine than await it on the spot.
+    """
     tree = ast.parse(text)
     nodes = list(ast.walk(tree))
     routines = [node for node in nodes if isinstance(node, ast.AsyncFunctionDef)]
     names = {node.name for node in routines}
-    if not _is_simple(nodes, routines, entry):
+    if not _awaits_on_the_spot(nodes, routines, entry):
         return None
     lines = text.encode().split(b"\n")
     edits: list[tuple[int, int, int, bytes]] = []  # a line, a span in it, and its new text
-    requests = [node for each in routines for node in _own(each) if isinstance(node, ast.Yield)]
+    requests = [
+        node for each in routines for node in _own_nodes(each) if isinstance(node, ast.Yield)
+    ]
     awaits = [node for node in nodes if isinstance(node, ast.Await)]
     places: list[ast.stmt | ast.expr] = [*routines, *requests, *awaits]
     for node in places:
@@ -42,7 +48,10 @@ def unwound(text: str, entry: str, perform: str) -> str | None:
     return b"\n".join(lines).decode()
 
 
-def _is_simple(nodes: list[ast.AST], routines: list[ast.AsyncFunctionDef], entry: str) -> bool:
+def _awaits_on_the_spot(
+    nodes: list[ast.AST], routines: list[ast.AsyncFunctionDef], entry: str
+) -> bool:
+    """Tell whether every coroutine is awaited where it is made, and so could be a plain call."""
     names = {node.name for node in routines}
     awaited = {node.value for node in nodes if isinstance(node, ast.Await)}
     for node in nodes:
@@ -53,15 +62,15 @@ def _is_simple(nodes: list[ast.AST], routines: list[ast.AsyncFunctionDef], entry
             return False
     for routine in routines:
         marks = {ast.unparse(each) for each in routine.decorator_list}
-        yields = any(isinstance(node, ast.Yield) for node in _own(routine))
+        yields = any(isinstance(node, ast.Yield) for node in _own_nodes(routine))
         if marks - {"staticmethod", "classmethod"} or (yields and routine.name != entry):
             return False
     awaitables = [x for x in nodes if isinstance(x, ast.FunctionDef) and x.name == "__await__"]
-    return len(awaitables) == 1  # that of the requests
+    return len(awaitables) == 1  # only Request defines one
 
 
-def _own(function: ast.AST) -> list[ast.AST]:
-    """Its nodes, without those of the functions inside it."""
+def _own_nodes(function: ast.AST) -> list[ast.AST]:
+    """List a function's nodes, without those of the functions inside it."""
     nodes = list(ast.iter_child_nodes(function))
     for node in nodes:
         if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
