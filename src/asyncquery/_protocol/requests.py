@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .generic import Generic, Reply, Value
-from .shapes import Lines, check_shape, is_counted, markers, with_counts
+from .shapes import SCALARS, Lines, check_shape, is_counted, markers, with_counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -288,10 +288,11 @@ class Message(Generic[Value, Reply]):
         if tag is not None and (not isinstance(tag, str) or tag.split() != [tag]):
             raise TypeError(f"a message's tag is one word, or None, not {tag!r}")
         check_shape(fields if reply is None else (*fields, reply))
-        if any(isinstance(field, Lines) for field in fields):
-            raise TypeError("a message is one line: read the rest with wire.read(lines(...))")
-        if any(markers(fields)):
-            raise TypeError("until(...) reads the judge's text: for a solver's, use row(str)")
+        for field in fields:
+            if isinstance(field, Lines):
+                raise TypeError("a message is one line: read the rest with wire.read(lines(...))")
+            if field not in SCALARS and any(markers(field)):
+                raise TypeError("until(...) reads the judge's text: for a solver's, use row(str)")
         if reply is not None and set(markers(reply)) - {b"\n"}:
             raise TypeError("a message's reply is whole lines: wait for a prompt with read(...)")
         self.tag = tag
