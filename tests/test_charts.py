@@ -98,6 +98,7 @@ def test_verdicts_are_stacked_beside_their_family():
     spans = [
         end
         for left, _, width, _ in sorted(bars(svg), key=lambda bar: (round(bar[1]), bar[0]))
+        if width > 0
         for end in (left, left + width)
     ]
     assert spans == pytest.approx([x[label] for label in "030115"], abs=0.01)
