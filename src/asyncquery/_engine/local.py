@@ -17,7 +17,7 @@ from .._core.log import Log
 from .._core.peer import LineBuffer
 from .._core.shortcut import Shortcut
 from .._programs.host import Host
-from .._protocol.inbox import HUNGRY, Hangup
+from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.speaker import ENDED, READY, Speaker
 from .deadline import Deadline
 from .speaking import close
@@ -51,7 +51,7 @@ class LocalSolver:
         while not self._ended:
             try:
                 turn: Any = READY if has_paused else next(turns, ENDED)
-                while type(turn) is not bytes and turn not in (READY, HUNGRY, ENDED):
+                while type(turn) is not bytes and turn not in (READY, NEEDS_INPUT, ENDED):
                     turn = await self._await_for_solver(turn)
                 log.solver += log.lap()
                 while (
@@ -68,7 +68,7 @@ class LocalSolver:
                 self._check_time()
             if turn is not READY:
                 self._ended = turn is ENDED
-                return None if self._ended else b"" if turn is HUNGRY else turn
+                return None if self._ended else b"" if turn is NEEDS_INPUT else turn
             if has_paused := log.mark > host.next_break:
                 await host.take_break()
                 log.waiting += log.lap()

@@ -6,7 +6,7 @@ import types
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
-from .._protocol.inbox import HUNGRY
+from .._protocol.inbox import NEEDS_INPUT
 from .._protocol.speaker import ENDED, READY, Speaker
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ async def speak(speaker: Speaker, link: Link) -> None:
     turns = speaker.turns()
     turn = next(turns, ENDED)
     while turn is not ENDED:
-        if turn is HUNGRY:
+        if turn is NEEDS_INPUT:
             speaker.inbox.take(await link.receive())
         elif type(turn) is bytes:
             await link.send(turn)
