@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from .shapes import Shape
 
-HUNGRY = object()  # yielded by a reader that cannot go on until more text arrives
+NEEDS_INPUT = object()  # yielded by a reader that cannot go on until more text arrives
 MAX_REPLY_LINE = 64 << 20
 
 
@@ -90,7 +90,7 @@ class Inbox:
         return None
 
     def read(self, shape: Shape, mid_line: bool = False) -> Generator[object, None, Any]:
-        """Return a value of this shape, yielding HUNGRY whenever the text runs out.
+        """Return a value of this shape, yielding NEEDS_INPUT whenever the text runs out.
 
         `mid_line` says that the value follows a token in a tuple. "The rest of the line" is then
         the rest of that token's line, even if it is empty.
@@ -98,7 +98,7 @@ class Inbox:
         if shape is int or shape is str or shape is float:
             while not self._tokens:
                 while not self._next_line():
-                    yield HUNGRY
+                    yield NEEDS_INPUT
             return _parse_reply(shape, self._tokens.pop())
         values = []
         if isinstance(shape, tuple):
@@ -108,7 +108,7 @@ class Inbox:
             return tuple(values)
         if isinstance(shape, Row) and shape.count is None:
             while not (self._tokens or mid_line or self._next_line()):
-                yield HUNGRY
+                yield NEEDS_INPUT
             values = [_parse_reply(shape.item, token) for token in reversed(self._tokens)]
             self._tokens = []
         elif isinstance(shape, (Row, Lines)):
@@ -153,7 +153,7 @@ class Inbox:
                 text += self._partial
                 self._partial.clear()
             elif not self._next_line():
-                yield HUNGRY
+                yield NEEDS_INPUT
         rest = text[found + len(marker) :]
         if rest.endswith(b"\n"):
             self._lines.appendleft(bytes(rest[:-1]))

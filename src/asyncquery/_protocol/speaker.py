@@ -142,8 +142,8 @@ class Speaker:
     def turns(self) -> Generator[Any, Any, None]:
         """Run the solver to its end.
 
-        Yields READY, HUNGRY, bytes to send, or an object that the solver awaits and that belongs
-        to the event loop. An exception thrown in is raised inside the solver, as are the faults
+        Yields READY, NEEDS_INPUT, bytes to send, or one of the event loop's objects that the solver
+        awaits. An exception thrown in is raised inside the solver, as are the faults
         in its requests, so that tracebacks point at its own line.
         """
         resume: Callable[[Any], Any] = self.steps.send
