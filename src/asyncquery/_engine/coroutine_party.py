@@ -15,7 +15,7 @@ import anyio
 from .._core.clock import Timeout, overtime
 from .._core.errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .._core.shortcut import Shortcut
-from .._protocol.inbox import HUNGRY, Hangup
+from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.speaker import ENDED, READY, Speaker
 from .._system.interface import Stall
 from .code_identity import code_identity
@@ -106,7 +106,7 @@ class CoroutineParty(Party):
                 before = thread_time(), clock.solver, clock.judge
                 try:
                     turn = turn or next(self._turns, ENDED)
-                    while type(turn) is not bytes and turn not in (READY, HUNGRY, ENDED):
+                    while type(turn) is not bytes and turn not in (READY, NEEDS_INPUT, ENDED):
                         self._count_time(*before)
                         resume, outcome = await self._await_for_solver(turn)
                         before = thread_time(), clock.solver, clock.judge
@@ -132,7 +132,7 @@ class CoroutineParty(Party):
         self.has_ended = turn is ENDED
         if type(turn) is bytes:
             self._on_output(turn)
-        return turn is not None and turn is not HUNGRY
+        return turn is not None and turn is not NEEDS_INPUT
 
     @types.coroutine
     def _await_for_solver(self, awaited: object) -> Generator[Any, Any, tuple[Any, Any]]:

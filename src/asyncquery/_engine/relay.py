@@ -147,11 +147,17 @@ class Relay:
             await watch.wait()
             waited = watch.waited
         self._undecided += waited
+        self._lap()
         if self._has_spoken or not self._live:
             self._charge(self._speaker if self._live else None)
             return None
         self._silence += waited
         return await self._look_at_silence() if self._undecided > TICK / 2 else None
+
+    def _lap(self) -> None:
+        """Share out the time since anyone spoke, for the report, by whose turn it is."""
+        clock = self._interaction.clock
+        clock.charge_waiting() if self._live and self._speaker is None else clock.charge_judge()
 
     def _solver_in_step(self) -> Limited | None:
         """Return the one solver program, if the fast route can carry the dialogue from here."""
@@ -222,6 +228,7 @@ class Relay:
             judge.waited += judge.watch.waited
             self._silence += judge.watch.waited
             spent += judge.watch.waited
+            self._interaction.clock.charge_judge()
             stall = Stall.NO if is_active else judge.stall(channels)
             if (judge.is_stuck(stall) or self._seems_to_wait(stall)) and not judge.watch.catch_up():
                 break

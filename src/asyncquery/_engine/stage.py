@@ -120,7 +120,6 @@ class Stage:
         self.interaction = Interaction(observe)
         self.limits = limits
         self.host = host
-        self.deadline = Deadline(self.interaction, limits)
         self.secret: Path | None = None  # the case's file, which a sandbox must not show
         self.generated: bytes | None = None  # the case, if a generator program made it
         self._parties: list[Party] = []
@@ -137,6 +136,7 @@ class Stage:
     async def interact(self, judge: Judge, entrant: Entrant, case: Case) -> Report:
         """Judge one case, which has been resolved already."""
         interaction = self.interaction
+        self.deadline = Deadline(interaction, self.limits)
         with self.deadline:
             error = None
             try:
@@ -167,7 +167,6 @@ class Stage:
                 error = raised
         if "watch" in vars(self):
             self.watch.close()
-        del self.deadline  # which breaks the cycles, so that a case's memory is freed at once
-        vars(self).pop("_starter", None)
+        vars(self).pop("_starter", None)  # a cycle would keep the case in memory
         if error is not None:
             raise error
