@@ -7,14 +7,17 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, Program, stress
+from asyncquery._programs import warming
+from asyncquery._system.interface import Launch
 from support import ANSWER, GUESS, SEARCH, cli, need, write
 
 WITNESS = """
-import atexit, builtins, random, sys, threading, time
+import atexit, builtins, os, random, sys, threading, time
 facts = [__name__, sys.argv, sys.path[0], __file__, sorted(globals()), hasattr(builtins, "mark")]
 facts += [sys.stdout.line_buffering, sys.stdout.write_through, "asyncquery" in sys.modules]
 builtins.mark = True
 log = open(__file__ + ".log", "a")
+print(os.getppid(), file=open(__file__ + ".parents", "a"))
 print(random.random(), file=open(__file__ + ".random", "a"))
 threading.Thread(target=lambda: (time.sleep(0.01), print("thread", file=log))).start()
 atexit.register(print, facts, file=log)
@@ -25,7 +28,8 @@ atexit.register(print, facts, file=log)
     "ending",
     ["", "sys.exit(3)", "sys.exit('why')", "1 / 0", "os._exit(4)", "os.abort()", "sys.exit(256)"],
 )
-async def test_a_warm_python_behaves_as_a_fresh_one(ending):
+async def test_a_warm_python_behaves_as_a_fresh_one(ending, monkeypatch):
+    monkeypatch.setattr(warming, "_SLOW_PACE", 1)
     path = write("s.py", WITNESS, SEARCH, "print('!', low)\n", ending)
 
     async def outcomes(warm_start):
@@ -36,6 +40,9 @@ async def test_a_warm_python_behaves_as_a_fresh_one(ending):
         )
         seen = Path("s.py.log").read_text()
         os.remove("s.py.log")
+        parents = set(Path("s.py.parents").read_text().split())
+        os.remove("s.py.parents")
+        assert len(parents) == 1 + warm_start
         return seen, [(each.verdict, each.message, each.detail) for each in reports]
 
     assert await outcomes(True) == await outcomes(False)
@@ -46,8 +53,31 @@ async def test_a_warm_python_behaves_as_a_fresh_one(ending):
 @pytest.mark.parametrize(("flag", "parents"), [([], 2), (["--no-warm-start"], 1)])
 def test_warm_starts_can_be_turned_off(flag, parents):
     path = write("s.py", SEARCH, ANSWER, "print(os.getppid(), file=open(__file__ + '.log', 'a'))")
-    cli("stress", GUESS, path, "--cases", 5, "--jobs", 1, *flag, status=0)
+    cli("stress", GUESS, path, "--cases", 4, "--jobs", 1, *flag, status=0)
     assert len(set(Path("s.py.log").read_text().split())) == parents
+
+
+async def test_a_script_that_can_see_its_hash_seed_gets_many():
+    reports = []
+    path = write("s.py", SEARCH, ANSWER, "print(hash('a'), file=sys.stderr)")
+    await stress(GUESS, path, cases=150, on_report=reports.append)
+    assert 70 <= len({report.detail for report in reports}) < 100
+
+
+@pytest.mark.parametrize(
+    ("line", "is_slow"),
+    [
+        ("import sys, heapq; [x for x in {1: 2}.items()]", False),
+        ("{x for x in 'ab'}", True),
+        ("list(set('ab'))", True),
+        ("{'a': 1}.keys() - 'b'", True),
+        ("id(print)", True),
+        ("import neighbour", True),
+    ],
+)
+def test_zygotes_are_replaced_often_unless_hashes_cannot_matter(line, is_slow):
+    launch = Launch(["python", str(write("s.py", line))], None, {})
+    assert (warming.python_zygote(launch).pace > 1) == is_slow
 
 
 # What it does wrong depends on the size, and it logs what it can see of its start.
@@ -93,13 +123,13 @@ def gcc(*words):
 
 
 async def witnessed(source, monkeypatch, warm_start=True):
-    """The outcomes of 50 cases, and the columns of the log."""
+    """The outcomes of 80 cases, and the columns of the log."""
     reports, log = [], Path("log").absolute()
     monkeypatch.setenv("WITNESS_LOG", str(log))
     await stress(
         GUESS,
         Program(source, warm_start=warm_start),
-        cases=50,
+        cases=80,
         limits=Limits(memory=32, time=20),
         keep_going=True,
         shrink=False,
@@ -120,8 +150,8 @@ async def test_a_warm_native_program_behaves_as_a_fresh_one(given, monkeypatch):
     fresh, fresh_parents, _, fresh_facts = await witnessed(source, monkeypatch, warm_start=False)
     assert [pair for pair in zip(outcomes, fresh, strict=True) if pair[0] != pair[1]] == []
     assert facts == fresh_facts
-    assert {verdict for verdict, *_ in outcomes[20:]} == {"AC", "WA", "RTE", "ILE", "MLE"}
-    assert (len(parents), len(fresh_parents)) == (2, 1)
+    assert {verdict for verdict, *_ in outcomes[32:]} == {"AC", "WA", "RTE", "ILE", "MLE"}
+    assert len(parents) > 10 > len(fresh_parents) == 1
     assert len(set(seeds)) == len(seeds)
 
 
@@ -131,16 +161,16 @@ async def test_forks_can_seed_from_the_address_of_a_new_object():
         '#include <cstdio>\nchar *seed = new char;\nint main() { fprintf(stderr, "%p", seed); }'
     )
     reports = []
-    options = {"cases": 60, "keep_going": True, "shrink": False, "on_report": reports.append}
+    options = {"cases": 140, "keep_going": True, "shrink": False, "on_report": reports.append}
     await stress(GUESS, write("s.cpp", source), **options)
-    assert len({report.detail for report in reports[20:]}) > 30
+    assert len({report.detail for report in reports[100:]}) > 30
 
 
 async def test_a_program_with_a_library_of_its_own_starts_afresh(monkeypatch):
     gcc("-shared", "-fPIC", "-o", "own.so", write("own.c", "int own;"))
     gcc("-o", "s", write("s.c", NATIVE), "-Wl,--no-as-needed", Path("own.so").absolute())
     _, parents, _, _ = await witnessed("s", monkeypatch)
-    assert parents == {str(os.getpid())}
+    assert len(parents) == 1
 
 
 async def test_an_executable_runs_where_no_zygote_can_be_built(monkeypatch):
@@ -149,7 +179,7 @@ async def test_an_executable_runs_where_no_zygote_can_be_built(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
     monkeypatch.setenv("ASYNCQUERY_CACHE", "cache")
     outcomes, parents, _, _ = await witnessed("s", monkeypatch)
-    assert (len(outcomes), parents) == (50, {str(os.getpid())})
+    assert (len(outcomes), len(parents)) == (80, 1)
 
 
 async def test_a_fork_of_a_built_source_finds_the_same_leftovers_on_its_stack():
@@ -164,7 +194,7 @@ async def test_a_fork_of_a_built_source_finds_the_same_leftovers_on_its_stack():
         }
         """
     reports = []
-    options = {"cases": 30, "keep_going": True, "shrink": False, "on_report": reports.append}
+    options = {"cases": 40, "keep_going": True, "shrink": False, "on_report": reports.append}
     await stress(GUESS, write("s.c", source), **options)
     assert len({report.detail for report in reports}) == 1
     assert set(reports[-1].detail) == {"0", "1"}

@@ -3,56 +3,58 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from time import perf_counter
-from typing import TYPE_CHECKING, Self
+from typing import Any, NamedTuple, Self
 
 import anyio.lowlevel
 
 from .. import _system
-from .._system.interface import OWNER, Launch, Placement, Process, System
-
-if TYPE_CHECKING:
-    from .._core.errors import Fault
-    from .._system.warm import Warm
-    from .launching import Built
-    from .program import Program
+from .._system.interface import Forker, Launch, Process, System
+from .._system.scratch import remove_tree as remove_tree
 
 # The first hides a missing flush, and real judges don't set it. The rest say where we were started.
 _NOT_PASSED_ON = (b"PYTHONUNBUFFERED", b"PWD", b"OLDPWD", b"_")
+_MAX_FORKS = 200
+
+
+class Zygote(NamedTuple):
+    """How a program is started so that it forks for each run.
+
+    Forks share a hash seed and addresses, so a bug that depends on those needs many zygotes to
+    show. Each one therefore serves one run, and one more for every `pace` runs that came before.
+    """
+
+    launch: Launch
+    pace: float
 
 
 class Host:
-    """A `dedicated` host has its process to itself, so it may block the loop and pick a core."""
+    """Holds builds and workspaces. A `dedicated` host has its process to itself, and may block."""
 
     def __init__(self, dedicated: bool = False) -> None:
         self.dedicated = dedicated
         self._slice = 0.02 if dedicated else 0.001
         self.next_break = perf_counter() + self._slice
-        self.built: dict[Program, Built | Fault] = {}
+        self.built: dict[Any, Any] = {}  # a memo for those who build programs
         self._idle: dict[object, list[Workspace]] = {}
 
     @cached_property
     def system(self) -> System:
         return _system.current()
 
-    @cached_property
-    def placement(self) -> Placement | None:
-        return self.system.placement() if self.dedicated else None
-
     async def take_break(self) -> None:
         await anyio.lowlevel.checkpoint()
         self.start_turn()
 
     def start_turn(self) -> None:
-        """Other tasks have just had theirs."""
+        """Start a new time slice, since the loop's other tasks have just had theirs."""
         self.next_break = perf_counter() + self._slice
 
     def workspace(self, user: object = None) -> Workspace:
-        """An empty workspace. Leaving its `with` block hands it back for the same user."""
+        """Lend an empty workspace. Leaving its `with` block hands it back for the same user."""
         idle = self._idle.get(user)
         if idle is None:
             # One user's turn is often over when the next one's starts; don't hoard theirs.
@@ -74,8 +76,8 @@ class Host:
 
     def __exit__(self, *exception: object) -> None:
         self._close_idle()
-        if "placement" in vars(self) and self.placement:
-            self.placement.release()
+        if "system" in vars(self):
+            self.system.close()
 
 
 class Workspace:
@@ -86,66 +88,60 @@ class Workspace:
 
         self._host = host
         self._user = user
-        self._warm: Warm | None = None
-        self._runs = 0
-        self.folder = tempfile.mkdtemp(prefix="asyncquery-")
+        self.is_reusable = True  # if its folder is left empty
+        self._plan: tuple[Launch, Zygote] | None = None
+        self._forker: Forker | None = None
+        self._runs = self._forks_left = 0
+        # A sandboxed program may open its folder to all, so that lies in one which stays private.
+        self.root = tempfile.mkdtemp(prefix="asyncquery-")
+        self.folder = os.path.join(self.root, "work")
+        os.mkdir(self.folder)
         variables = {
             **os.environ,
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.folder),
-            OWNER: os.environ.get(OWNER, "") + os.urandom(6).hex() + ".",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         self.environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
         for name in _NOT_PASSED_ON:
             self.environment.pop(name, None)
 
-    def start(self, launch: Launch, zygote: Callable[[Launch], Launch] | None = None) -> Process:
+    def start(self, launch: Launch, zygote: Callable[[Launch], Zygote] | None = None) -> Process:
+        """Start a program, as a fork if it has a zygote and has run here often enough."""
+        system = self._host.system
         self._runs += 1
-        if zygote and self._runs > 1 and self._host.system.can_fork:
-            if self._warm is not None and (self._warm.is_spent() or self._warm.launch != launch):
-                self._cool()
-            if self._warm is None:
-                from .._system.warm import Warm
-
-                self._warm = Warm(launch, zygote)
+        if zygote and self._runs > 1 and system.can_fork:
+            if self._plan is None or self._plan[0] != launch:
+                self._stop_zygote()
+                self._plan = launch, zygote(launch)
+            life = min(_MAX_FORKS, 1 + int(self._runs / self._plan[1].pace))
             try:
-                return self._warm.start()
+                if not (self._forker and self._forker.is_up and self._forks_left):
+                    self._stop_zygote()
+                    if life > 1:
+                        self._forker = system.start_zygote(self._plan[1].launch)
+                        self._forks_left = life
+                if self._forker:
+                    self._forks_left -= 1
+                    return self._forker.start(launch)
             except (ConnectionError, TimeoutError):
-                self._cool()
-        return self._host.system.start(launch, self._host.dedicated)
+                self._stop_zygote()
+        return system.start(launch)
 
-    def _cool(self) -> None:
-        if self._warm is not None:
-            self._warm.close()
-            self._warm = None
+    def _stop_zygote(self) -> None:
+        if self._forker is not None:
+            self._forker.stop()
+            self._forker = None
 
     def close(self) -> None:
-        self._cool()
+        self._stop_zygote()
         remove_tree(self.folder)
+        remove_tree(self.root)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         with suppress(OSError):
-            if not os.listdir(self.folder):
+            if self.is_reusable and not os.listdir(self.folder):
                 return self._host.take_back(self, self._user)
         return self.close()
-
-
-def remove_tree(folder: str | os.PathLike[str]) -> None:
-    """Remove a folder that a program has used, whatever permissions it left there."""
-    import shutil
-
-    with suppress(OSError):  # this needs no descriptor, and we may have none left
-        return os.rmdir(folder)
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.isdir(folder):
-        with suppress(OSError):
-            os.chmod(folder, stat.S_IRWXU)
-            for parent, folders, files in os.walk(folder):
-                for path in (os.path.join(parent, name) for name in folders + files):
-                    if not os.path.islink(path):
-                        os.chmod(path, stat.S_IRWXU)
-        shutil.rmtree(folder, ignore_errors=True)
-    return None

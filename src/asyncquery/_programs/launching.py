@@ -12,11 +12,12 @@ from .._core.errors import UsageError, is_shortage
 from .._core.limits import MIB, Allowance
 from .._core.textfiles import read_bytes
 from .._system.interface import Launch
-from .host import Host, Workspace
+from .host import Host, Workspace, Zygote
 from .limited import Limited
 from .running import Watch
 
 _MAX_STACK = 1024 * MIB
+_MAX_TOOL_FILE = 4096 * MIB
 
 
 @dataclass(eq=False)
@@ -27,7 +28,7 @@ class Built:
     command: Callable[[dict[str, str]], tuple[list[str], dict[str, str]]]
     folder: str | None = None  # where it runs, if not in a scratch folder
     overhead: int = 0
-    zygote: Callable[[Launch], Launch] | None = None  # for warm starts
+    zygote: Callable[[Launch], Zygote] | None = None  # for warm starts
     executable: str | None = None  # its whole command, if it may be given a zygote later
     runs: int = 0
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
@@ -41,6 +42,7 @@ class Built:
             Path(folder, name).write_bytes(read_bytes(path))
 
     def for_memory(self, memory: float) -> tuple[list[str], dict[bytes, bytes]]:
+        """Return the command and its extra environment, under a memory limit in MiB."""
         if memory not in self._commands:
             argv, variables = self.command(
                 {
@@ -49,10 +51,6 @@ class Built:
                     "stack": str(int(_stack_bytes(memory) * 0.9) // 1024),
                 }
             )
-            if self.readable is not None:
-                from .sandbox import confine
-
-                argv = confine(argv, self.readable, environment=variables.items())
             encoded = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
             self._commands[memory] = argv, encoded
         return self._commands[memory]
@@ -75,19 +73,25 @@ def start(
     arguments: Sequence[str] = (),
     prefix: Sequence[str] = (),
     folder: Path | None = None,
+    *,
+    is_tool: bool = False,
 ) -> Limited:
+    """Start a program under its limits. Unless it is a tool, its files count as its output."""
     argv, variables = built.for_memory(limits.memory)
-    if built.readable is not None:
-        from .sandbox import with_files
-
-        argv = with_files(argv, Path(workspace.folder))
     launch = Launch(
         [*prefix, *argv, *arguments],
         built.folder or str(folder or workspace.folder),
         {**workspace.environment, **variables} if variables else workspace.environment,
         limits.time,
         _stack_bytes(limits.memory),
+        # A byte to spare, so that a program which survives SIGXFSZ is still seen to be over.
+        _MAX_TOOL_FILE if is_tool else int(limits.output * MIB) + 1,
+        () if is_tool else (workspace.folder,),
     )
+    if built.readable is not None:
+        from .sandbox import confine_run
+
+        launch = confine_run(launch, built.readable, variables, workspace)
     try:
         process = workspace.start(launch, None if arguments or folder else built.zygote)
     except OSError as error:
@@ -100,13 +104,13 @@ def start(
 async def run_tool(
     built: Built, host: Host, seconds: float, arguments: Sequence[str] = ()
 ) -> tuple[Limited, bytes]:
-    """Run with no input. Returns the ended process and its output."""
+    """Run a program with no input, and return the ended process and its output."""
     limits = Allowance(seconds, 4096, seconds, 256, seconds)
     output = bytearray()
     with (
         host.workspace(built) as workspace,
         Watch(host) as watch,
-        start(built, workspace, watch, output.extend, limits, arguments) as tool,
+        start(built, workspace, watch, output.extend, limits, arguments, is_tool=True) as tool,
     ):
         tool.stderr_kept = MIB
         tool.end_input()

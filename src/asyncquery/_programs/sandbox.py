@@ -8,16 +8,25 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from .._core.errors import UsageError
+from .._system.interface import Launch
+from .host import Workspace
+
+MAX_TASKS = 512  # processes and threads at once
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib*", "/etc/ld.so*", "/etc/alternatives", "/etc/java*")
-_SCRATCH_BYTES = 256 << 20
-# Something has to be process 1, which gets no signals. Bubblewrap's own is not waited for, and
-# the program's CPU time would be lost with it.
-_INIT = ("/bin/sh", "-c", '"$@"; exit $?', "sandbox")
+# Something has to be process 1, which gets no signals. Bubblewrap's own is not waited for, and the
+# program's CPU time would be lost with it, as would that of any process that outlived this one.
+# Shells differ in their name for the limit on processes, and each reaps while it awaits a subshell.
+_INIT = f"""[ $$ = 1 ] || exit 1
+{{ ulimit -u {MAX_TASKS} || ulimit -p {MAX_TASKS}; }} 2>/dev/null
+"$@"; status=$?
+while kill -9 -1; do (:); done 2>/dev/null
+exit $status"""
 
 
 def check_available() -> None:
@@ -26,7 +35,8 @@ def check_available() -> None:
     trial = subprocess.run(confine(["true"], []), capture_output=True, stdin=subprocess.DEVNULL)
     if trial.returncode:
         why = trial.stderr.decode("utf-8", "replace").strip()
-        raise UsageError(f"bubblewrap cannot make a sandbox on this machine: {why}")
+        hint = " (it needs version 0.5 or later)" if "Unknown option" in why else ""
+        raise UsageError(f"bubblewrap cannot make a sandbox on this machine: {why}{hint}")
 
 
 def check_hidden(secret: Path, readable: Iterable[Path]) -> None:
@@ -40,7 +50,7 @@ def check_hidden(secret: Path, readable: Iterable[Path]) -> None:
 
 
 def toolchain(command: str) -> list[Path]:
-    """The folders that a compiler or interpreter needs, where it is not the system's own."""
+    """List the folders that a compiler or interpreter needs, where it is not the system's own."""
     if command == sys.executable:
         return [Path(sys.prefix), Path(sys.base_prefix)]
     found = shutil.which(command)
@@ -57,40 +67,53 @@ def toolchain(command: str) -> list[Path]:
 
 
 def our_folders() -> list[Path]:
-    """Where this package lies, which is outside the environment if it is installed editable."""
+    """List where this package lies, which an editable install leaves outside the environment."""
     specs = map(find_spec, ("asyncquery", "asyncquery.solvers"))
     return [Path(spec.origin).parent for spec in specs if spec and spec.origin]
 
 
 def confine(
-    argv: Sequence[str],
-    readable: Iterable[Path],
-    writable: Path | None = None,
-    environment: Iterable[tuple[str, str]] = (),
+    argv: Sequence[str], readable: Iterable[Path], writable: Path | None = None
 ) -> list[str]:
+    """Wrap the command of a tool, such as a compiler, which may write only in `writable`."""
+    mounts = ["--bind", str(writable), str(writable)] if writable else []
+    return _wrap(argv, ["--tmpfs", "/tmp"], readable, [*mounts, "--chdir", str(writable or "/tmp")])
+
+
+def confine_run(
+    launch: Launch, readable: Iterable[Path], variables: dict[bytes, bytes], workspace: Workspace
+) -> Launch:
+    """Wrap a program. Its folder and its /tmp lie in the workspace, where they can be measured."""
+    workspace.is_reusable = False
+    temporary = os.path.join(workspace.root, "tmp")
+    os.makedirs(temporary, exist_ok=True)
+    last = ["--bind", workspace.folder, "/work.d", "--chdir", "/work.d"]
+    for name, value in variables.items():
+        last += ["--setenv", os.fsdecode(name), os.fsdecode(value)]
+    argv = _wrap(launch.argv, ["--bind", temporary, "/tmp"], readable, last)
+    return replace(launch, argv=argv, scratch=launch.scratch and (workspace.root,), wrappers=2)
+
+
+def _wrap(
+    argv: Sequence[str], first: list[str], readable: Iterable[Path], last: list[str]
+) -> list[str]:
+    """Make bubblewrap's command. A later mount goes on top of an earlier one."""
     command = [str(shutil.which("bwrap")), "--unshare-all", "--die-with-parent", "--as-pid-1"]
-    command += ["--cap-drop", "ALL", "--clearenv", "--proc", "/proc", "--dev", "/dev"]
+    command += ["--cap-drop", "ALL", "--clearenv", "--proc", "/proc", "--dev", "/dev", *first]
+    variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": "/tmp", "LANG": "C.UTF-8"}
+    for name, value in {**variables, "RUSTUP_HOME": str(_rustup_home())}.items():
+        command += ["--setenv", name, value]
     for folder in _system():
         command += ["--ro-bind", str(folder), str(folder)]
-    for folder in [Path("/tmp"), Path("/work.d"), *_masked()]:
-        command += ["--size", str(_SCRATCH_BYTES), "--tmpfs", str(folder)]
+    masked = _masked()
+    for folder in masked:
+        command += ["--tmpfs", str(folder)]
     for path in readable:
         command += ["--ro-bind-try", str(path), str(path)]
-    if writable is not None:
-        command += ["--bind", str(writable), str(writable)]
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": "/tmp", "LANG": "C.UTF-8"}
-    variables.update(environment, RUSTUP_HOME=str(_rustup_home()))
-    for name, value in variables.items():
-        command += ["--setenv", name, value]
-    command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(writable or "/work.d")]
-    return [*command, *_INIT, *argv]
-
-
-def with_files(command: list[str], folder: Path) -> list[str]:
-    """A confined command that finds what is in this folder in its own, read-only."""
-    place = command.index("--remount-ro")
-    binds = [x for path in folder.iterdir() for x in ("--ro-bind", path, f"/work.d/{path.name}")]
-    return [*command[:place], *map(str, binds), *command[place:]]
+    command += last
+    for folder in [*masked, Path("/dev"), Path("/")]:
+        command += ["--remount-ro", str(folder)]
+    return [*command, "/bin/sh", "-c", _INIT, "sandbox", *argv]
 
 
 def _system() -> list[Path]:
@@ -102,7 +125,7 @@ def _shown(path: Path) -> bool:
 
 
 def _masked() -> list[Path]:
-    """The user's own folders, where they lie inside the system's, as /usr/src/app does."""
+    """List the user's own folders that lie inside the system's, as /usr/src/app does."""
     return [path for path in (Path.home(), Path.cwd()) if _shown(path) and len(path.parts) > 3]
 
 

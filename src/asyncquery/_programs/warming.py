@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import shutil
 import stat
+import threading
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,26 +16,52 @@ from pathlib import Path
 
 from .._core.errors import UsageError
 from .._system.interface import ZYGOTE, Launch
+from .._system.zygote import HARMLESS
 from .cache import cached, fingerprint
-from .host import Host
+from .host import Host, Zygote
 from .launching import Built, command, run_tool
 
-FRESH_RUNS = 20  # of a native program. Fewer would not repay the look at its libraries.
 NATIVE_SOURCE = Path(__file__).parent.with_name("_system") / "zygote.c"
 
+# At this pace 150 runs see 70 seeds or layouts, so a bug of one in eight has 1 in 10,000 to hide.
+_SLOW_PACE = 32
+_QUICK_PACE = 0.1
+_SEES_HASHES = {"set", "frozenset", "hash", "id", "__hash__", "eval", "exec", "__import__"}
+_PARSING = threading.Lock()  # the filters of warnings are global
 _PATIENCE = 30
 _MAX_SEARCHED = 64 << 20
 # Any other library may draw a seed or start a thread as it loads, which would be before the fork.
 _HARMLESS = re.compile(rb"(\S*/ld-|linux-vdso|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so)\S*")
 
 
-def python_zygote(launch: Launch) -> Launch:
-    interpreter, *script = launch.argv
-    return replace(launch, argv=[interpreter, str(NATIVE_SOURCE.with_suffix(".py")), *script])
+def python_zygote(launch: Launch) -> Zygote:
+    interpreter, script = launch.argv
+    zygote = replace(launch, argv=[interpreter, str(NATIVE_SOURCE.with_suffix(".py")), script])
+    with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(Path(script).read_bytes())
+        if not any(map(_may_see_hashes, ast.walk(tree))):
+            return Zygote(zygote, _QUICK_PACE)
+    return Zygote(zygote, _SLOW_PACE)
+
+
+def _may_see_hashes(node: ast.AST) -> bool:
+    """Tell whether a piece of a script could depend on the hash seed, or on addresses."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name in _SEES_HASHES
+        case ast.Import(names=names):
+            return not {alias.name for alias in names} <= {*HARMLESS, "sys", "os"}
+        case ast.ImportFrom(module=module):
+            return module not in {*HARMLESS, "sys", "os"}
+        case ast.BinOp():  # on the views of dictionaries, operators make sets
+            calls = [x.func for x in (node.left, node.right) if isinstance(x, ast.Call)]
+            return any(isinstance(x, ast.Attribute) and x.attr in ("keys", "items") for x in calls)
+    return isinstance(node, (ast.Set, ast.SetComp))
 
 
 async def object_to_link(host: Host) -> list[str]:
-    """What a static program needs in order to be its own zygote, if it can be had."""
+    """Return the object file that makes a static program its own zygote, if it can be built."""
     path = await _compiled("zygote.o", ["-c"], host)
     return [path] if path else []
 
@@ -40,7 +69,7 @@ async def object_to_link(host: Host) -> list[str]:
 async def note_run(built: Built, host: Host) -> None:
     """Give a native program its zygote, once it turns out to run often."""
     built.runs += 1
-    if built.runs != FRESH_RUNS or built.executable is None or not host.system.can_fork:
+    if built.runs != _SLOW_PACE or built.executable is None or not host.system.can_fork:
         return
     with suppress(OSError):  # it then goes on starting afresh
         is_set_id = os.stat(built.executable).st_mode & (stat.S_ISUID | stat.S_ISGID)
@@ -51,11 +80,13 @@ async def note_run(built: Built, host: Host) -> None:
         if not content.startswith(b"\x7fELF"):
             return
         if ZYGOTE + b"=" in content:
-            built.zygote = lambda launch: launch
+            built.zygote = lambda launch: Zygote(launch, _SLOW_PACE)
         elif library := await _library_to_preload(built.executable, host):
             # Symbols are then looked up once, and not in every fork.
             preload = {b"LD_PRELOAD": os.fsencode(library), b"LD_BIND_NOW": b"1"}
-            built.zygote = lambda launch: replace(launch, environment=launch.environment | preload)
+            built.zygote = lambda launch: Zygote(
+                replace(launch, environment=launch.environment | preload), _SLOW_PACE
+            )
 
 
 async def _library_to_preload(executable: str, host: Host) -> str | None:

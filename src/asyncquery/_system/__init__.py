@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 
 
 def current() -> System:
+    """Choose the best route that this machine allows."""
+    warning = ""
     if sys.platform == "linux" and not os.environ.get("ASYNCQUERY_PORTABLE"):
         from . import linux
 
-        if linux.is_usable():
+        if not (missing := linux.missing_feature()):
             return linux.Linux()
+        warning = f"{missing}, so limits are only sampled, and a forgotten flush shows as TLE"
     from .portable import Portable
 
-    return Portable()
+    return Portable(warning)

@@ -7,25 +7,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-# Every process that we start carries this variable, and so do its descendants, even those that
-# leave its process group. Nested owners extend the value.
-OWNER = "ASYNCQUERY_OWNER"
 ZYGOTE = b"ASYNCQUERY_ZYGOTE"  # the variable that gives a zygote its control socket
 
 
 @dataclass(slots=True)
 class Launch:
+    """How to start a program."""
+
     argv: Sequence[str]
     folder: str | None
     environment: dict[bytes, bytes]
-    cpu: float | None = None  # a backstop, for when we are killed before the child is
+    cpu: float | None = None  # a backstop, for when we are stopped and the child is not
     stack: int | None = None  # bytes
+    file_size: int | None = None  # bytes, for any one file
+    scratch: Sequence[str] = ()  # folders that it writes in; with none, `written` is not counted
+    wrappers: int = 0  # processes that stand between us and the program, as a sandbox's do
 
 
 class Usage(NamedTuple):
+    """What a program has used so far, over all of its processes."""
+
     cpu: float = 0.0
     memory: float | None = None  # peak, in MiB
     starved: float = 0.0  # seconds spent ready to run, with no core to run on
+    written: float = 0.0  # to files, in MiB
+    tasks: int = 0  # the most processes and threads seen at once
 
 
 class Stall(enum.IntEnum):
@@ -56,10 +62,13 @@ class Process(Protocol):
     def usage(self) -> Usage: ...
 
     def own_memory(self) -> float | None:
-        """The child's peak alone, which is quicker to read than `usage`."""
+        """Return the first process's peak alone, which is quicker to read than `usage`."""
 
     def stall(self, inputs: Sequence[int]) -> Stall:
-        """Whether it waits to read one of these pipes, given as descriptors of ours."""
+        """Tell whether it waits to read one of these pipes, given as descriptors of ours."""
+
+    def kill(self) -> None:
+        """Start to kill it. Once `exit` is readable, `reap` has nothing to wait for."""
 
     def reap(self) -> tuple[int, Usage]:
         """Kill all that is left, and return the exit status: negative for a signal."""
@@ -74,32 +83,37 @@ class Poller(Protocol):
         """Block until some descriptors are ready. The first of each pair is the descriptor."""
 
     async def wait(self, timeout: float) -> list[tuple[int, int]]:
-        """The same, while the event loop does other work."""
+        """Do as `poll` does, while the event loop does other work."""
 
     def close(self) -> None: ...
 
 
-class Placement(Protocol):
-    """Keeps a conversation on one core. Only for a process that is ours alone."""
+class Forker(Protocol):
+    """A zygote: a program that is up, has run none of its own code, and forks for each run."""
 
-    def review(self, processes: Sequence[Process], round_trips: int) -> None:
-        """Called every few milliseconds while these processes talk."""
+    is_up: bool
 
-    def finish(self, round_trips: int) -> None: ...
+    def start(self, launch: Launch) -> Process:
+        """Raise ConnectionError or TimeoutError if the zygote has gone or hangs."""
 
-    def release(self) -> None: ...
+    def stop(self) -> object: ...
 
 
 class System(Protocol):
     can_fork: bool
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
+    warning: str  # for the user, if this route is a fallback
 
-    def start(self, launch: Launch, dedicated: bool) -> Process:
-        """`dedicated` says that no other thread minds a brief change of folder."""
+    def start(self, launch: Launch) -> Process:
+        """Start a program. Any thread may call this."""
+
+    def start_zygote(self, launch: Launch) -> Forker:
+        """Start a program as a zygote, where `can_fork` allows it."""
+
+    def close(self) -> None:
+        """Let go of what was kept for later starts."""
 
     def poller(self) -> Poller: ...
-
-    def placement(self) -> Placement | None: ...
 
     def restart_with_trimmable_heap(self) -> None:
         """Run our own command again in this process, if that lets `trim_heap` do more."""
@@ -108,4 +122,4 @@ class System(Protocol):
         """Hand freed memory back to the system."""
 
     def starved(self) -> float:
-        """How long the calling thread has waited for a core, in all."""
+        """Return how long the calling thread has waited for a core, in all."""

@@ -13,32 +13,43 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from errno import EAGAIN
+from functools import lru_cache
 from typing import IO, Any
 
 import anyio.to_thread
 import psutil
 
 from .._core.limits import MIB
-from .interface import OWNER, Launch, Placement, Poller, Process, Stall, Usage
-from .stack import InheritedStack
+from .interface import Forker, Launch, Poller, Process, Stall, Usage
+from .scratch import Growth
 
 _CHUNK = 1 << 16
+# Each program gets this variable, which marks even the descendants that leave its process group.
+# Nested owners extend the value.
+_OWNER = "ASYNCQUERY_OWNER"
+_STARTING = threading.Lock()
 
 
 class Portable:
     can_fork = has_recent_glibc = False
 
-    def start(self, launch: Launch, dedicated: bool) -> Process:
+    def __init__(self, warning: str) -> None:
+        self.warning = warning
+
+    def start(self, launch: Launch) -> Process:
         return Child(launch)
+
+    def start_zygote(self, launch: Launch) -> Forker:
+        raise ConnectionError("there are no zygotes on the portable route")
+
+    def close(self) -> None:
+        pass
 
     def poller(self) -> Poller:
         return Selector()
-
-    def placement(self) -> Placement | None:
-        return None
 
     def restart_with_trimmable_heap(self) -> None:
         pass
@@ -50,18 +61,36 @@ class Portable:
         return 0.0
 
 
+@contextmanager
+def _stack_limit(size: int | None) -> Iterator[None]:
+    """Raise our own limit while a child starts, since the limit at exec lays out its memory."""
+    with _STARTING, ExitStack() as undo:
+        if size is not None and sys.platform != "win32":
+            import resource
+
+            _, hard = before = resource.getrlimit(resource.RLIMIT_STACK)
+            size = size if hard == resource.RLIM_INFINITY else min(size, hard)
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_STACK, (size, hard))
+                undo.callback(resource.setrlimit, resource.RLIMIT_STACK, before)
+        yield
+
+
 class Child:
     ends_with_its_peak = False
 
     def __init__(self, launch: Launch) -> None:
         environment = {os.fsdecode(k): os.fsdecode(v) for k, v in launch.environment.items()}
-        self._mark = environment[OWNER]
+        self._mark = environment[_OWNER] = os.environ.get(_OWNER, "") + os.urandom(6).hex()
         self._started = time.time()
-        self._used = Usage()
+        self._growth = Growth(launch.scratch)
+        self._used, self._final_cpu = Usage(), 0.0
+        self._known: dict[psutil.Process, float] = {}  # every process ever seen, with its CPU time
+        self._sampled = self._advanced = time.perf_counter()
         self._threads: list[threading.Thread] = []
         with ExitStack() as undo:
             pairs = [[undo.enter_context(end) for end in socket.socketpair()] for _ in range(4)]
-            with InheritedStack(launch.stack):
+            with _stack_limit(launch.stack):
                 self._child = subprocess.Popen(
                     launch.argv,
                     stdin=subprocess.PIPE,
@@ -101,7 +130,7 @@ class Child:
             with suppress(ChildProcessError):
                 _, status, used = os.wait4(self.pid, 0)
                 self._child.returncode = os.waitstatus_to_exitcode(status)
-                self._used = self._used._replace(cpu=used.ru_utime + used.ru_stime)
+                self._final_cpu = used.ru_utime + used.ru_stime
 
     def read(self, descriptor: int, size: int, /) -> bytes:
         try:
@@ -119,16 +148,32 @@ class Child:
         with suppress(psutil.Error):
             if self._child.returncode is None:
                 child = psutil.Process(self.pid)
-                return [child, *child.children(recursive=True)]
-        return []
+                for member in (child, *child.children(recursive=True)):
+                    self._known.setdefault(member, 0.0)
+        return [member for member in self._known if member.is_running()]
 
     def usage(self) -> Usage:
         cpu = memory = 0.0
+        tasks, is_runnable, before = 0, False, self._used
         for member in self._family():
-            with suppress(psutil.Error):
-                cpu += sum(member.cpu_times()[:4])
+            with suppress(psutil.Error), member.oneshot():
+                times = member.cpu_times()
+                self._known[member] = times.user + times.system
+                cpu += sum(times[:4])
                 memory += member.memory_info().rss / MIB
-        return Usage(cpu, memory or None)
+                tasks += member.num_threads()
+                is_runnable |= _is_runnable(member)
+        cpu, now = max(cpu, before.cpu, sum(self._known.values())), time.perf_counter()
+        if cpu > before.cpu:
+            self._advanced = now
+        starved = before.starved
+        # Elsewhere than on Linux a sleeping process looks runnable too, so more is asked there.
+        if is_runnable and (psutil.LINUX or (now < self._advanced + 1 and _is_machine_full())):
+            starved = max(0.0, starved + now - self._sampled - (cpu - before.cpu))
+        self._sampled = now
+        memory, tasks = max(memory, before.memory or 0), max(tasks, before.tasks)
+        self._used = Usage(cpu, memory or None, starved, self._growth.measure() / MIB, tasks)
+        return self._used
 
     def own_memory(self) -> float | None:
         return self.usage().memory
@@ -136,21 +181,40 @@ class Child:
     def stall(self, inputs: Sequence[int]) -> Stall:
         return Stall.UNKNOWN
 
-    def reap(self) -> tuple[int, Usage]:
+    def kill(self) -> None:
         doomed = self._family()
         if sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
-        for other in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                is_new = other.create_time() >= self._started - 2  # some clocks count in seconds
-                if is_new and other.environ().get(OWNER, "").startswith(self._mark):
-                    doomed.append(other)
         for member in doomed:
             with suppress(psutil.Error):
                 member.kill()
+
+    def reap(self) -> tuple[int, Usage]:
+        for other in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                is_new = other.create_time() >= self._started - 2  # some clocks count in seconds
+                if is_new and other.environ().get(_OWNER, "").startswith(self._mark):
+                    self._known.setdefault(other, 0.0)
+        used = self.usage()
+        self.kill()
         self._threads[-1].join()
-        return self._child.returncode, self._used
+        return self._child.returncode, used._replace(cpu=max(used.cpu, self._final_cpu))
+
+
+def _is_runnable(process: psutil.Process) -> bool:
+    """Tell whether any thread is. On Linux, a process's status is only that of its first."""
+    members = [psutil.Process(x.id) for x in process.threads()] if psutil.LINUX else [process]
+    return any(member.status() == psutil.STATUS_RUNNING for member in members)
+
+
+@lru_cache(1)
+def _load(tenth_of_a_second: int) -> float:
+    return psutil.cpu_percent()
+
+
+def _is_machine_full() -> bool:
+    return _load(int(time.perf_counter() * 10)) > 90
 
 
 def _into_pipe(source: socket.socket, pipe: IO[bytes]) -> None:
@@ -184,7 +248,8 @@ class Selector:
         return [(key.fd, events) for key, events in self._selector.select(timeout)]
 
     async def wait(self, timeout: float) -> list[tuple[int, int]]:
-        return await anyio.to_thread.run_sync(self.poll, timeout)
+        # With the loop's own limiter, a crowd of runs would take turns at 40 threads.
+        return await anyio.to_thread.run_sync(self.poll, timeout, limiter=anyio.CapacityLimiter(1))
 
     def close(self) -> None:
         self._selector.close()

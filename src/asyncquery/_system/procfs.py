@@ -9,11 +9,14 @@ from .._core.errors import is_shortage
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 
-def read(path: str, size: int = 1 << 13) -> bytes:
+def read(path: str, size: int = 1 << 13, whole: bool = False) -> bytes:
     try:
         descriptor = os.open("/proc/" + path, os.O_RDONLY)
         try:
-            return os.read(descriptor, size)
+            data = os.read(descriptor, size)
+            while whole and data and (more := os.read(descriptor, size)):
+                data += more
+            return data
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -36,51 +39,44 @@ def threads(pid: int) -> list[int]:
         return []
 
 
-def family(pid: int) -> dict[int, list[int]]:
-    """A process and its descendants, each with its threads."""
+def children(pid: int, thread: int = 0) -> list[int]:
+    """List the children of one thread, by default the first."""
+    return list(map(int, read(f"{pid}/task/{thread or pid}/children", whole=True).split()))
+
+
+def descendants(pid: int) -> dict[int, list[int]]:
+    """List what descends from a process with one thread, eldest first, each with its threads."""
     found = {}
-    pending = [pid]
+    pending = children(pid)
     for member in pending:
         found[member] = threads(member)
         for thread in found[member]:
-            pending += map(int, read(f"{member}/task/{thread}/children").split())
+            pending += children(member, thread)
     return found
 
 
 def stat(path: int | str) -> list[bytes]:
-    """The fields after the name, so field 3 of proc(5) comes first."""
+    """Return the fields after the name, so field 3 of proc(5) comes first."""
     return read(f"{path}/stat").rpartition(b")")[2].split()
 
 
-def cpu_time(pid: int) -> float:
-    """Its own, and that of the children that it has waited for."""
-    return sum(map(int, stat(pid)[11:15])) / _TICKS_A_SECOND
+def cpu_time(pid: int, own: bool = True) -> float:
+    """Add up the CPU time of the children that a process has waited for, and its own."""
+    return sum(map(int, stat(pid)[11 if own else 13 : 15])) / _TICKS_A_SECOND
+
+
+def number(path: str, key: bytes) -> int:
+    """Return the number that follows `key` in a file, or 0."""
+    rest = read(path).partition(key)[2]
+    return int(rest.split(None, 1)[0]) if rest else 0
 
 
 def memory(pid: int, key: bytes = b"VmHWM:") -> float | None:
-    _, found, rest = read(f"{pid}/status").partition(key)
-    return int(rest.split(None, 1)[0]) / 1024 if found else None
+    """Return one of a process's sizes in MiB, by default its peak."""
+    return number(f"{pid}/status", key) / 1024 or None
 
 
 def schedule(path: int | str) -> tuple[float, int]:
-    """A thread's seconds spent waiting for a core, and how many turns it has had on one."""
+    """Return a thread's seconds spent waiting for a core, and its number of turns on one."""
     fields = read(f"{path}/schedstat").split()
     return (int(fields[1]) / 1e9, int(fields[2])) if fields else (0.0, 0)
-
-
-def newer_than(pid: int) -> list[int]:
-    """The processes that may have been started since this one."""
-    newest = int((read("loadavg").split() or [b"0"])[-1])
-    if 0 <= newest - pid <= 32:
-        return list(range(pid + 1, newest + 1))
-    alive = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    return [other for other in alive if other > pid or newest < pid]  # numbers wrap around
-
-
-def idle_time() -> dict[int, float]:
-    lines = [line.split() for line in read("stat", 1 << 17).splitlines()[1:]]
-    return {
-        int(fields[0][3:]): int(fields[4]) / _TICKS_A_SECOND
-        for fields in lines
-        if len(fields) > 4 and fields[0].startswith(b"cpu")
-    }

@@ -1,4 +1,7 @@
-"""Starts a program by asking a zygote, zygote.py or zygote.c, to fork. Linux only."""
+"""Starts a program by asking a zygote, zygote.py or zygote.c, to fork. Linux only.
+
+A zygote is itself an ordinary child of a reaper, which therefore gets the orphans of its forks.
+"""
 
 from __future__ import annotations
 
@@ -6,84 +9,86 @@ import os
 import signal
 import socket
 import struct
-import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
-from .interface import ZYGOTE, Launch, Usage
-from .linux import Child
-from .stack import InheritedStack
-
-# Forks share the zygote's addresses and hash seed, so it is replaced now and then.
-_MAX_FORKS = 200
-_PATIENCE = 30
+from . import procfs
+from .children import Child
+from .interface import ZYGOTE, Launch, Process
+from .parents import PATIENCE, Ending, Reaper
+from .reaper import ENDED
 
 
 class Warm:
-    """Serves one run at a time of `launch`."""
+    """A zygote, which serves one run at a time."""
 
-    def __init__(self, launch: Launch, as_zygote: Callable[[Launch], Launch]) -> None:
-        self.launch = launch
-        self._forks = 0
-        self._cores = os.sched_getaffinity(0)
-        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._control.settimeout(_PATIENCE)
-        zygote = as_zygote(launch)
+    def __init__(self, zygote: Launch, idle: list[Reaper]) -> None:
+        self.control, theirs = socket.socketpair()
+        self.control.settimeout(PATIENCE)
+        launch = replace(zygote, environment=zygote.environment | {ZYGOTE: b"3"}, scratch=())
         try:
-            # Pipes, so that it buffers its streams as it would for a real run.
-            with theirs, InheritedStack(launch.stack):
-                self._zygote = subprocess.Popen(
-                    zygote.argv,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    cwd=launch.folder,
-                    env=zygote.environment | {ZYGOTE: b"%d" % theirs.fileno()},
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
+            with theirs:
+                self.zygote = Child(launch, idle, [theirs.fileno()])
         except BaseException:
-            self._control.close()
+            self.control.close()
             raise
+        self.is_up = True
+        self._alone = self._sign_of_orphans()
 
-    def is_spent(self) -> bool:
-        return self._forks >= _MAX_FORKS
+    def _sign_of_orphans(self) -> tuple[list[int], list[bytes]]:
+        """Read the reaper's living children, and the page faults of its dead ones."""
+        pid = self.zygote.reaper.pid
+        return procfs.children(pid), procfs.stat(pid)[8:9]
 
-    def start(self) -> Child:
-        """Raises ConnectionError or TimeoutError if the zygote has gone or hangs."""
-        self._forks += 1
-        # A fresh child would inherit the cores that we are on now.
-        if (cores := os.sched_getaffinity(0)) != self._cores:
-            self._cores = cores
-            with suppress(OSError):
-                os.sched_setaffinity(self._zygote.pid, cores)
-        return _Fork(self.launch, self._control)
+    def has_had_orphans(self) -> bool:
+        with suppress(OSError):
+            return self._sign_of_orphans() != self._alone
+        return True
 
-    def close(self) -> None:
-        self._control.close()
-        with self._zygote:
-            self._zygote.kill()
+    def start(self, launch: Launch) -> Process:
+        return _Fork(launch, self)
+
+    def stop(self) -> Ending:
+        """Kill the zygote and all that came of it, and return what the orphans used."""
+        if not self.is_up:
+            return Ending()
+        self.is_up = False
+        self.zygote.kill()
+        orphans = self.zygote.collect()[1]
+        for descriptor in (self.zygote.stdin, self.zygote.stdout, self.zygote.stderr):
+            os.close(descriptor)
+        self.control.close()
+        return orphans
 
 
 class _Fork(Child):
-    ends_with_its_peak = True  # its parent is small
+    ends_with_its_peak = True
 
-    def __init__(self, launch: Launch, control: socket.socket) -> None:
-        self._control = control
-        super().__init__(launch, self._ask_for_fork)
+    def __init__(self, launch: Launch, warm: Warm) -> None:
+        self._warm, self.reaper = warm, warm.zygote.reaper
+        super().__init__(launch, [])
 
-    def _ask_for_fork(self, ends: list[int]) -> int:
-        socket.send_fds(self._control, [b"fork"], ends)
-        answer = self._control.recv(64)
-        if not answer:
+    def _spawn(self, ends: list[int]) -> tuple[int, int]:
+        control = self._warm.control
+        socket.send_fds(control, [b"f"], ends)
+        if not (answer := control.recv(4)):
             raise ConnectionError("the zygote has ended")
-        return int.from_bytes(answer, sys.byteorder)
+        return int.from_bytes(answer, sys.byteorder), control.fileno()
 
-    def _collect(self) -> tuple[int, Usage]:
-        with suppress(OSError):
-            self._control.send(b"reap")
-            if answer := self._control.recv(128):
-                status, cpu, memory = struct.unpack("3d", answer)
-                return os.waitstatus_to_exitcode(int(status)), Usage(cpu, memory / 1024)
-        return -signal.SIGKILL, Usage()  # the program killed its parent
+    def family(self) -> dict[int, list[int]]:
+        family = super().family()
+        family.pop(self._warm.zygote.pid, None)
+        return family
+
+    def kill(self) -> None:
+        if not self.has_ended():  # or else its id is free for another process
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    def collect(self) -> tuple[Ending, Ending]:
+        try:
+            own = Ending._make(ENDED.unpack(self._warm.control.recv(ENDED.size)))
+        except (OSError, struct.error):  # the program has killed its parent
+            return Ending(), self._warm.stop()
+        return own, self._warm.stop() if self._warm.has_had_orphans() else Ending()

@@ -4,7 +4,6 @@
 // A contest program may well define its own `read` or `fork`, so those are reached by other names.
 
 #define _GNU_SOURCE
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -47,7 +46,8 @@ static void shift_heap(void) {
 }
 
 static void become_case(int control, const int ends[3]) {
-    int pid = syscall(SYS_setsid);
+    int pid = syscall(SYS_getpid);
+    syscall(SYS_setpgid, 0, 0);
     syscall(SYS_write, control, &pid, sizeof pid);
     syscall(SYS_close, control);
     for (int number = 0; number < 3; number++) {
@@ -57,19 +57,13 @@ static void become_case(int control, const int ends[3]) {
     shift_heap();
 }
 
-// Not reaped until we are told to, so that its number cannot pass to another process.
 static void reap(int control, pid_t pid) {
-    char text[16];
-    if (syscall(SYS_read, control, text, sizeof text) <= 0) {
-        syscall(SYS_kill, pid, SIGKILL);
-        _Exit(0);
-    }
     int status;
     struct rusage used;
     if (syscall(SYS_wait4, pid, &status, 0, &used) < 0) _Exit(1);
     double seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
     double microseconds = used.ru_utime.tv_usec + used.ru_stime.tv_usec;
-    double ending[] = {status, seconds + microseconds / 1e6, used.ru_maxrss};
+    double ending[] = {status, seconds + microseconds / 1e6, used.ru_maxrss, used.ru_oublock};
     syscall(SYS_write, control, ending, sizeof ending);
 }
 

@@ -28,7 +28,7 @@ def serve(control: _socket.socket) -> None:
         ends = memoryview(attached[0][2]).cast("i").tolist()
         pid = os.fork()
         if pid == 0:
-            os.setsid()
+            os.setpgid(0, 0)
             control.send(_struct.pack("i", os.getpid()))
             control.close()
             for number, end in enumerate(ends):
@@ -37,12 +37,9 @@ def serve(control: _socket.socket) -> None:
             return
         for end in ends:
             os.close(end)
-        # Not reaped until we are told to, so that its number cannot pass to another process.
-        if not control.recv(16):
-            os.kill(pid, 9)
-            os._exit(0)
         _, status, used = os.wait4(pid, 0)
-        control.send(_struct.pack("3d", status, used.ru_utime + used.ru_stime, used.ru_maxrss))
+        cpu = used.ru_utime + used.ru_stime
+        control.send(_struct.pack("4d", status, cpu, used.ru_maxrss, used.ru_oublock))
 
 
 def status_of(error: BaseException) -> int:
@@ -67,7 +64,7 @@ def flush() -> bool:
 
 
 def shut_down(status: int, warm_modules: int) -> None:
-    """What a script can observe of the interpreter's exit, which in full costs more than a case."""
+    """Do what a script can observe of the interpreter's exit. In full it costs more than a case."""
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
@@ -96,16 +93,12 @@ def main() -> None:
     if sys.stdlib_module_names.isdisjoint(name.split(".")[0] for name in os.listdir(folder)):
         for name in HARMLESS.intersection(code.co_names):
             __import__(name)
-    ours = sys.modules["__main__"]  # noqa: F841 (held, or its globals would be cleared)
+    ours = sys.modules["__main__"]  # held, or its globals would be cleared
     theirs = sys.modules["__main__"] = Module("__main__")
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", script)
-    vars(theirs).update(
-        __file__=script,
-        __cached__=None,
-        __loader__=loader,
-        __annotations__={},
-        __builtins__=sys.modules["builtins"],
-    )
+    # Which of these a script starts with depends on the version of Python.
+    vars(theirs).update((key, value) for key, value in vars(ours).items() if key[:2] == "__")
+    vars(theirs).update(__doc__=None, __file__=script, __loader__=loader)
     del theirs
     warm_modules = len(sys.modules)
     gc.freeze()

@@ -1,0 +1,137 @@
+"""A program on Linux: plain pipes, a reaper for its parent, and /proc for what it uses.
+
+The event loops' own subprocess support would not do. It reaps the child, losing its CPU time, and
+uvloop hands it sockets, on which opening /dev/stdin fails.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+
+from .._core.limits import MIB
+from . import procfs, stall
+from .interface import Launch, Stall, Usage
+from .parents import Ending, Reaper
+from .scratch import Growth
+
+# The kernel counts bytes written to disks by whole pages or more, and metadata with them.
+_DISK_SLACK = 4 * MIB
+
+
+class Child:
+    """A program that is started afresh. It borrows its parent from `idle`, if one is there."""
+
+    ends_with_its_peak = False  # one under the reaper's own, about 6 MiB, cannot be told from that
+    read = staticmethod(os.read)
+    write = staticmethod(os.write)
+
+    def __init__(self, launch: Launch, idle: list[Reaper], extra: Sequence[int] = ()) -> None:
+        self._launch, self._idle = launch, idle
+        self._growth = Growth(launch.scratch)
+        self._schedules: dict[int, tuple[float, float]] = {}  # of every thread ever seen
+        self._seen = Usage()
+        ours: list[int] = []
+        theirs: list[int] = []
+        try:
+            for number in range(3):
+                reading, writing = os.pipe()
+                ours.append(reading if number else writing)
+                theirs.append(writing if number else reading)
+                os.set_blocking(ours[-1], False)
+            self.stdin, self.stdout, self.stderr = ours
+            self.pid, self.exit = self._spawn([*theirs, *extra])
+            ours = []
+        finally:
+            for descriptor in ours + theirs:
+                os.close(descriptor)
+
+    def _spawn(self, ends: list[int]) -> tuple[int, int]:
+        try:
+            self.reaper = self._idle.pop()
+        except IndexError:
+            self.reaper = Reaper()
+        try:
+            return self.reaper.spawn(self._launch, ends), self.reaper.control.fileno()
+        except BaseException:
+            self.reaper.close()
+            raise
+
+    def close(self, descriptor: int, /) -> None:
+        if descriptor != self.exit:  # which is the parent's socket, and serves again
+            os.close(descriptor)
+
+    def family(self) -> dict[int, list[int]]:
+        """List the program's processes, orphans included, each with its threads."""
+        # What wraps a program has one child each, so the wrappers come first.
+        return dict(list(self.reaper.descendants().items())[self._launch.wrappers :])
+
+    def usage(self) -> Usage:
+        cpu = self.reaper.reaped_cpu()
+        family = self.family()
+        if self._launch.wrappers:  # process 1 of a sandbox reaps the orphans there
+            cpu += sum(procfs.cpu_time(pid, own=False) for pid in procfs.children(self.pid))
+        cpu += sum(map(procfs.cpu_time, family))
+        for pid, threads in family.items():
+            for thread in threads:
+                if fields := procfs.read(f"{pid}/task/{thread}/schedstat").split():
+                    self._schedules[thread] = int(fields[0]) / 1e9, int(fields[1]) / 1e9
+        # The time of a child that no one waits for is lost when it ends, but for these samples.
+        cpu = max(cpu, sum(ran for ran, _ in self._schedules.values()))
+        peaks = [procfs.number(f"{pid}/status", b"VmHWM:") for pid in family]
+        if len(family) > 1:
+            # Forked processes share pages, which a plain sum would count again and again.
+            peaks.append(sum(procfs.number(f"{pid}/smaps_rollup", b"Pss:") for pid in family))
+        on_disks = sum(procfs.number(f"{pid}/io", b"\nwrite_bytes:") for pid in family)
+        return self._note(cpu, max(peaks, default=0), on_disks, sum(map(len, family.values())))
+
+    def _note(self, cpu: float, peak: float, on_disks: float, tasks: int = 0) -> Usage:
+        seen = self._seen
+        written = max(self._growth.measure(), on_disks - _DISK_SLACK) if self._launch.scratch else 0
+        self._seen = Usage(
+            max(seen.cpu, cpu),
+            max(seen.memory or 0, peak / 1024) or None,
+            sum(waited for _, waited in self._schedules.values()),
+            max(seen.written, written / MIB),
+            max(seen.tasks, tasks),
+        )
+        return self._seen
+
+    def own_memory(self) -> float | None:
+        pids = self.family() if self._launch.wrappers else [self.pid]
+        return max(filter(None, map(procfs.memory, pids)), default=None)
+
+    def stall(self, inputs: Sequence[int]) -> Stall:
+        return stall.probe(self.family, inputs)
+
+    def has_ended(self) -> bool:
+        poll = select.poll()
+        poll.register(self.exit, select.POLLIN)
+        return bool(poll.poll(0))
+
+    def kill(self) -> None:
+        if self._launch.wrappers:  # killing a sandbox loses the counts of all that is in it
+            with suppress(OSError):
+                self.usage()
+        self.reaper.kill()
+
+    def reap(self) -> tuple[int, Usage]:
+        if not self.has_ended():
+            self.kill()
+        own, orphans = self.collect()
+        peak, blocks = max(own.peak, orphans.peak), own.blocks + orphans.blocks
+        used = self._note(own.cpu + orphans.cpu, peak, blocks * 512)
+        return os.waitstatus_to_exitcode(int(own.status)), used
+
+    def collect(self) -> tuple[Ending, Ending]:
+        try:
+            endings = self.reaper.collect()
+        except ConnectionError:  # the program has killed it
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+            return Ending(), Ending()
+        self._idle.append(self.reaper)
+        return endings

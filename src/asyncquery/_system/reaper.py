@@ -1,0 +1,152 @@
+"""The small parent of every program on Linux. It runs as a script, and imports nothing of ours.
+
+A reaper starts one program at a time, with its resource limits already set. It is a subreaper, so
+every orphan becomes its child, to be counted and killed, and that happens even if asyncquery is
+killed first. It is small because the kernel counts a parent's peak memory as its child's.
+
+Starting Python is slow, so the script's first process only forks a reaper for each socket that it
+is sent. `parents.py` is the other end of those sockets.
+"""
+
+# The public modules that wrap these would take as long again to import as Python takes to start.
+import _ctypes
+import _signal  # type: ignore[import-not-found]
+import _socket
+import _struct as struct
+import marshal
+import posix as os
+import resource
+import select
+
+SIZE = struct.Struct("i")  # of the request that follows; 0 asks for the program to be killed
+STARTED = struct.Struct("2i")  # the program's id, or minus an errno; then the reaper's id
+ENDED = struct.Struct("4d")  # wait status, CPU seconds, peak KiB, and blocks written
+
+_EINVAL, _PR_SET_CHILD_SUBREAPER = 22, 36
+
+
+def receive(control: _socket.socket) -> tuple[bytes, list[int]]:
+    """Read a request and the descriptors that come with it, or exit if there will be no more."""
+    head, attached, _, _ = control.recvmsg(SIZE.size, 64, _socket.MSG_CMSG_CLOEXEC)
+    if not head:
+        os._exit(0)
+    (size,) = SIZE.unpack(head)
+    body = control.recv(size, _socket.MSG_WAITALL) if size else b""
+    return body, memoryview(attached[0][2]).cast("i").tolist() if attached else []
+
+
+def spawn(request: bytes, ends: list[int], first_limits: dict[int, tuple[int, int]]) -> int:
+    """Start a program with `ends` as its first descriptors. Return its id, or minus an errno."""
+    argv, folder, environment, cpu, limits = marshal.loads(request)
+    pid = 0
+    try:
+        # The child inherits these. Setting them on it later would race with its first steps.
+        for kind, (soft, hard) in first_limits.items():
+            wanted = limits.get(kind) or soft
+            resource.setrlimit(kind, (wanted if hard < 0 else min(wanted, hard), hard))
+        os.chdir(folder)
+        os.putenv(b"PATH", environment.get(b"PATH", b"/bin:/usr/bin"))
+        actions = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
+        pid = os.posix_spawnp(
+            argv[0], argv, environment, file_actions=actions, setpgroup=0, setsigmask=()
+        )
+        if cpu:
+            resource.prlimit(pid, resource.RLIMIT_CPU, (cpu, cpu))
+    except (OSError, ValueError) as error:
+        pid = pid or -getattr(error, "errno", _EINVAL)
+    for end in ends:
+        os.close(end)
+    return pid
+
+
+def kill_children() -> bool:
+    """Kill each child with its process group, and tell whether any could be killed."""
+    with open("/proc/thread-self/children", "rb") as file:
+        children = list(map(int, file.read().split()))
+    killed = False
+    for pid in children:
+        try:
+            os.kill(pid, _signal.SIGKILL)
+            killed = True
+            if (group := os.getpgid(pid)) != os.getpid():
+                os.killpg(group, _signal.SIGKILL)
+        except OSError:
+            continue
+    return killed
+
+
+def watch(program: int, control: int, signals: int) -> bytes:
+    """Reap until the program ends or `control` speaks, then kill the rest.
+
+    Return what the program used, followed by what its orphans used.
+    """
+    own, orphans = [0.0] * 4, [0.0] * 4
+    is_over = False
+    while True:
+        if not is_over:
+            is_over = control in select.select([control, signals], [], [])[0]
+        if not is_over:
+            os.read(signals, 1024)
+        try:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, used = ended
+                is_over |= pid == program
+                total = own if pid == program else orphans
+                total[0] = status
+                total[1] += used.ru_utime + used.ru_stime
+                total[2] = max(total[2], used.ru_maxrss)
+                total[3] += used.ru_oublock
+        except ChildProcessError:
+            break
+        if is_over:
+            if not kill_children():
+                break
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    if own[2] < resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + 512:
+        own[2] = 0  # this may be our own peak, which says nothing of the program
+    return ENDED.pack(*own) + ENDED.pack(*orphans)
+
+
+def call_libc(name: str, *arguments: object) -> int:
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
+    return _ctypes.call_function(function, arguments)  # type: ignore[no-any-return]
+
+
+def serve(control: _socket.socket) -> None:
+    """Be a reaper until `control` is closed."""
+    os.setsid()
+    call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals = call_libc(
+        "signalfd", -1, struct.pack("Q120x", 1 << _signal.SIGCHLD - 1), os.O_CLOEXEC
+    )
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+    limits = {x: resource.getrlimit(x) for x in (resource.RLIMIT_STACK, resource.RLIMIT_FSIZE)}
+    while True:
+        request, ends = receive(control)
+        if request:
+            pid = spawn(request, ends, limits)
+            try:
+                control.send(STARTED.pack(pid, os.getpid()))
+            finally:
+                if pid > 0:
+                    control.send(watch(pid, control.fileno(), signals))
+
+
+def main() -> None:
+    requests = _socket.socket(fileno=0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Programs inherit ignored signals, and one that signals its parent must not end a reaper.
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
+    while True:
+        _, (control,) = receive(requests)
+        if os.fork() == 0:  # if this fails we end, and are started again when next needed
+            os.dup2(1, 0)
+            serve(_socket.socket(fileno=control))
+        os.close(control)
+
+
+if __name__ == "__main__":
+    main()
