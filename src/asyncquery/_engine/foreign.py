@@ -178,8 +178,6 @@ class Trial:
             else:
                 await self._relay_coroutine(relay, self._solver, rejects)
             await relay.let_judge_finish()
-            if host.placement:
-                host.placement.finish(relay.judge.round_trips)
             failure = relay.failure
             if failure is not None and not (relay.judge.ended and rejects()):
                 message = f"{self._log.progress()}: {failure.message}"

@@ -65,8 +65,6 @@ class ProgramPeer:
                 await self._probe()
             if log.mark > solver.next_review:
                 solver.review()
-            if host.placement and solver.status is None:
-                host.placement.review([solver.process], solver.round_trips)
 
     def _flush(self) -> None:
         if self._outgoing:

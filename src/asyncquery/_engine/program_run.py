@@ -46,6 +46,4 @@ async def judge_program(
         report = await judge_peer(problem, case, peer, log, limits.judge_time)
         if not report.accepted and solver.status is None:
             solver.review()
-    if host.placement:
-        host.placement.finish(solver.round_trips)
     return add_measures(report, [solver])

@@ -79,7 +79,7 @@ class Relay:
     async def with_program(self, solver: Limited, rejects: Rejects) -> None:
         """Until the solver ends, or the judge's exit makes that moot."""
         self._solver, judge = solver, self.judge
-        watch, placement = solver.watch, solver.watch.host.placement
+        watch = solver.watch
         clock = self._log.unobserved_time
         then = clock()
         next_look = 0.0
@@ -112,9 +112,6 @@ class Relay:
             for side in (solver, judge):
                 if now > side.next_review:
                     side.review()
-            if placement:
-                alive = [side.process for side in (solver, judge) if side.status is None]
-                placement.review(alive, solver.round_trips)
         self.failure = solver.fault()
 
     def _can_go_in_step(self, solver: Limited) -> bool:
@@ -206,8 +203,6 @@ class Relay:
         log.judge += log.lap()
         if log.mark > judge.next_review:
             judge.review()
-        if judge.watch.host.placement and judge.status is None:
-            judge.watch.host.placement.review([judge.process], judge.round_trips)
         stall = Stall.NO if is_active else judge.stall()
         if stall is not Stall.NO and judge.watch.catch_up():
             return Stall.NO

@@ -45,7 +45,7 @@ async def build(program: Program, host: Host) -> Built:
             if fault.verdict is not Verdict.CE:  # a watchdog's, which says nothing of the program
                 raise
             host.built[program] = fault
-    built = host.built[program]
+    built: Built | Fault = host.built[program]
     if isinstance(built, Fault):
         raise Fault(built.verdict, built.message, built.detail)
     return built

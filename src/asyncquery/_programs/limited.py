@@ -110,6 +110,7 @@ class Limited(Running):
         if self.status is None:
             used = self.process.usage()
             self._cpu = max(self._cpu, used.cpu)
+            self.final = used
             self._memory = max(self._memory or 0.0, used.memory or 0.0)
             if over := self._over_limit():
                 self._stop(*over)
@@ -178,6 +179,10 @@ class Limited(Running):
             return Verdict.MLE, f"used more than {self.limits.memory:g} MiB of memory"
         if self.cpu_time > self.limits.time:
             return Verdict.TLE, f"used more than {self.limits.time:g} s of CPU time"
+        if self.final.written > self.limits.output or self.status == -signal.SIGXFSZ:
+            return Verdict.OLE, f"wrote more than {self.limits.output:g} MiB to files"
+        if self._wrapped and self.final.tasks > 512:
+            return Verdict.RTE, "had more than 512 processes and threads"
         if self.stderr_size > MAX_STDERR:
             return Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr"
         return None

@@ -21,7 +21,7 @@ from .._engine.watchdog import BEAT, ENTRANCES, GAVE_UP, NONE, RUNNING
 from .._programs.host import Host, remove_tree
 from .._programs.limited import describe_status
 from .._programs.running import Running, Watch
-from .._system.interface import OWNER, Launch, Usage
+from .._system.interface import Launch, Usage
 from .messages import PULSE_BYTES, frame, map_pulse, take_frames
 
 _LOOK_EVERY = 0.1
@@ -56,12 +56,11 @@ class Supervised:
             with self._pulse_path.open("r+b") as file:
                 self._pulse = map_pulse(file)
             stack.callback(delattr, self, "_pulse")
-            mark = os.environ.get(OWNER, "") + os.urandom(6).hex() + "."
-            variables = {**os.environ, "TMPDIR": folder, OWNER: mark}
+            variables = {**os.environ, "TMPDIR": folder}
             environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
             argv = [sys.executable, "-P", "-m", f"{__package__}.worker", str(self._pulse_path)]
             self._watch = stack.enter_context(Watch(host))
-            process = host.system.start(Launch(argv, home, environment, stack=_STACK), False)
+            process = host.system.start(Launch(argv, home, environment, stack=_STACK))
             self._child = stack.enter_context(Running(self._watch, process, self._receive))
             self._child.stderr_kept = 1 << 16
             self.send(sys.path, packed)
