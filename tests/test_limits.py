@@ -1,16 +1,22 @@
 """A program's limits hold over all of its processes, however it is started."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
 from asyncquery import Limits, Program, run, stress
+from asyncquery._programs.host import Host
 from asyncquery._system import current, linux
+from asyncquery._system.counter import CpuCounter
 from asyncquery._system.interface import Launch
 from support import (
     ANSWER,
@@ -93,6 +99,28 @@ async def test_the_time_of_every_child_is_charged(body, sandbox):
     each = f"pipe(ends); {body} outlast_children();".replace("WORK", "while (clock() < 150000)")
     program = c(f"for (int turn = 0; turn < 6; turn++) {{ {each} }} play();", sandbox)
     assert (await run(GUESS, program, limits=Limits(time=0.4, wall=100))).verdict == "TLE"
+
+
+@PLACES
+async def test_brief_children_of_a_process_that_ignores_them_are_charged(sandbox):
+    with closing(CpuCounter(os.getpid(), 0)) as counter:
+        if not counter.is_counting:
+            pytest.skip("needs perf events")
+    each = "pipe(ends); if (!fork()) { while (clock() < 2000); _exit(0); } outlast_children();"
+    body = f"for (int turn = 0; turn < 400; turn++) {{ {each} close(ends[0]); }}"
+    program = c(f"signal(SIGCHLD, SIG_IGN); {body} play();", sandbox)
+    assert (await run(GUESS, program, limits=Limits(time=0.5, wall=100))).verdict == "TLE"
+
+
+async def test_blocking_work_is_finished_even_if_its_task_is_cancelled():
+    begun, done = threading.Event(), []
+    task = asyncio.create_task(
+        Host().run_blocking(lambda: (begun.set(), time.sleep(0.05), done.append(1)))
+    )
+    await asyncio.to_thread(begun.wait)
+    task.cancel()
+    await asyncio.wait([task])
+    assert done == [1]
 
 
 @pytest.mark.parametrize("ending", ["_exit(0)", "close(ends[1]), pause()"])

@@ -17,8 +17,8 @@ facts = [__name__, sys.argv, sys.path[0], __file__, sorted(globals()), hasattr(b
 facts += [sys.stdout.line_buffering, sys.stdout.write_through, "asyncquery" in sys.modules]
 builtins.mark = True
 log = open(__file__ + ".log", "a")
-print(os.getppid(), file=open(__file__ + ".parents", "a"))
-print(random.random(), file=open(__file__ + ".random", "a"))
+print(os.getppid(), file=open(__file__ + ".parents", "a"), flush=True)
+print(random.random(), file=open(__file__ + ".random", "a"), flush=True)
 threading.Thread(target=lambda: (time.sleep(0.01), print("thread", file=log))).start()
 atexit.register(print, facts, file=log)
 """
@@ -26,15 +26,26 @@ atexit.register(print, facts, file=log)
 
 @pytest.mark.parametrize(
     "ending",
-    ["", "sys.exit(3)", "sys.exit('why')", "1 / 0", "os._exit(4)", "os.abort()", "sys.exit(256)"],
+    [
+        "",
+        "sys.exit(3)",
+        "sys.exit('why')",
+        "1 / 0",
+        "os._exit(4)",
+        "os.abort()",
+        "sys.exit(256)",
+        "raise KeyboardInterrupt",
+    ],
 )
-async def test_a_warm_python_behaves_as_a_fresh_one(ending, monkeypatch):
+@pytest.mark.parametrize("language", ["python", "pypy"])
+async def test_a_warm_python_behaves_as_a_fresh_one(language, ending, monkeypatch):
+    need(*["pypy3"] * (language == "pypy"))
     monkeypatch.setattr(warming, "_SLOW_PACE", 1)
     path = write("s.py", WITNESS, SEARCH, "print('!', low)\n", ending)
 
     async def outcomes(warm_start):
         reports = []
-        program = Program(path, warm_start=warm_start)
+        program = Program(path, language=language, warm_start=warm_start)
         await stress(
             GUESS, program, cases=4, keep_going=True, shrink=False, on_report=reports.append
         )

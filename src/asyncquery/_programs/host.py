@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import anyio.lowlevel
+import anyio.to_thread
 
 from .. import _system
 from .._system.interface import Forker, Launch, Process, System
@@ -18,6 +20,8 @@ from .._system.scratch import remove_tree as remove_tree
 # The first hides a missing flush, and real judges don't set it. The rest say where we were started.
 _NOT_PASSED_ON = (b"PYTHONUNBUFFERED", b"PWD", b"OLDPWD", b"_")
 _MAX_FORKS = 200
+
+_T = TypeVar("_T")
 
 
 class Zygote(NamedTuple):
@@ -44,6 +48,34 @@ class Host:
     @cached_property
     def system(self) -> System:
         return _system.current()
+
+    @cached_property
+    def environment(self) -> dict[bytes, bytes]:
+        """Return the variables that every program gets."""
+        variables = {os.fsencode(k): os.fsencode(v) for k, v in os.environ.items()}
+        for name in _NOT_PASSED_ON:
+            variables.pop(name, None)
+        return variables | {b"PYTHONDONTWRITEBYTECODE": b"1"}
+
+    async def run_blocking(self, work: Callable[[], _T]) -> _T:
+        """Call `work` where it keeps no one else's tasks waiting.
+
+        It runs to its end before this returns or raises, even if the task is cancelled.
+        """
+        lock, pending, results = threading.Lock(), [work], []
+
+        def call_once() -> None:
+            with lock:
+                if pending:
+                    results.append(pending.pop()())
+
+        try:
+            if not self.dedicated:
+                with anyio.CancelScope(shield=True):
+                    await anyio.to_thread.run_sync(call_once)
+        finally:
+            call_once()  # no shield holds against asyncio's own `Task.cancel`
+        return results[0]
 
     async def take_break(self) -> None:
         await anyio.lowlevel.checkpoint()
@@ -79,31 +111,46 @@ class Host:
         if "system" in vars(self):
             self.system.close()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if "system" in vars(self):
+            await self.run_blocking(self.__exit__)
+        else:
+            self.__exit__()
+
 
 class Workspace:
-    """A scratch folder and an environment, for one program at a time."""
+    """A scratch folder and an environment, for one program at a time.
+
+    Removing what a program has left can take long, so on a shared loop use `async with`.
+    """
 
     def __init__(self, host: Host, user: object) -> None:
-        import tempfile
-
         self._host = host
         self._user = user
         self.is_reusable = True  # if its folder is left empty
         self._plan: tuple[Launch, Zygote] | None = None
         self._forker: Forker | None = None
         self._runs = self._forks_left = 0
-        # A sandboxed program may open its folder to all, so that lies in one which stays private.
-        self.root = tempfile.mkdtemp(prefix="asyncquery-")
-        self.folder = os.path.join(self.root, "work")
-        os.mkdir(self.folder)
-        variables = {
-            **os.environ,
-            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.folder),
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
-        self.environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
-        for name in _NOT_PASSED_ON:
-            self.environment.pop(name, None)
+
+    @cached_property
+    def root(self) -> str:
+        """Make the folder that holds `folder`, and stays private even if a program opens that."""
+        import tempfile
+
+        return tempfile.mkdtemp(prefix="asyncquery-")
+
+    @cached_property
+    def folder(self) -> str:
+        os.mkdir(folder := os.path.join(self.root, "work"))
+        return folder
+
+    @cached_property
+    def environment(self) -> dict[bytes, bytes]:
+        temporary = dict.fromkeys((b"TMPDIR", b"TEMP", b"TMP"), os.fsencode(self.folder))
+        return self._host.environment | temporary
 
     def start(self, launch: Launch, zygote: Callable[[Launch], Zygote] | None = None) -> Process:
         """Start a program, as a fork if it has a zygote and has run here often enough."""
@@ -134,14 +181,27 @@ class Workspace:
 
     def close(self) -> None:
         self._stop_zygote()
-        remove_tree(self.folder)
-        remove_tree(self.root)
+        for name in ("folder", "root"):
+            if name in vars(self):
+                remove_tree(vars(self)[name])
+
+    def _hand_back(self) -> bool:
+        with suppress(OSError):
+            if self.is_reusable and not os.listdir(self.folder):
+                self._host.take_back(self, self._user)
+                return True
+        return False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with suppress(OSError):
-            if self.is_reusable and not os.listdir(self.folder):
-                return self._host.take_back(self, self._user)
-        return self.close()
+        if not self._hand_back():
+            self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if not self._hand_back():
+            await self._host.run_blocking(self.close)

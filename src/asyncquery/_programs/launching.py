@@ -74,9 +74,15 @@ def start(
     prefix: Sequence[str] = (),
     folder: Path | None = None,
     *,
+    hidden: Sequence[Path] = (),
+    shared: Sequence[Path] = (),
     is_tool: bool = False,
 ) -> Limited:
-    """Start a program under its limits. Unless it is a tool, its files count as its output."""
+    """Start a program under its limits. Unless it is a tool, its files count as its output.
+
+    In a sandbox it cannot read the files and folders in `hidden`, and can open the FIFOs in
+    `shared` at the same paths. This may block for some milliseconds, and any thread may call it.
+    """
     argv, variables = built.for_memory(limits.memory)
     launch = Launch(
         [*prefix, *argv, *arguments],
@@ -91,7 +97,7 @@ def start(
     if built.readable is not None:
         from .sandbox import confine_run
 
-        launch = confine_run(launch, built.readable, variables, workspace)
+        launch = confine_run(launch, workspace, variables, built.readable, hidden, shared)
     try:
         process = workspace.start(launch, None if arguments or folder else built.zygote)
     except OSError as error:

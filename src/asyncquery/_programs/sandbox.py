@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import shutil
+import stat
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
+from functools import cache
 from pathlib import Path
 
 from .._core.errors import UsageError
 from .._system.interface import Launch
+from .hiding import places_of, secrets_among, without_secrets
 from .host import Workspace
 
 MAX_TASKS = 512  # processes and threads at once
@@ -21,32 +25,35 @@ MAX_TASKS = 512  # processes and threads at once
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib*", "/etc/ld.so*", "/etc/alternatives", "/etc/java*")
 # Something has to be process 1, which gets no signals. Bubblewrap's own is not waited for, and the
 # program's CPU time would be lost with it, as would that of any process that outlived this one.
-# Shells differ in their name for the limit on processes, and each reaps while it awaits a subshell.
-_INIT = f"""[ $$ = 1 ] || exit 1
-{{ ulimit -u {MAX_TASKS} || ulimit -p {MAX_TASKS}; }} 2>/dev/null
+# A shell reaps those while it awaits a subshell.
+_INIT = """\
 "$@"; status=$?
-while kill -9 -1; do (:); done 2>/dev/null
+[ $$ = 1 ] && while kill -9 -1; do (:); done 2>/dev/null
 exit $status"""
+_LIMIT_TASKS = f"{{ ulimit -u {MAX_TASKS} || ulimit -p {MAX_TASKS}; }} 2>/dev/null\n"  # bash, dash
+_PROBING = threading.Lock()
 
 
 def check_available() -> None:
-    if shutil.which("bwrap") is None:
+    """Raise UsageError unless a sandbox can be made. Only the first success takes any time."""
+    with _PROBING:
+        _probe(_bubblewrap(os.environ.get("PATH")))
+
+
+@cache
+def _bubblewrap(search_path: str | None) -> str:
+    if (found := shutil.which("bwrap", path=search_path)) is None:
         raise UsageError("the sandbox needs Linux and bubblewrap (Debian: apt install bubblewrap)")
+    return found
+
+
+@cache
+def _probe(bubblewrap: str) -> None:
     trial = subprocess.run(confine(["true"], []), capture_output=True, stdin=subprocess.DEVNULL)
     if trial.returncode:
         why = trial.stderr.decode("utf-8", "replace").strip()
         hint = " (it needs version 0.5 or later)" if "Unknown option" in why else ""
         raise UsageError(f"bubblewrap cannot make a sandbox on this machine: {why}{hint}")
-
-
-def check_hidden(secret: Path, readable: Iterable[Path]) -> None:
-    secret = secret.resolve()
-    folders = [path.resolve() for path in readable]
-    if not any(secret.is_relative_to(folder) for folder in _masked()):
-        folders += _system()
-    for folder in folders:
-        if secret.is_relative_to(folder):
-            raise UsageError(f"the sandbox must show {folder}, so move {secret} out of it")
 
 
 def toolchain(command: str) -> list[Path]:
@@ -68,65 +75,96 @@ def toolchain(command: str) -> list[Path]:
 
 def our_folders() -> list[Path]:
     """List where this package lies, which an editable install leaves outside the environment."""
-    specs = map(find_spec, ("asyncquery", "asyncquery.solvers"))
-    return [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    return [Path(__file__).parent.parent]
 
 
 def confine(
-    argv: Sequence[str], readable: Iterable[Path], writable: Path | None = None
+    argv: Sequence[str],
+    readable: Iterable[Path],
+    writable: Path | None = None,
+    hidden: Iterable[Path] = (),
 ) -> list[str]:
     """Wrap the command of a tool, such as a compiler, which may write only in `writable`."""
-    mounts = ["--bind", str(writable), str(writable)] if writable else []
-    return _wrap(argv, ["--tmpfs", "/tmp"], readable, [*mounts, "--chdir", str(writable or "/tmp")])
+    options = ["--tmpfs", "/tmp"]
+    mounts, covers = _mounts(readable, hidden, argv)
+    options += mounts
+    if writable is not None:
+        options += ["--bind", str(writable), str(writable)]
+    return _command([*options, "--chdir", str(writable or "/tmp")], covers, argv)
 
 
 def confine_run(
-    launch: Launch, readable: Iterable[Path], variables: dict[bytes, bytes], workspace: Workspace
+    launch: Launch,
+    workspace: Workspace,
+    variables: dict[bytes, bytes],
+    readable: Iterable[Path],
+    hidden: Iterable[Path],
+    shared: Sequence[Path],
 ) -> Launch:
     """Wrap a program. Its folder and its /tmp lie in the workspace, where they can be measured."""
     workspace.is_reusable = False
     temporary = os.path.join(workspace.root, "tmp")
     os.makedirs(temporary, exist_ok=True)
-    last = ["--bind", workspace.folder, "/work.d", "--chdir", "/work.d"]
+    options = ["--bind", temporary, "/tmp"]
+    mounts, covers = _mounts(readable, hidden, set(launch.argv) - set(map(str, shared)))
+    options += mounts
+    for path in shared:  # a FIFO can be written to even on a read-only mount
+        options += ["--ro-bind", str(path), str(path)]
+    options += ["--bind", workspace.folder, "/work.d", "--chdir", "/work.d"]
     for name, value in variables.items():
-        last += ["--setenv", os.fsdecode(name), os.fsdecode(value)]
-    argv = _wrap(launch.argv, ["--bind", temporary, "/tmp"], readable, last)
+        options += ["--setenv", os.fsdecode(name), os.fsdecode(value)]
+    argv = _command(options, covers, launch.argv)
     return replace(launch, argv=argv, scratch=launch.scratch and (workspace.root,), wrappers=2)
 
 
-def _wrap(
-    argv: Sequence[str], first: list[str], readable: Iterable[Path], last: list[str]
-) -> list[str]:
-    """Make bubblewrap's command. A later mount goes on top of an earlier one."""
-    command = [str(shutil.which("bwrap")), "--unshare-all", "--die-with-parent", "--as-pid-1"]
-    command += ["--cap-drop", "ALL", "--clearenv", "--proc", "/proc", "--dev", "/dev", *first]
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": "/tmp", "LANG": "C.UTF-8"}
+def _mounts(
+    readable: Iterable[Path], hidden: Iterable[Path], argv: Iterable[str]
+) -> tuple[list[str], list[Path]]:
+    """Return the options that show and hide files, and the empty folders that do the hiding."""
+    secrets = secrets_among(hidden)
+    shown = dict.fromkeys([*_system(), *without_secrets(readable, secrets, argv)])
+    mounts = {path: ["--ro-bind-try", str(path)] for path in shown}
+    # The user's own folders may lie inside the system's, as /usr/src/app does.
+    homes = [path for path in (Path.home(), Path.cwd()) if len(path.parts) > 3]
+    covers: list[Path] = []
+    for place in sorted([*places_of(secrets, shown), *places_of(homes, _system())]):
+        # What lies under a cover is gone already, unless a deeper mount shows it again.
+        above = next(folder for folder in place.parents if folder in mounts)
+        if place not in mounts and above not in covers:
+            covers += [place] if place.is_dir() else []
+            mounts[place] = ["--tmpfs"] if place.is_dir() else ["--ro-bind", os.devnull]
+    # A later mount goes on top of an earlier one, so each folder comes before what lies in it.
+    return [word for path in sorted(mounts) for word in (*mounts[path], str(path))], covers
+
+
+def _command(options: list[str], covers: list[Path], argv: Sequence[str]) -> list[str]:
+    path = os.environ.get("PATH")
+    command = [_bubblewrap(path), "--unshare-all", "--die-with-parent", "--as-pid-1"]
+    command += ["--cap-drop", "ALL", "--clearenv", "--proc", "/proc", "--dev", "/dev"]
+    variables = {"PATH": path or os.defpath, "HOME": "/tmp", "LANG": "C.UTF-8"}
     for name, value in {**variables, "RUSTUP_HOME": str(_rustup_home())}.items():
         command += ["--setenv", name, value]
-    for folder in _system():
-        command += ["--ro-bind", str(folder), str(folder)]
-    masked = _masked()
-    for folder in masked:
-        command += ["--tmpfs", str(folder)]
-    for path in readable:
-        command += ["--ro-bind-try", str(path), str(path)]
-    command += last
-    for folder in [*masked, Path("/dev"), Path("/")]:
+    command += options
+    for folder in [*covers, "/dev", "/"]:
         command += ["--remount-ro", str(folder)]
-    return [*command, "/bin/sh", "-c", _INIT, "sandbox", *argv]
+    script = _LIMIT_TASKS + _INIT if _counts_tasks_apart(command[0]) else _INIT
+    return [*command, "/bin/sh", "-c", script, "sandbox", *argv]
 
 
+@cache
+def _counts_tasks_apart(bubblewrap: str) -> bool:
+    """Tell whether RLIMIT_NPROC would count a sandbox's processes alone, and not all the user's."""
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return kernel >= (5, 14) and not os.stat(bubblewrap).st_mode & stat.S_ISUID
+
+
+@cache
 def _system() -> list[Path]:
     return [Path(path) for pattern in _SYSTEM for path in glob.glob(pattern)]
 
 
 def _shown(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in _system())
-
-
-def _masked() -> list[Path]:
-    """List the user's own folders that lie inside the system's, as /usr/src/app does."""
-    return [path for path in (Path.home(), Path.cwd()) if _shown(path) and len(path.parts) > 3]
 
 
 def _rustup_home() -> Path:

@@ -9,7 +9,7 @@ import shutil
 import stat
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +32,13 @@ _PATIENCE = 30
 _MAX_SEARCHED = 64 << 20
 # Any other library may draw a seed or start a thread as it loads, which would be before the fork.
 _HARMLESS = re.compile(rb"(\S*/ld-|linux-vdso|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so)\S*")
+
+
+def zygote_for(running: Sequence[str], flags: Sequence[str]) -> Callable[[Launch], Zygote] | None:
+    """Return a script's way to a zygote, given the words of its language's `run`, if it has one."""
+    interpreter, *rest = running
+    is_python = interpreter == "{python}" or re.fullmatch(r"(.*/)?pypy3[\d.]*", interpreter)
+    return python_zygote if is_python and rest == ["{flags}", "{main}"] and not flags else None
 
 
 def python_zygote(launch: Launch) -> Zygote:

@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from .._core.limits import MIB
 from . import procfs, stall
+from .counter import CpuCounter
 from .interface import Launch, Stall, Usage
 from .parents import Ending, Reaper
 from .scratch import Growth
@@ -34,6 +35,7 @@ class Child:
         self._growth = Growth(launch.scratch)
         self._schedules: dict[int, tuple[float, float]] = {}  # of every thread ever seen
         self._seen = Usage()
+        self._counter: CpuCounter | None = None
         ours: list[int] = []
         theirs: list[int] = []
         try:
@@ -79,9 +81,15 @@ class Child:
             for thread in threads:
                 if fields := procfs.read(f"{pid}/task/{thread}/schedstat").split():
                     self._schedules[thread] = int(fields[0]) / 1e9, int(fields[1]) / 1e9
-        # The time of a child that no one waits for is lost when it ends, but for these samples.
+        # The time of a child that no one waits for is lost when it ends, so keep the samples too.
         cpu = max(cpu, sum(ran for ran, _ in self._schedules.values()))
-        peaks = [procfs.number(f"{pid}/status", b"VmHWM:") for pid in family]
+        peaks = []
+        for pid in family:
+            status = procfs.read(f"{pid}/status")
+            peaks.append(procfs.after(b"VmHWM:", status))
+            ignored = procfs.after(b"SigIgn:", status, base=16)
+            if self._counter is None and ignored >> signal.SIGCHLD - 1 & 1 and self._launch.cpu:
+                self._counter = CpuCounter(pid, cpu)
         if len(family) > 1:
             # Forked processes share pages, which a plain sum would count again and again.
             peaks.append(sum(procfs.number(f"{pid}/smaps_rollup", b"Pss:") for pid in family))
@@ -92,7 +100,7 @@ class Child:
         seen = self._seen
         written = max(self._growth.measure(), on_disks - _DISK_SLACK) if self._launch.scratch else 0
         self._seen = Usage(
-            max(seen.cpu, cpu),
+            max(seen.cpu, cpu, self._counter.read() if self._counter else 0),
             max(seen.memory or 0, peak / 1024) or None,
             sum(waited for _, waited in self._schedules.values()),
             max(seen.written, written / MIB),
@@ -124,6 +132,8 @@ class Child:
         own, orphans = self.collect()
         peak, blocks = max(own.peak, orphans.peak), own.blocks + orphans.blocks
         used = self._note(own.cpu + orphans.cpu, peak, blocks * 512)
+        if self._counter:
+            self._counter.close()
         return os.waitstatus_to_exitcode(int(own.status)), used
 
     def collect(self) -> tuple[Ending, Ending]:

@@ -104,6 +104,9 @@ class System(Protocol):
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
     warning: str  # for the user, if this route is a fallback
 
+    def prepare(self, count: int = 1) -> None:
+        """Get ready in the background for so many programs to start. It is only for speed."""
+
     def start(self, launch: Launch) -> Process:
         """Start a program. Any thread may call this."""
 

@@ -38,6 +38,11 @@ class Linux:
             version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1].split(".")
             self.has_recent_glibc = tuple(map(int, version[:2])) >= (2, 34)
 
+    def prepare(self, count: int = 1) -> None:
+        with suppress(OSError):  # `start` will tell, if it lasts
+            for _ in range(count - len(self._idle)):
+                self._idle.insert(0, Reaper())
+
     def start(self, launch: Launch) -> Process:
         return Child(launch, self._idle)
 

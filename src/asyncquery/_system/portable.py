@@ -39,6 +39,9 @@ class Portable:
     def __init__(self, warning: str) -> None:
         self.warning = warning
 
+    def prepare(self, count: int = 1) -> None:
+        pass
+
     def start(self, launch: Launch) -> Process:
         return Child(launch)
 

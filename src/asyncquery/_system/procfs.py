@@ -65,10 +65,14 @@ def cpu_time(pid: int, own: bool = True) -> float:
     return sum(map(int, stat(pid)[11 if own else 13 : 15])) / _TICKS_A_SECOND
 
 
+def after(key: bytes, text: bytes, base: int = 10) -> int:
+    """Return the number that follows `key`, or 0."""
+    rest = text.partition(key)[2]
+    return int(rest.split(None, 1)[0], base) if rest else 0
+
+
 def number(path: str, key: bytes) -> int:
-    """Return the number that follows `key` in a file, or 0."""
-    rest = read(path).partition(key)[2]
-    return int(rest.split(None, 1)[0]) if rest else 0
+    return after(key, read(path))
 
 
 def memory(pid: int, key: bytes = b"VmHWM:") -> float | None:

@@ -37,16 +37,20 @@ class Growth:
 def remove_tree(folder: str | os.PathLike[str]) -> None:
     """Remove a folder that a program has used, whatever permissions it left there."""
     import shutil
+    import subprocess
 
     with suppress(OSError):  # this needs no descriptor, and we may have none left
         return os.rmdir(folder)
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.isdir(folder):
-        with suppress(OSError):
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+        if os.path.isdir(folder) and not os.path.islink(folder):
             os.chmod(folder, stat.S_IRWXU)
             for parent, folders, files in os.walk(folder):
                 for path in (os.path.join(parent, name) for name in folders + files):
                     if not os.path.islink(path):
                         os.chmod(path, stat.S_IRWXU)
-        shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
+    if os.path.isdir(folder) and os.name == "posix":  # it is too deep for Python's recursion
+        with suppress(OSError):
+            subprocess.run(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL)
     return None

@@ -1,6 +1,7 @@
 """The warm interpreter: `python zygote.py SCRIPT ARGUMENT...`.
 
-It is a program of its own and imports nothing of ours, so a fork holds no trace of any case.
+It is a program of its own and imports nothing of ours, so a fork holds no trace of any case. It
+runs on CPython and on PyPy, so it keeps to Python 3.8.
 """
 
 import _socket
@@ -17,6 +18,7 @@ HARMLESS = {
     *("time", "types", "typing"),
 }
 Module = type(sys)
+IS_PYPY = sys.implementation.name == "pypy"
 
 
 def serve(control: _socket.socket) -> None:
@@ -65,6 +67,8 @@ def flush() -> bool:
 
 def shut_down(status: int, warm_modules: int) -> None:
     """Do what a script can observe of the interpreter's exit. In full it costs more than a case."""
+    if IS_PYPY and status >= 0:  # its exit finalises nothing, and is quick
+        sys.exit(status)
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
@@ -84,13 +88,18 @@ def shut_down(status: int, warm_modules: int) -> None:
 
 def main() -> None:
     control = _socket.socket(fileno=int(os.environ.pop("ASYNCQUERY_ZYGOTE")))
+    if IS_PYPY:
+        import _pypy_wait  # type: ignore[import-not-found]  # noqa: F401 (os.wait4 would, too late)
     del sys.argv[0]
     script = sys.argv[0]
-    sys.orig_argv[1:] = sys.argv
+    getattr(sys, "orig_argv", [])[1:] = sys.argv
     folder = sys.path[0] = os.path.dirname(os.path.realpath(script))
     with open(script, "rb") as file:
         code = compile(file.read(), script, "exec", dont_inherit=True)
-    if sys.stdlib_module_names.isdisjoint(name.split(".")[0] for name in os.listdir(folder)):
+    # A neighbour with a standard module's name would be imported in its place, and so run early.
+    neighbours = {name.split(".")[0] for name in os.listdir(folder)}
+    standard = {name.split(".")[0] for name in os.listdir(os.path.dirname(os.__file__))}
+    if neighbours.isdisjoint(getattr(sys, "stdlib_module_names", standard - {"__pycache__"})):
         for name in HARMLESS.intersection(code.co_names):
             __import__(name)
     ours = sys.modules["__main__"]  # held, or its globals would be cleared
@@ -101,7 +110,7 @@ def main() -> None:
     vars(theirs).update(__doc__=None, __file__=script, __loader__=loader)
     del theirs
     warm_modules = len(sys.modules)
-    gc.freeze()
+    gc.collect() if IS_PYPY else gc.freeze()
     serve(control)
     status = 0
     sys.setrecursionlimit(sys.getrecursionlimit() + 3)  # for the frames of this file
