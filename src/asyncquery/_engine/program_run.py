@@ -26,10 +26,6 @@ async def prepare(program: Program, case: Case, log: Log, host: Host) -> Built:
     await note_run(built, host)
     if built.warning:
         log.warnings.append(built.warning)
-    if built.readable is not None and (secret := getattr(case.value, "input", case.file)):
-        from .._programs.sandbox import check_hidden
-
-        check_hidden(Path(secret), built.readable)
     return built
 
 
@@ -37,10 +33,11 @@ async def judge_program(
     problem: Problem, built: Built, case: Case, limits: Allowance, log: Log, host: Host
 ) -> Report:
     incoming = LineBuffer()
+    hidden = [Path(case.file)] if case.file else []
     with (
         host.workspace(built) as workspace,
         Watch(host) as watch,
-        start(built, workspace, watch, incoming.feed, limits) as solver,
+        start(built, workspace, watch, incoming.feed, limits, hidden=hidden) as solver,
     ):
         peer = ProgramPeer(solver, incoming, log)
         report = await judge_peer(problem, case, peer, log, limits.judge_time)

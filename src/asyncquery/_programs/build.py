@@ -21,7 +21,7 @@ from .languages import SETTINGS, Language, expand, language_of, load_languages
 from .launching import Built, command, run_tool
 from .program import Program
 from .sources import CODE, compiler_name, main_class, main_file, with_dependencies
-from .warming import NATIVE_SOURCE, object_to_link, python_zygote
+from .warming import NATIVE_SOURCE, object_to_link, zygote_for
 
 BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000
@@ -207,9 +207,8 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         data = [x for x in files_in(program.source) if x not in needed and x.suffix not in CODE]
         built.data = {path.relative_to(program.source): path for path in data}
     if program.warm_start and not program.sandbox:
-        if running == ["{python}", "{flags}", "{main}"] and not flags:
-            built.zygote = python_zygote
-        elif len(running) == 1 and not language.environment:
+        built.zygote = zygote_for(running, flags)
+        if len(running) == 1 and not language.environment:
             built.executable = tools[-1] or expand(running, values)[0]
     if language.name == "python" and re.search(rb"(?m)^from asyncquery import", read_bytes(main)):
         built.warning = f"{main.name} has no `async def solve`, so it ran as a script"
