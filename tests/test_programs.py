@@ -1,5 +1,6 @@
 """Building and starting programs: languages, the cache and the sandbox."""
 
+import json
 import os
 import shutil
 import socket
@@ -11,6 +12,7 @@ import anyio
 import pytest
 
 from asyncquery import Case, Limits, Program, UsageError, run
+from asyncquery._programs.build import build_identity
 from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, write
 
 C_SEARCH = r"""
@@ -304,3 +306,38 @@ async def test_an_executable_runs_as_it_is():
     shutil.copy(write("s.py", f"#!{sys.executable}\n", SEARCH, ANSWER), "solver")
     os.chmod("solver", 0o755)
     assert (await run(GUESS, "solver", Case(size=9))).accepted
+
+
+def test_a_home_that_cannot_be_written_gets_a_private_temporary_cache(monkeypatch, scratch):
+    monkeypatch.delenv("ASYNCQUERY_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(write("home", "a file, in which not even root can write")))
+    need("gcc")
+    path = source("sol.c")
+    cli("run", GUESS, path, status=0)
+    (cache,) = scratch.iterdir()
+    assert cache.stat().st_mode & 0o777 == 0o700
+    cache.chmod(0o777)
+    assert "is not private to you" in refusal("run", GUESS, path)
+
+
+@pytest.mark.parametrize("flags", [["-I", "inc"], ["-Iinc"], ["-include", "inc/flush.h"]])
+async def test_a_folder_of_headers_is_seen_in_the_sandbox(flags):
+    need("gcc", "bwrap")
+    write("inc/flush.h", "#define FLUSH fflush(stdout)")
+    path = write("a.c", "#include <flush.h>\n" * ("-include" not in flags), C_SEARCH)
+    assert (await run(GUESS, Program(path, flags=flags, sandbox=True))).accepted
+
+
+def test_a_builds_identity_has_its_settings_and_no_paths(monkeypatch):
+    def identity(folder, **options):
+        flags = [f"-I{Path(folder).absolute()}/inc"]
+        return json.dumps(build_identity(Program(write(f"{folder}/a.c"), flags=flags, **options)))
+
+    plain = identity("here")
+    assert plain == identity("over there")
+    assert plain not in (identity("here", sandbox=True), identity("here", language="cpp"))
+    write("asyncquery.toml", "[c]\nflags = '-DX'")
+    assert plain != identity("here")
+    monkeypatch.setenv("PATH", "")
+    assert "-DX" in identity("here")

@@ -18,7 +18,7 @@ from .._core.problem import Problem
 from .._engine.interactor import Interactor
 from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
-from .._programs.program import Program
+from .._programs.program import Program, with_recipe
 from .._stress.pools import Placing, core_count
 from .._views.text import safe
 
@@ -111,7 +111,7 @@ def _as_process(solver: Solver | Program) -> Program:
     if isinstance(solver, Program):
         return solver
     path, name = source_of(solver)
-    return Program(path, language="coroutine", _entry=name)
+    return with_recipe(Program(path, language="coroutine"), entry=name)
 
 
 def source_of(solver: Solver) -> tuple[Path, str]:

@@ -12,7 +12,7 @@ from .._core.conventions import CONVENTIONS
 from .._core.errors import UsageError, suggest
 from .._core.limits import Limits
 from .._core.problem import complete
-from .._programs.program import Program
+from .._programs.program import Program, with_recipe
 
 AnyProgram = Program | str | os.PathLike[str]
 
@@ -130,4 +130,4 @@ class Interactor:
 
 
 def _as_program(program: AnyProgram) -> Program:
-    return program if isinstance(program, Program) else Program(program, _scripted=True)
+    return program if isinstance(program, Program) else with_recipe(Program(program), scripted=True)

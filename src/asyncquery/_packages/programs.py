@@ -15,7 +15,7 @@ from .._core.textfiles import read_bytes
 from .._programs.build import files_in
 from .._programs.cache import fingerprint, stored
 from .._programs.compatibility import first_too_new, imported_modules
-from .._programs.program import Program
+from .._programs.program import Program, with_recipe
 
 # A contest's C++ may be too old or too new for our default.
 _OTHER_STANDARDS = ("-std=gnu++17", "-std=gnu++23", "-std=gnu++14")
@@ -43,8 +43,8 @@ def visible(folder: Path) -> list[Path]:
 def as_program(path: Path, flags: Sequence[str] = (), scripted: bool = False) -> Program:
     is_cpp = any(_LANGUAGE_NAMES.get(each.suffix) == "cpp" for each in files_in(path))
     others = _OTHER_STANDARDS if is_cpp else ()
-    flags = flags if is_cpp else ()
-    return Program(path, flags=flags, _scripted=scripted, _brings_data=True, _other_flags=others)
+    program = Program(path, flags=flags if is_cpp else ())
+    return with_recipe(program, scripted=scripted, brings_data=True, other_flags=others)
 
 
 def prepared(path: Path, constants: Mapping[str, str], include: Path | None = None) -> Path:

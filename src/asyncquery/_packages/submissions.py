@@ -11,6 +11,7 @@ from .._core.errors import UsageError
 from .._core.textfiles import read_bytes
 from .._engine.interactor import Test
 from .._programs.build import files_in
+from .._programs.program import with_recipe
 from .model import JUDGED, Expectation, Submission
 from .programs import as_program, on_pypy_if_it_can, prepared, visible
 from .settings import Settings, read_settings
@@ -79,7 +80,9 @@ def read_submissions(
             for key in ("language", "entrypoint"):
                 chosen.update((key, rule.text(key)) for rule in matching.values() if key in rule)
             language = _LANGUAGES.get(chosen.get("language", ""), chosen.get("language"))
-            program = replace(program, language=language, _entry=chosen.get("entrypoint"))
+            program = with_recipe(
+                replace(program, language=language), entry=chosen.get("entrypoint")
+            )
             program = program if language else on_pypy_if_it_can(program)
             is_timed = folder.name == "accepted" or not version.startswith("legacy")
             timed_tests = _timed_tests(expectations, tests) if is_timed else []

@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from .._core.errors import Fault, UsageError, Verdict, suggest
@@ -19,13 +19,14 @@ from .coroutines import is_coroutine_solver
 from .host import Host
 from .languages import SETTINGS, Language, expand, language_of, load_languages
 from .launching import Built, command, run_tool
-from .program import Program
-from .sources import CODE, compiler_name, main_class, main_file, with_dependencies
+from .program import Program, argv_of, recipe_of
+from .sources import CODE, anchored, compiler_name, main_class, main_file, with_dependencies
 from .warming import NATIVE_SOURCE, object_to_link, python_zygote
 
 BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000
 _NOT_STATICALLY = "static link|-static|cannot find -l|undefined reference|multiple def|zygote"
+_FOLDERS = re.compile(r"""((?:^|[\s=,@'"])(?:-[A-Za-z]+?)??)(?:[A-Z]:)?[/\\](?:[^/\\]*[/\\])*""")
 _CHECK_PYTHON = (
     "import sys; sys.tracebacklimit = 0; "
     "compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
@@ -54,10 +55,28 @@ async def build(program: Program, host: Host) -> Built:
 def files_of(program: Program) -> list[Path]:
     """The user's files that make up the program."""
     if not isinstance(program.source, Path):
-        return [Path(word).absolute() for word in program._argv if os.path.isfile(word)]
+        return [Path(word).absolute() for word in argv_of(program) if os.path.isfile(word)]
     if program.source.is_dir():
         return files_in(program.source)
     return with_dependencies([program.source], program.flags)
+
+
+def build_identity(program: Program) -> list[object]:
+    """List what can change how the program behaves, besides the contents of its files."""
+    facts: list[object] = [program.language, program.sandbox, repr(recipe_of(program))]
+    words, tools = [*program.flags, *argv_of(program)], list(argv_of(program)[:1])
+    with suppress(UsageError, OSError):
+        if isinstance(program.source, Path) and (language := _identify(program, program.source)[0]):
+            words += [word for value in astuple(language) for word in str(value).split()]
+            tools = expand(shlex.split(language.build)[:1], {"python": sys.executable})
+            tools += shlex.split(language.run)[:1]
+    words = [_FOLDERS.sub(r"\1", word) for word in words]
+    return [*facts, words, [_tool_identity(tool) for tool in tools]]
+
+
+def _tool_identity(name: str) -> list[float] | None:
+    found = shutil.which(name)
+    return [os.path.getsize(found), os.path.getmtime(found)] if found else None
 
 
 async def _build(program: Program, host: Host) -> Built:
@@ -67,10 +86,10 @@ async def _build(program: Program, host: Host) -> Built:
         sandbox.check_available()
     source = program.source
     if not isinstance(source, Path):
-        return _ready_made(program._argv, program, os.getcwd())
+        return _ready_made(argv_of(program), program, os.getcwd())
     if not source.exists():
         raise UsageError(f"{source} does not exist")
-    if program._scripted and any((source / name).is_file() for name in ("build", "run")):
+    if recipe_of(program).scripted and any((source / name).is_file() for name in ("build", "run")):
         return await _build_scripted(source, host)
     language, sources = _identify(program, source)
     if language is None:
@@ -78,7 +97,7 @@ async def _build(program: Program, host: Host) -> Built:
     try:
         return await _compile(program, language, sources, host)
     except Fault:
-        for flag in program._other_flags:
+        for flag in recipe_of(program).other_flags:
             with suppress(Fault):
                 other = replace(program, flags=(*program.flags, flag))
                 return await _compile(other, language, sources, host)
@@ -140,14 +159,14 @@ def _is_executable(path: Path) -> bool:
 
 
 async def _compile(program: Program, language: Language, sources: list[Path], host: Host) -> Built:
-    main = main_file(sources, program._entry)
-    flags = [*shlex.split(language.flags), *program.flags]
+    main = main_file(sources, recipe_of(program).entry)
+    flags = anchored([*shlex.split(language.flags), *program.flags], Path.cwd())
     needed = with_dependencies([main, *(path for path in sources if path != main)], flags)
     values: dict[str, str | Sequence[str]] = {
         "main": str(main),
         "folder": str(main.parent),
-        "class": program._entry or main_class(main),
-        "function": program._entry or "solve",
+        "class": recipe_of(program).entry or main_class(main),
+        "function": recipe_of(program).entry or "solve",
         "flags": flags,
         "python": sys.executable,
         "check_python": _CHECK_PYTHON,
@@ -188,8 +207,7 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         return await _run_build(command(plain, os.getcwd()), host, program)
 
     if building:
-        compiler = os.stat(tools[0]) if tools[0] else None
-        identity = compiler and (os.path.realpath(tools[0]), compiler.st_size, compiler.st_mtime)
+        identity = tools[0] and (os.path.realpath(tools[0]), _tool_identity(tools[0]))
         names = [os.path.relpath(path, main.parent) for path in needed]
         key = fingerprint(
             [building, flags, identity, names, program.sandbox], [*needed, NATIVE_SOURCE]
@@ -203,7 +221,7 @@ async def _compile(program: Program, language: Language, sources: list[Path], ho
         return [tools[-1] or argv[0], *argv[1:]], dict(zip(language.environment, variables))
 
     built = Built(with_sizes, overhead=language.overhead, readable=readable)
-    if program._brings_data and isinstance(program.source, Path):
+    if recipe_of(program).brings_data and isinstance(program.source, Path):
         data = [x for x in files_in(program.source) if x not in needed and x.suffix not in CODE]
         built.data = {path.relative_to(program.source): path for path in data}
     if program.warm_start and not program.sandbox:
@@ -263,7 +281,7 @@ async def _run_build(built: Built, host: Host, name: object) -> None:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Or the file itself."""
+    """List the visible files in a folder, at any depth. A file is its own list."""
     if not folder.is_dir():
         return [folder]
 

@@ -16,8 +16,21 @@ from .host import remove_tree
 
 
 def cache_folder() -> Path:
-    folder = os.environ.get("ASYNCQUERY_CACHE") or platformdirs.user_cache_dir("asyncquery")
-    return Path(folder).absolute()
+    """Return the user's cache folder, or a private temporary one if that cannot be written."""
+    if chosen := os.environ.get("ASYNCQUERY_CACHE"):
+        return Path(chosen).absolute()
+    usual = platformdirs.user_cache_path("asyncquery").absolute()
+    nearest = next(each for each in [usual, *usual.parents] if os.path.exists(each))
+    if os.name == "nt" or (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return usual
+    import tempfile
+
+    spare = Path(tempfile.gettempdir(), f"asyncquery-cache-{os.getuid()}")
+    spare.mkdir(mode=0o700, exist_ok=True)
+    # We run what is in it, so one that another user made or can write in will not do.
+    if spare.lstat().st_uid != os.getuid() or spare.lstat().st_mode & 0o077:
+        raise UsageError(f"{spare} is not private to you; ASYNCQUERY_CACHE can move the cache")
+    return spare
 
 
 def fingerprint(words: Iterable[object], files: Iterable[Path]) -> str:

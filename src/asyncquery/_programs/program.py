@@ -4,10 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from .._core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a build that packages and loaders choose, and users do not."""
+
+    entry: str | None = None  # the main file or class of a folder, or a coroutine's name
+    scripted: bool = False  # a folder may have the scripts `build` and `run`
+    brings_data: bool = False  # its other files are copied to where it runs
+    other_flags: tuple[str, ...] = ()  # each is tried in turn after a compile error
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,7 @@ class Program:
     flags: Sequence[str] = ()
     sandbox: bool = False
     warm_start: bool = True
-    _entry: str | None = field(default=None, repr=False)  # the main file or class of a folder
-    _scripted: bool = field(default=False, repr=False)  # a folder may have `build` and `run`
-    _brings_data: bool = field(default=False, repr=False)  # its other files go where it runs
-    _other_flags: tuple[str, ...] = field(default=(), repr=False)  # tried in turn after a CE
+    _recipe: Recipe = field(default=Recipe(), repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.flags, str):
@@ -43,8 +51,17 @@ class Program:
         object.__setattr__(self, "flags", tuple(self.flags))
 
     def __str__(self) -> str:
-        return self.source.name if isinstance(self.source, Path) else " ".join(map(str, self._argv))
+        return self.source.name if isinstance(self.source, Path) else " ".join(argv_of(self))
 
-    @property
-    def _argv(self) -> tuple[str, ...]:
-        return self.source if isinstance(self.source, tuple) else ()
+
+def with_recipe(program: Program, **changes: Any) -> Program:
+    return replace(program, _recipe=replace(program._recipe, **changes))
+
+
+def recipe_of(program: Program) -> Recipe:
+    return program._recipe
+
+
+def argv_of(program: Program) -> tuple[str, ...]:
+    """Return the words of a program that was given as a command, and nothing for a path."""
+    return tuple(map(str, program.source)) if isinstance(program.source, tuple) else ()

@@ -31,6 +31,18 @@ def with_dependencies(sources: Sequence[Path], flags: Sequence[str] = ()) -> lis
     return found
 
 
+def anchored(flags: Sequence[str], folder: Path) -> list[str]:
+    """Make the paths in flags absolute, so that they mean the same wherever the compiler runs."""
+    words = []
+    for before, flag in zip(["", *flags], flags):
+        option = found[0] if (found := re.match(r"-I|-L|-i(quote|system|dirafter)|@", flag)) else ""
+        path = flag.removeprefix(option)
+        is_value = before in ("-D", "-U", "-l", "-x")
+        is_path = path and not is_value and os.path.exists(folder / path)
+        words.append(option + str(folder / path) if is_path else flag)
+    return words
+
+
 def _values(flags: Sequence[str], names: str) -> list[Path]:
     """Each is joined to its flag, or is the next word."""
     pairs = (

@@ -17,7 +17,7 @@ from .._core.errors import UsageError
 from .._core.log import Observer
 from .._core.textfiles import read_bytes
 from .._programs.cache import cached, fingerprint
-from .._programs.program import Program
+from .._programs.program import Program, argv_of
 from .identity import source_files
 from .processes import open_processes
 from .travel import pack
@@ -102,10 +102,10 @@ def _wrap(setup: Setup) -> Parcel:
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, Path) and value.is_absolute():
                 return _on_worker, (str(value),)
-            if isinstance(value, Program) and value._argv:
+            if isinstance(value, Program) and argv_of(value):
                 words = [
                     Path(w).absolute() if str(Path(w).absolute()) in names else w
-                    for w in value._argv
+                    for w in argv_of(value)
                 ]
                 return partial(Program, sandbox=value.sandbox), (words,)
             return super().reducer_override(value)
