@@ -33,6 +33,8 @@ class Built:
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
     data: dict[Path, Path] = field(default_factory=dict)  # files that it expects where it runs
     warning: str = ""
+    stretch: float = 1  # how many times larger its time and memory limits should be
+    own_files: Sequence[str] = ()  # the user's sources, for `crashes.crash_headline`
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
 
     def copy_data_to(self, folder: str | Path) -> None:
