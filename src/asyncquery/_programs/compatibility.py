@@ -1,10 +1,11 @@
-"""What Python source needs of its interpreter, found without running it."""
+"""Finds what Python source needs of its interpreter, without running it."""
 
 from __future__ import annotations
 
 import ast
 import re
-import warnings
+
+from .coroutines import without_warnings
 
 # Vermin sees these only on literals, as it infers no types.
 _METHODS = {"bit_count": (3, 10), "removeprefix": (3, 9), "removesuffix": (3, 9)}
@@ -12,6 +13,7 @@ _GENERICS = {"list", "dict", "set", "frozenset", "tuple", "type"}
 
 
 def imported_modules(source: str) -> set[str]:
+    """Return the top-level names of the modules that the source imports."""
     names = set()
     for node in ast.walk(_parse(source)):
         if isinstance(node, ast.Import):
@@ -22,7 +24,7 @@ def imported_modules(source: str) -> set[str]:
 
 
 def first_too_new(source: str, version: tuple[int, int]) -> tuple[int, str] | None:
-    """The line of the first thing that `version` lacks, and why. Annotations are not looked at."""
+    """Find the first line that `version` cannot run, and say why. Annotations do not count."""
     import vermin
 
     tree = _parse(source)
@@ -45,6 +47,7 @@ def first_too_new(source: str, version: tuple[int, int]) -> tuple[int, str] | No
 
 
 def _unseen_needs(tree: ast.Module) -> list[tuple[int, str, tuple[int, int]]]:
+    """List the line, the feature and its version for each new feature that Vermin misses."""
     nodes = list(ast.walk(tree))
     annotations = [getattr(node, key, None) for node in nodes for key in ("annotation", "returns")]
     skipped = {inner for node in annotations if node for inner in ast.walk(node)}
@@ -64,5 +67,5 @@ def _unseen_needs(tree: ast.Module) -> list[tuple[int, str, tuple[int, int]]]:
 
 
 def _parse(source: str, version: tuple[int, int] | None = None) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         return ast.parse(source, feature_version=version)

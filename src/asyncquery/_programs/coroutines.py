@@ -1,26 +1,60 @@
-"""Tells a coroutine solver from a script by parsing it, since importing a script would run it."""
+"""Looks into Python files by parsing them, since importing a script would run it."""
 
 from __future__ import annotations
 
 import ast
+import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .._core.errors import UsageError
 from .._core.textfiles import read_bytes
 
+_NOT_PARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
+_QUICKLY_COMPILED = 32 << 10  # bytes. The compiler keeps the GIL, and so stops the event loop.
+_DEFAULT_LIMITS = (1000, sys.int_info.default_max_str_digits)
+_filters = threading.Lock()
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Hide what the parser says of users' code. Threads take turns, as the filters are global."""
+    with _filters, warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def surely_compiles(path: Path) -> bool:
+    """Say whether a fresh Python would compile this file. False means that one must be asked."""
+    source = read_bytes(path)
+    limits = sys.getrecursionlimit(), sys.get_int_max_str_digits()
+    if len(source) > _QUICKLY_COMPILED or limits != _DEFAULT_LIMITS:
+        return False
+    try:
+        with without_warnings():
+            compile(source, path, "exec", dont_inherit=True, optimize=0)
+    except _NOT_PARSED:
+        return False
+    return True
+
 
 def parse(path: Path) -> ast.Module:
+    """Parse a Python file. Raises UsageError, with the line, if it is not valid."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(read_bytes(path), path)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+    except _NOT_PARSED as error:
         line = getattr(error, "lineno", None) or 1
         raise UsageError(f"{path}, line {line}: {getattr(error, 'msg', error)}") from None
 
 
 def is_coroutine_solver(path: Path) -> bool:
-    """One that only awaits its requests counts too, unless the file itself starts it."""
+    """Say whether a file defines `async def solve` for us to drive.
+
+    A `solve` that never yields counts too, unless the file is a script that starts it itself.
+    """
     if path.suffix != ".py" or not path.is_file() or b"async" not in read_bytes(path):
         return False
     try:
@@ -43,6 +77,7 @@ def _yields(function: ast.AST) -> bool:
 
 
 def top_level_names(path: Path) -> list[str]:
+    """List the names that a Python file defines or imports with `from`."""
     names = []
     for node in parse(path).body:
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):

@@ -1,14 +1,16 @@
-"""A solver or judge that runs as a process of its own."""
+"""Describes a solver or a judge that runs as a process of its own."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from .._core.errors import UsageError
+from .._core.limits import MIB
+from .._core.textfiles import MAX_FILE
 
 
 @dataclass(frozen=True)
@@ -19,42 +21,95 @@ class Recipe:
     scripted: bool = False  # a folder may have the scripts `build` and `run`
     brings_data: bool = False  # its other files are copied to where it runs
     other_flags: tuple[str, ...] = ()  # each is tried in turn after a compile error
+    included: tuple[Path, ...] = ()  # ICPC `include` folders, whose files are copied over it
+    text: str | None = None  # the source itself, in which case `Program.source` is only a name
 
 
 @dataclass(frozen=True)
 class Program:
-    """A source file, a folder of them or an executable; or, given as a list, any command.
+    """A program to build and run: a source file, a folder of them, an executable or a command.
 
-    language: overrides the choice by extension.
-    flags: for the compiler, or for the interpreter where there is none.
+    source: a path, or a list of the words of a command.
+    language: a name such as "cpp" or "pypy", in place of the choice by extension.
+    flags: words for the compiler, or for the interpreter where there is no compiler.
+    grader: the stubs or graders, and their headers, that a function-call solution is built with.
+        Those in the solution's language are used, and they have the entry point.
+    debug: build with sanitizers, assertions and warnings, and stretch the limits to suit.
     sandbox: build and run under bubblewrap, with no network and none of the user's files.
     warm_start: let a script or native program that runs many times be forked, not started.
+
+    Raises UsageError for an argument of the wrong kind. No file is read until the program runs.
     """
 
     source: str | os.PathLike[str] | Sequence[str]
     _: KW_ONLY
     language: str | None = None
     flags: Sequence[str] = ()
+    grader: Sequence[str | os.PathLike[str]] = ()
+    debug: bool = False
     sandbox: bool = False
     warm_start: bool = True
     _recipe: Recipe = field(default=Recipe(), repr=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.flags, str):
-            raise UsageError(f"flags is a list of words, such as {self.flags.split()!r}")
-        source: Path | tuple[str, ...]
-        if isinstance(self.source, (str, os.PathLike)):
-            source = Path(os.path.abspath(self.source))
-        elif not (source := tuple(map(os.fspath, self.source))):
-            raise UsageError("the command is empty")
+        if not isinstance(self.language, (str, type(None))):
+            raise UsageError(f'language is a name such as "cpp", not {self.language!r:.80}')
+        switches = {"debug": self.debug, "sandbox": self.sandbox, "warm_start": self.warm_start}
+        for name, value in switches.items():
+            if not isinstance(value, (int, type(None))):
+                raise UsageError(f"{name} is True or False, not {value!r:.80}")
+        graders = _words(self.grader, "grader is a list of paths")
+        source = _checked_source(self.source) if self._recipe.text is None else self.source
+        if graders and isinstance(source, tuple):
+            raise UsageError("a grader is built with a source file, and cannot join a command")
         object.__setattr__(self, "source", source)
-        object.__setattr__(self, "flags", tuple(self.flags))
+        object.__setattr__(self, "flags", _words(self.flags, "flags is a list of words"))
+        object.__setattr__(self, "grader", tuple(Path(os.path.abspath(x)) for x in graders))
+
+    @classmethod
+    def from_source(
+        cls,
+        text: str,
+        language: str,
+        *,
+        flags: Sequence[str] = (),
+        grader: Sequence[str | os.PathLike[str]] = (),
+        debug: bool = False,
+        sandbox: bool = False,
+        warm_start: bool = True,
+    ) -> Program:
+        """Make a program of source text, which it carries with it to any worker.
+
+        text: the source. A Java class may have any name, and Python may define `async def solve`.
+        language: a name such as "cpp", "java" or "python".
+
+        The other arguments are those of Program. Raises UsageError for an unknown language, and
+        for a text that is not a string or has over 256 Mi characters.
+        """
+        from .languages import language_named
+
+        if not isinstance(text, str):
+            raise UsageError(f"the source text is a string, not {type(text).__name__}")
+        if len(text) > MAX_FILE:
+            raise UsageError(f"the source text is larger than the limit of {MAX_FILE // MIB} MiB")
+        suffixes = language_named(language).suffixes
+        return cls(
+            Path("solution" + "".join(suffixes[:1])),
+            language=language,
+            flags=flags,
+            grader=grader,
+            debug=debug,
+            sandbox=sandbox,
+            warm_start=warm_start,
+            _recipe=Recipe(text=text),
+        )
 
     def __str__(self) -> str:
         return self.source.name if isinstance(self.source, Path) else " ".join(argv_of(self))
 
 
 def with_recipe(program: Program, **changes: Any) -> Program:
+    """Return a copy of the program, with these fields of its recipe changed."""
     return replace(program, _recipe=replace(program._recipe, **changes))
 
 
@@ -65,3 +120,28 @@ def recipe_of(program: Program) -> Recipe:
 def argv_of(program: Program) -> tuple[str, ...]:
     """Return the words of a program that was given as a command, and nothing for a path."""
     return tuple(map(str, program.source)) if isinstance(program.source, tuple) else ()
+
+
+def _checked_source(source: object) -> Path | tuple[str, ...]:
+    rule = "a program is a path, or a list of a command's words"
+    if not isinstance(source, (str, os.PathLike)):
+        if words := _words(source, rule):
+            return words
+        raise UsageError("the command is empty")
+    (path,) = _words([source], rule)
+    if "\n" in path and not os.path.exists(path):
+        raise UsageError(f"{rule}; for source text, use Program.from_source(text, language)")
+    return Path(os.path.abspath(path))
+
+
+def _words(given: object, rule: str) -> tuple[str, ...]:
+    """Turn a list of strings or paths into strings. `rule` opens the message that refuses it."""
+    if isinstance(given, (str, os.PathLike)):
+        raise UsageError(f"{rule}, such as {str(given).split()!r:.200}")
+    if not isinstance(given, Iterable):
+        raise UsageError(f"{rule}, not {given!r:.80}")
+    words = tuple(os.fspath(x) if isinstance(x, os.PathLike) else x for x in given)
+    for word in words:
+        if not isinstance(word, str) or "\0" in word:
+            raise UsageError(f"{rule}, and cannot hold {word!r:.80}")
+    return words

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
-from itertools import product
 from pathlib import Path
 
 from .._core.textfiles import read_bytes
+from .flags import files_named_in, header_folders
 
-_C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".tpp"}
-CODE = _C_FAMILY | {".py", ".py3", ".pypy", ".rs", ".java", ".js", ".mjs", ".cjs", ".inc"}
+C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".tpp"}
+CODE = C_FAMILY | {".py", ".py3", ".pypy", ".rs", ".java", ".js", ".mjs", ".cjs", ".inc"}
 _JAVA_TYPE = r"\b(?:class|interface|enum|record)\s+(\w+)"
 _NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'')
 
 
+def files_in(folder: Path) -> list[Path]:
+    """List the visible files in a folder, at any depth. Given a file, list only that."""
+    if not folder.is_dir():
+        return [folder]
+
+    def is_wanted(path: Path) -> bool:
+        parts = path.relative_to(folder).parts
+        return path.is_file() and not any(p.startswith(".") or p == "__pycache__" for p in parts)
+
+    return sorted(filter(is_wanted, folder.rglob("*")))
+
+
 def with_dependencies(sources: Sequence[Path], flags: Sequence[str] = ()) -> list[Path]:
-    """The sources, and the local files that they include or import, however indirectly."""
-    searched = _values(flags, "-I|-iquote|-isystem|-idirafter")
-    for variable in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"):
-        searched += map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep)))
-    named = [Path(os.path.abspath(x)) for x in _named_in(flags, searched) if os.path.isfile(x)]
+    """List the sources, and the local files that they include or import, however indirectly."""
+    searched = header_folders(flags)
+    named = [Path(os.path.abspath(x)) for x in files_named_in(flags) if os.path.isfile(x)]
     found = list(dict.fromkeys([*sources, *named]))
     for path in found:
         for candidate in _mentions(path, sources[0], searched):
@@ -31,40 +42,12 @@ def with_dependencies(sources: Sequence[Path], flags: Sequence[str] = ()) -> lis
     return found
 
 
-def anchored(flags: Sequence[str], folder: Path) -> list[str]:
-    """Make the paths in flags absolute, so that they mean the same wherever the compiler runs."""
-    words = []
-    for before, flag in zip(["", *flags], flags):
-        option = found[0] if (found := re.match(r"-I|-L|-i(quote|system|dirafter)|@", flag)) else ""
-        path = flag.removeprefix(option)
-        is_value = before in ("-D", "-U", "-l", "-x")
-        is_path = path and not is_value and os.path.exists(folder / path)
-        words.append(option + str(folder / path) if is_path else flag)
-    return words
-
-
-def _values(flags: Sequence[str], names: str) -> list[Path]:
-    """Each is joined to its flag, or is the next word."""
-    pairs = (
-        (re.fullmatch(f"(?:{names})(.*)", flag), after)
-        for flag, after in zip(flags, [*flags[1:], ""])
-    )
-    return [Path(found[1] or after) for found, after in pairs if found]
-
-
-def _named_in(flags: Sequence[str], searched: list[Path]) -> Iterator[Path]:
-    yield from (Path(flag.removeprefix("@")) for flag in flags if not flag.startswith("-"))
-    for header in _values(flags, "-include|-imacros"):
-        yield from (folder / header for folder in [Path(), *searched])
-    for folder, name in product(_values(flags, "-L"), _values(flags, "-l")):
-        yield folder / f"lib{name}.a"
-
-
 def _mentions(path: Path, main: Path, searched: list[Path]) -> Iterator[Path]:
+    """Yield each place where a file that this one includes or imports might be."""
     text, folder = _text(path), path.parent
-    if main.suffix.lower() in _C_FAMILY:
+    if main.suffix.lower() in C_FAMILY:
         # `#define` too, since a macro may name a header.
-        pattern = r'^\s*#\s*(?:include|embed|define\s+\w+)\s*["<]([^">\n\0]+)[">]'
+        pattern = r'^[ \t]*#\s*(?:include|embed|define\s+\w+)\s*["<]([^">\n\0]+)[">]'
         for name in re.findall(pattern, text, re.MULTILINE):
             yield from (place / name for place in [folder, *searched])
     elif "py" in main.suffix:
@@ -101,7 +84,7 @@ def _text(path: Path) -> str:
 
 
 def main_file(sources: Sequence[Path], entry: str | None) -> Path:
-    """Where a program of several files starts."""
+    """Choose the file where a program starts: by `entry`, by its name, or by what it holds."""
     stem = (entry or "").rpartition(".")[2].removesuffix("Kt").lower()
     for wanted in (entry, stem, "__main__", "main"):
         for path in sources:
@@ -113,8 +96,25 @@ def main_file(sources: Sequence[Path], entry: str | None) -> Path:
     return next((path for path in sources if re.search(r"\b_*main_*\b", _text(path))), sources[0])
 
 
+def task_module(graders: Sequence[Path], solution: Path) -> str | None:
+    """Find the name under which a Python grader imports the solution."""
+    text = "\n".join(map(_text, graders))
+    imported = dict.fromkeys(name.partition(".")[0] for name in _python_imports(text))
+    defined = set(re.findall(r"^(?:def|class)\s+(\w+)", _text(solution), re.MULTILINE))
+
+    def evidence(module: str) -> tuple[bool, bool]:
+        """A task may be called `queue`, and a grader may import NumPy, so both signs count."""
+        used = re.findall(rf"\b{module}\.(\w+)", text)
+        used += [x.partition(".")[2] for x in _python_imports(text) if x.startswith(f"{module}.")]
+        return module not in sys.stdlib_module_names, not defined.isdisjoint(used)
+
+    others = {"", "__main__", *(path.stem for path in graders)}
+    best = max((name for name in imported if name not in others), key=evidence, default=None)
+    return best if best and any(evidence(best)) else None
+
+
 def compiler_name(path: Path) -> str:
-    """The name under which a compiler will take this file, which is not always the user's."""
+    """Return the name under which a compiler will take this file, which may not be the user's."""
     if path.suffix == ".go":
         return "x" + re.sub(r"[\W_]", "", path.stem) + ".go"  # Go reads meaning into _ in a name
     if path.suffix == ".kt":
@@ -127,6 +127,7 @@ def compiler_name(path: Path) -> str:
 
 
 def main_class(path: Path) -> str:
+    """Return the full name of the class that the JVM should start, for this main file."""
     if path.suffix not in (".java", ".kt"):
         return path.stem
     package = re.search(r"^\s*package\s+([\w.]+)", _text(path), re.MULTILINE)
@@ -139,7 +140,7 @@ def main_class(path: Path) -> str:
 
 
 def _java_types(path: Path) -> list[tuple[str, bool, bool]]:
-    """The top-level types: the name, whether it is public, and whether it has `main`."""
+    """List each top-level type's name, whether it is public, and whether it has `main`."""
     types: list[tuple[str, bool, bool]] = []
     depth = 0
     pattern = rf"[{{}}]|(\bpublic\s+(?:\w+\s+)*?)?{_JAVA_TYPE}|\bvoid\s+(main)\s*\("

@@ -1,0 +1,61 @@
+"""Decides which files a sandboxed program and its compiler may read."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from . import sandbox
+from .cargo import cargo_home
+from .launching import Built, command
+from .layout import Layout
+from .sources import CODE
+
+
+def check_sandbox() -> None:
+    """Raise UsageError unless a sandbox can be made. Once one has been, the next is trusted."""
+    _probe(shutil.which("bwrap"))
+
+
+@cache
+def _probe(bubblewrap: str | None) -> None:
+    sandbox.check_available()
+
+
+def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
+    """List what a program in a known language may read, besides the system and its build."""
+    readable = [folder for tool in tools if tool for folder in sandbox.toolchain(tool)]
+    # Any other file is hidden even if a source names it, or `#include "case.txt"` would work.
+    given = {*layout.sources, *layout.supplied}
+    readable += [path for path in layout.needed if path in given or path.suffix in CODE]
+    if layout.crate is not None:
+        readable += [x for x in layout.needed if x.name in ("Cargo.toml", "Cargo.lock")]
+        readable += [cargo_home() / "registry", cargo_home() / "git"]
+    if layout.language.name == "csharp":
+        readable.append(Path("/etc/mono"))
+    if layout.language.name == "coroutine":
+        readable += sandbox.our_folders()
+    return readable
+
+
+def confined_compiler(
+    argv: Sequence[str], readable: Sequence[Path], out: Path, variables: Mapping[str, str]
+) -> Built:
+    """Return a compiler's command as it runs in the sandbox, where it can write only in `out`."""
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    return command(sandbox.confine(["env", *settings, *argv] if settings else argv, readable, out))
+
+
+def confined_command(argv: Sequence[str], found: str) -> Built:
+    """Confine a command whose first word is the file `found`. It sees the files that it names."""
+    words = [found, *argv[1:]]
+    files = {word: Path(word).absolute() for word in words if os.path.isfile(word)}
+    built = command([str(files.get(word, word)) for word in words])
+    built.readable = [*sandbox.toolchain(argv[0]), *list(files.values())[1:]]
+    if os.sep in argv[0] and argv[0] != sys.executable:
+        built.readable.append(files[found])
+    return built

@@ -1,0 +1,121 @@
+"""Precompiles <bits/stdc++.h>, which is most of the time that a contest's C++ takes to build.
+
+The header is then forced in ahead of the source. That changes nothing only if every source opens
+by including it anyway, under flags that we understand. Any other build goes the plain way.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from .._core.errors import Fault, Verdict
+from .._core.limits import MIB
+from .._core.textfiles import read_bytes
+from .cache import cached, fingerprint, finished, is_being_made, stored
+from .flags import header_folders
+from .host import Host
+from .launching import command
+from .offloading import off_loop
+from .pruning import Lease, cache_limit
+from .tools import run_compiler, tool_identity
+
+# How a compiler says that the fault lies with the header, and not with the source.
+HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compiler error")
+
+_HEADER = "stdc++.h"
+_SMALLEST_CACHE = 512 * MIB  # one header takes from 120 to 200 MiB
+_SYSTEM_HEADERS = "/usr/include"
+# A backslash or a trigraph could carry a comment on to the next line, so neither is passed over.
+_OPENING = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|//(?:(?!\?\?/)[^\\\r\n])*+|/\*(?:(?!\*/|\*\\|\?\?/)[\s\S])*+\*/)*+"
+    rb"#[ \t]*include[ \t]*<bits/stdc\+\+\.h>"
+)
+_GCC = re.compile(r"(.*-)?g\+\+(-[\w.]+)?(\.exe)?", re.IGNORECASE)
+_NOT_FOR_THE_HEADER = re.compile(r"-[IlLo].+|-Wl,.*|-static\S*|\{static\}|\{sources\}")
+_FOR_THE_HEADER = re.compile(
+    r"-(O\w*|std=.*|[DU].+|W(?![ap],).*|w|pedantic.*|g.*|m.*|pthread"
+    r"|f(?!plugin|profile|dump|module|pch|preprocessed|input-charset|syntax-only).*)"
+)
+
+
+async def precompiled_header(
+    argv: Sequence[str], sources: Sequence[Path], host: Host, lease: Lease
+) -> Path | None:
+    """Return a header to force into this build with -include, or None if it should have none.
+
+    `argv` is the compiler's command, with `{sources}` still in it. Making the header takes as long
+    as three builds, so the first build with these flags goes without, and the second makes it.
+    """
+    flags = _header_flags(argv)
+    if flags is None or not await off_loop(host, lambda: _all_open_with_it(sources)):
+        return None
+    # Installing or upgrading a library changes the folder's time.
+    installed = os.path.exists(_SYSTEM_HEADERS) and os.path.getmtime(_SYSTEM_HEADERS)
+    key = fingerprint([_HEADER, argv[0], tool_identity(argv[0]), installed, flags], [])
+
+    async def make(out: Path) -> None:
+        header = out / _HEADER
+        header.write_text("#include <bits/stdc++.h>\n")
+        words = [argv[0], *flags, "-x", "c++-header", str(header), "-o", f"{header}.gch"]
+        words += ["-MD", "-MF", str(out / "used")]
+        try:
+            printed = await run_compiler(command(words), host, _HEADER)
+        except Fault as fault:
+            if fault.verdict is not Verdict.CE:
+                raise
+            printed = fault.message
+        if printed:  # even a warning, which a plain build would have shown
+            Path(f"{header}.gch").unlink(missing_ok=True)
+
+    folder = finished(key, lease)
+    if folder is None:
+        if not await off_loop(host, lambda: _is_worth_making(key, lease)):
+            return None
+        folder = await cached(key, make, host, lease)
+    is_usable = await off_loop(host, lambda: _is_usable(folder, header_folders(argv)))
+    return folder / _HEADER if is_usable else None
+
+
+def _header_flags(argv: Sequence[str]) -> list[str] | None:
+    """Pick the flags that bear on the header. Return None if any flag is unknown."""
+    flags, words = [], iter(argv[1:])
+    for word in words:
+        if word in ("-D", "-U", "-I", "-L", "-l", "-o"):
+            word += next(words, "")
+        if word == "-I-" or not (
+            _NOT_FOR_THE_HEADER.fullmatch(word) or _FOR_THE_HEADER.fullmatch(word)
+        ):
+            return None
+        if not _NOT_FOR_THE_HEADER.fullmatch(word):
+            flags.append(word)
+    return flags if _GCC.fullmatch(Path(argv[0]).name) and "{sources}" in argv else None
+
+
+def _all_open_with_it(sources: Sequence[Path]) -> bool:
+    # The header is made without the user's folders, which the environment would slip in.
+    return not header_folders([]) and all(_OPENING.match(read_bytes(path)) for path in sources)
+
+
+def _is_worth_making(key: str, lease: Lease) -> bool:
+    if cache_limit() < _SMALLEST_CACHE:
+        return False
+    first_time: list[Path] = []
+    stored(fingerprint(["wanted", key], []), first_time.append, lease)
+    return not first_time and not is_being_made(key)
+
+
+def _is_usable(folder: Path, searched: Sequence[Path]) -> bool:
+    """Say whether the header was made, and no folder of the user's hides a part of it."""
+    if not (folder / f"{_HEADER}.gch").is_file():
+        return False
+    standard = set(re.split(r"[\s/\\]+", (folder / "used").read_text(errors="replace")))
+    standard -= {"usr", "lib", "include"}
+    for place in searched:
+        with suppress(OSError):
+            if not standard.isdisjoint(os.listdir(place)):
+                return False
+    return True
