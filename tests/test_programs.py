@@ -109,6 +109,22 @@ LANGUAGES = {
             fmt.Fprintln(out, "!", low)
         }""",
     ),
+    "sol.cs": (
+        "mcs",
+        "output.Flush()",
+        """
+        using System;
+        class Guess { static void Main() {
+            var output = new System.IO.StreamWriter(Console.OpenStandardOutput());
+            int low = 1, high = (int)System.Numerics.BigInteger.Parse(Console.ReadLine());
+            while (low < high) {
+                int middle = (low + high) / 2;
+                output.WriteLine("? " + middle); FLUSH;
+                if (Console.ReadLine() == "1") high = middle; else low = middle + 1;
+            }
+            output.WriteLine("! " + low); output.Flush();
+        } }""",
+    ),
     "sol.js": (
         "node",
         "process.stdout.write(held); held = ''",

@@ -32,6 +32,8 @@ def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
     # Any other file is hidden even if a source names it, or `#include "case.txt"` would work.
     given = {*layout.sources, *layout.supplied}
     readable += [path for path in layout.needed if path in given or path.suffix in CODE]
+    # A copy finds "../library.h" by way of the original's folder, which must therefore exist.
+    readable += filter(Path.is_absolute, (layout.origins.get(x, Path()) for x in layout.sources))
     if layout.crate is not None:
         readable += [x for x in layout.needed if x.name in ("Cargo.toml", "Cargo.lock")]
         readable += [cargo_home() / "registry", cargo_home() / "git"]

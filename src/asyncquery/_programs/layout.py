@@ -68,7 +68,7 @@ def lay_out(program: Program, lease: Lease) -> Layout | None:
     graders = _graders(program, language)
     included = _included_files(recipe.included, language)
     crate = None
-    if language.name in ("rust", "cargo") and not (graders or included or recipe.text):
+    if language.name in ("rust", "cargo") and recipe.text is None and not (graders or included):
         crate = crate_of(source, always=language.name == "cargo")
     if crate is not None:
         language, sources, solution = language_named("cargo"), [crate.main], crate.main

@@ -32,7 +32,7 @@ _SYSTEM_HEADERS = "/usr/include"
 # A backslash or a trigraph could carry a comment on to the next line, so neither is passed over.
 _OPENING = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|//(?:(?!\?\?/)[^\\\r\n])*+|/\*(?:(?!\*/|\*\\|\?\?/)[\s\S])*+\*/)*+"
-    rb"#[ \t]*include[ \t]*<bits/stdc\+\+\.h>"
+    rb'#[ \t]*include[ \t]*(?:<bits/stdc\+\+\.h>|"bits/stdc\+\+\.h")'
 )
 _GCC = re.compile(r"(.*-)?g\+\+(-[\w.]+)?(\.exe)?", re.IGNORECASE)
 _NOT_FOR_THE_HEADER = re.compile(r"-[IlLo].+|-Wl,.*|-static\S*|\{static\}|\{sources\}")
@@ -96,8 +96,9 @@ def _header_flags(argv: Sequence[str]) -> list[str] | None:
 
 
 def _all_open_with_it(sources: Sequence[Path]) -> bool:
-    # The header is made without the user's folders, which the environment would slip in.
-    return not header_folders([]) and all(_OPENING.match(read_bytes(path)) for path in sources)
+    if header_folders([]):  # the header is made without the user's folders, and CPATH adds some
+        return False
+    return all(_OPENING.match(read_bytes(x)) and not x.with_name("bits").exists() for x in sources)
 
 
 def _is_worth_making(key: str, lease: Lease) -> bool:
