@@ -236,6 +236,14 @@ async def test_one_run_is_linked_dynamically_and_behaves_the_same(body, own_cach
         assert is_dynamic == (not often)
 
 
+@pytest.mark.parametrize("name", ["strlen", "getenv", "memchr"])
+async def test_a_name_that_the_c_library_uses_too_does_not_depend_on_the_link(name):
+    need("gcc")
+    text = f'int {name}[9], puts(const char *); int main(void) {{ puts("a"); return 5; }}'
+    program = Program(write("a.c", text))
+    assert [await status_of(program, often=often) for often in (False, True)] == [5, 5]
+
+
 async def test_pythons_syntax_is_checked_with_no_process_unless_it_is_wrong(own_cache):
     assert (await run(GUESS, write("a.py", "1 is 1\n", SEARCH, ANSWER))).accepted
     assert not list(own_cache.glob("*/.done"))
@@ -303,6 +311,14 @@ async def test_the_header_is_precompiled_only_where_that_changes_nothing(precomp
     (header,) = own_cache.rglob("*.gch")
     os.truncate(header, header.stat().st_size // 2)
     assert await precompiled(ALL, USES_IT, "// damaged") == (False, aborts)
+
+
+async def test_a_few_files_that_are_built_once_do_not_wait_for_the_header(precompiled):
+    used = []
+    for name in "abcde":
+        built = await built_from(Program(write(f"{name}.cpp", ALL, USES_IT), flags=["-Wall"]))
+        used.append("! stdc++.h.gch" in built.warning)
+    assert used == [False, False, False, True, True]
 
 
 async def test_a_small_cache_gets_no_precompiled_header(precompiled, monkeypatch):

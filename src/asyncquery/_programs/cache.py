@@ -10,7 +10,7 @@ import hashlib
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -82,6 +82,8 @@ async def cached(
                 done.touch()
             except BaseException:
                 remove_tree(folder)
+                with suppress(OSError):
+                    folder.mkdir()  # an empty entry, with which its lock file will be pruned
                 raise
     except OSError as error:
         raise _unusable(error) from None

@@ -33,7 +33,12 @@ _CHECK_PYTHON = (
 )
 _OUR_PYTHONS_CHECK = ["{python}", "-I", "-S", "-c", "{check_python}", "{checked}"]
 _NOT_STATICALLY = re.compile(
-    "static link|-static|cannot find -l|undefined reference|multiple def|zygote"
+    "static link|-static|cannot find -l|undefined reference|multiple def|zygote|--cref"
+)
+# Linked statically, a program's own `strlen` or `qsort` is called by the C library too. In the
+# linker's table, a symbol's line has the file that defines it, and the next have those that use it.
+_REPLACES_LIBC = re.compile(
+    rb"\n(?!main )[A-Za-z]\w* .*cc\w{6}\.o(?:\n .*)*?\n .*(?:libc\.a\(|zygote\.o)"
 )
 _ASKS_FOR_WARNINGS = re.compile(r"-W(?!no-|[alp],)|-pedantic|-Xlint|-warn")
 _WARNINGS_FILE = ".warnings"
@@ -158,14 +163,17 @@ class Compilation:
         names = self._new_names
         sources = [str(out / names[x] if x in names else x) for x in self._layout.sources]
 
-        async def run(linking: list[str]) -> str:
+        async def run(linking: list[str], listing: bytearray | None = None) -> str:
             words = expand(argv, {"sources": sources, "static": linking})
-            return await run_compiler(self._command(words, out, shown), host, self._program)
+            compiler = self._command(words, out, shown)
+            return await run_compiler(compiler, host, self._program, listing)
 
         if self._is_static:
             try:
                 zygote = [] if self._program.sandbox else await object_to_link(host)
-                return await run(["-static", *zygote])
+                printed = await run(["-static", "-Wl,--cref", *zygote], symbols := bytearray())
+                if not await off_loop(host, lambda: _REPLACES_LIBC.search(symbols)):
+                    return printed
             except Fault as fault:
                 if not _NOT_STATICALLY.search(fault.detail):
                     raise

@@ -105,7 +105,10 @@ def language_named(name: object) -> Language:
 
 
 def _with_paths(entry: dict[str, Any], path: Path) -> dict[str, Any]:
-    return {**entry, "flags": anchored(entry["flags"], path.parent)} if "flags" in entry else entry
+    """Make the paths in a user's flags relative to the settings file that has them."""
+    if "flags" not in entry or path.name != SETTINGS:
+        return entry
+    return {**entry, "flags": anchored(entry["flags"], path.parent)}
 
 
 @lru_cache(maxsize=8)

@@ -28,6 +28,7 @@ HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compil
 
 _HEADER = "stdc++.h"
 _SMALLEST_CACHE = 512 * MIB  # one header takes from 120 to 200 MiB
+_BUILDS_THAT_REPAY_IT = 3
 _SYSTEM_HEADERS = "/usr/include"
 # A backslash or a trigraph could carry a comment on to the next line, so neither is passed over.
 _OPENING = re.compile(
@@ -47,8 +48,7 @@ async def precompiled_header(
 ) -> Path | None:
     """Return a header to force into this build with -include, or None if it should have none.
 
-    `argv` is the compiler's command, with `{sources}` still in it. Making the header takes as long
-    as three builds, so the first build with these flags goes without, and the second makes it.
+    `argv` is the compiler's command, with `{sources}` still in it.
     """
     flags = _header_flags(argv)
     if flags is None or not await off_loop(host, lambda: _all_open_with_it(sources)):
@@ -73,7 +73,7 @@ async def precompiled_header(
 
     folder = finished(key, lease)
     if folder is None:
-        if not await off_loop(host, lambda: _is_worth_making(key, lease)):
+        if not await off_loop(host, lambda: _is_worth_making(key, sources[0], lease)):
             return None
         folder = await cached(key, make, host, lease)
     is_usable = await off_loop(host, lambda: _is_usable(folder, header_folders(argv)))
@@ -101,12 +101,20 @@ def _all_open_with_it(sources: Sequence[Path]) -> bool:
     return all(_OPENING.match(read_bytes(x)) and not x.with_name("bits").exists() for x in sources)
 
 
-def _is_worth_making(key: str, lease: Lease) -> bool:
+def _is_worth_making(key: str, source: Path, lease: Lease) -> bool:
+    """Note a build that lacks the header, and say whether many more are likely to follow.
+
+    They are once a file is built for the second time, or once several files have gone without.
+    A first run, of a judge and a solution, must not wait for a header that it would not repay.
+    """
     if cache_limit() < _SMALLEST_CACHE:
         return False
-    first_time: list[Path] = []
-    stored(fingerprint(["wanted", key], []), first_time.append, lease)
-    return not first_time and not is_being_made(key)
+    notes = stored(fingerprint(["wanted", key], []), lambda folder: None, lease)
+    earlier, name = os.listdir(notes), fingerprint([source], [])
+    if name in earlier or len(earlier) >= _BUILDS_THAT_REPAY_IT:
+        return not is_being_made(key)
+    (notes / name).touch()
+    return False
 
 
 def _is_usable(folder: Path, searched: Sequence[Path]) -> bool:
