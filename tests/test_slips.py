@@ -85,7 +85,7 @@ async def test_no_one_file_stops_a_grader():
         ("spin", "TLE"),
         ("a", "CE"),
     ]
-    assert summaries[0].failure.report.message.endswith("status 1: KeyError: 'key'")
+    assert summaries[0].failure.report.message.endswith("status 1: KeyError: 'key' at crash.py:1")
 
 
 def test_a_package_takes_a_solver_in_any_language():
@@ -111,12 +111,7 @@ def test_stored_latencies_that_make_no_sense_are_passed_over():
 
 
 async def test_a_slip_in_a_call_is_a_usage_error():
-    async def note(anything):
-        pass
-
     for call, why in [
-        (run(GUESS, observe=note), "observe .* cannot be async"),
-        (compare(GUESS, [GUESS], on_summary=note), "on_summary .* cannot be async"),
         (stress(GUESS, size=range(1, 10)), "size is a number or"),
         (solve(write("s.py", SEARCH), "127.0.0.1:0"), "s.py is not one"),
     ]:

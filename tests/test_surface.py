@@ -15,8 +15,8 @@ from support import FIXTURES, GUESS, ROOT, record, write
 
 # A layer may import only those after it.
 LAYERS = [
-    *("_cli", "_api", "_views", "_export", "_stress", "_loading", "_packages", "_engine"),
-    *("_programs", "_system", "_standalone", "_core", "_protocol"),
+    *("_cli", "_api", "_views", "_export", "_evaluation", "_loading", "_packages", "_tasks"),
+    *("_engine", "_programs", "_system", "_standalone", "_conventions", "_core", "_protocol"),
 ]
 SOURCE = ROOT / "src" / "asyncquery"
 

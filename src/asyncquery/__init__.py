@@ -8,7 +8,10 @@ from ._protocol.speaker import Solver
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._api.campaigns import assert_accepted, compare, stress
-    from ._api.single import run, serve, solve
+    from ._api.client import solve
+    from ._api.serving import serve
+    from ._api.single import run
+    from ._api.verification import verify
     from ._core.case import Case
     from ._core.errors import UsageError, Verdict
     from ._core.fields import Fields
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
     from ._evaluation.summary import Failure, Summary
+    from ._evaluation.verify import Verified
     from ._loading.problems import load_problem
     from ._programs.program import Program
     from ._tasks.interactor import Interactor
@@ -40,6 +44,7 @@ __all__ = [
     "Timing",
     "UsageError",
     "Verdict",
+    "Verified",
     "Wire",
     "ask",
     "assert_accepted",
@@ -59,12 +64,17 @@ __all__ = [
     "stress",
     "tell",
     "until",
+    "verify",
 ]
 
 # The engine loads on first use, so that a solver file starts fast.
 _HOMES = {
     "_api.campaigns": ("assert_accepted", "compare", "stress"),
-    "_api.single": ("run", "serve", "solve"),
+    "_api.client": ("solve",),
+    "_api.serving": ("serve",),
+    "_api.single": ("run",),
+    "_api.verification": ("verify",),
+    "_evaluation.verify": ("Verified",),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),
     "_core.fields": ("Fields",),

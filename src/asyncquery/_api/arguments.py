@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, TypeAlias
 
+import anyio.to_thread
+
 from .._core.errors import UsageError
 from .._core.problem import Problem
 from .._engine.stage import Entrant
@@ -14,6 +16,8 @@ from .._loading.solvers import load_solver
 from .._programs.program import Program
 from .._tasks.interactor import Interactor, task_of
 from .._tasks.task import Task
+from .._tasks.test_files import with_tests
+from .front_end import FRONT_END
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -22,12 +26,21 @@ AnyProblem: TypeAlias = Problem | Interactor | str | os.PathLike[str]
 AnySolver: TypeAlias = "Solver | Program | str | os.PathLike[str]"
 
 
-def as_task(problem: AnyProblem) -> Task:
+def as_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:
+    """Load and convert a problem. `tests` is a folder or a pattern of case files to judge it on."""
     if isinstance(problem, (str, os.PathLike)):
         problem = load_problem(problem)
     if not isinstance(problem, (Problem, Interactor)):
         raise UsageError(f"{problem!r} is not a problem: put @problem(...) on the judge")
-    return task_of(problem)
+    return task_of(problem) if tests is None else with_tests(task_of(problem), os.fspath(tests))
+
+
+async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:
+    """Do as `as_task` does, without keeping the caller's loop waiting while files are read."""
+    is_in_memory = isinstance(problem, (Problem, Interactor)) and tests is None
+    if is_in_memory or FRONT_END.get().owns_process:
+        return as_task(problem, tests)
+    return await anyio.to_thread.run_sync(as_task, problem, tests)
 
 
 def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
@@ -43,7 +56,8 @@ def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
 
 
 def as_entrant(solver: AnySolver | None, task: Task) -> Entrant:
-    return entrant_of(as_solver(solver, task))
+    loaded = as_solver(solver, task)
+    return entrant_of(task.adapt(loaded) if isinstance(loaded, Program) else loaded)
 
 
 def python_problem(task: Task) -> Problem:

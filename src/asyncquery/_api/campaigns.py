@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import rules_of
 from .._core.report import Report
@@ -17,7 +16,7 @@ from .._evaluation.evaluation import Evaluation
 from .._evaluation.presets import judge_many
 from .._evaluation.scope import COMPARED, Scope
 from .._evaluation.summary import Summary
-from .._evaluation.verify import Verification, Verified, allowance
+from .._evaluation.verify import allowance
 from .._evaluation.work import Setup
 from .._loading.folders import solvers_in
 from .arguments import AnyProblem, AnySolver, as_entrant, as_task
@@ -103,19 +102,6 @@ async def compare(
     )
     evaluation = Evaluation(setup, workers, keep_going, excuses_trouble=True)
     return await judge_many(evaluation, scope.count(), on_summary)
-
-
-async def verify(
-    package: AnyProblem, *, every_test: bool = False, limits: Limits | None = None, jobs: int = 1
-) -> list[Verified]:
-    """Judge a package's submissions against what it expects of them."""
-    task, front_end = as_task(package), FRONT_END.get()
-    if not task.submissions:
-        raise UsageError(f"{task.name} has no submissions to verify")
-    verification = Verification(task, front_end.workers(jobs), every_test)
-    front_end.on_start(verification)
-    await verification.run(limits or Limits())
-    return sorted(verification.results, key=lambda result: result.submission.name)
 
 
 def _named(solvers: Solvers) -> list[tuple[str, AnySolver]]:

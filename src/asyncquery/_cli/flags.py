@@ -67,6 +67,27 @@ def dialogue(parser: Parser) -> None:
     add("--show", action="store_true", help="show the dialogue as it happens, on stderr")
 
 
+def debugging(parser: Parser, watch: bool = True) -> None:
+    add = parser.add_argument_group("debugging").add_argument
+    add("--stderr", metavar="FILE", help="keep all of the solver's debug output")
+    add("--gdb", action="store_true", help="open the case in gdb, with the replies wired up")
+    if watch:
+        add("--watch", action="store_true", help="start again whenever a source is saved")
+
+
+def tests(parser: Any) -> None:
+    parser.add_argument("--tests", metavar="FOLDER", help="these case files; or a quoted pattern")
+
+
+def scheduler(parser: Any) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def results(parser: Any) -> None:
+    about = "append each result to this file, and resume from it"
+    parser.add_argument("--results", metavar="FILE", help=about)
+
+
 def jobs(parser: Any) -> None:
     parser.add_argument(
         "--jobs", metavar="J", type=int, help="processes; default: one for each core"
@@ -79,13 +100,17 @@ def search(parser: Parser) -> Any:
     add(
         "--concurrency", metavar="C", type=whole_number, default=1, help="interactions on each loop"
     )
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    scheduler(pool)
     add = (group := parser.add_argument_group("the cases")).add_argument
     add("--cases", metavar="K", type=whole_number, help="how many")
     add("--size", metavar="N|LO..HI", type=size_range, help="default: all of the problem's")
     add("--seed", metavar="S", type=whole_number, default=0, help="default: 0")
     add("--family", metavar="F", action="append", default=[], help="only these; may be repeated")
     add("--keep-going", action="store_true", help="do not stop at a solver's first failure")
+    tests(group)
+    add = parser.add_argument_group("scores").add_argument
+    add("--min-score", metavar="X", type=float, help="a worse score is a failure")
+    add("--minimize", action="store_true", help="a lower score is better")
     return group
 
 
@@ -109,6 +134,9 @@ def programs(parser: Parser) -> None:
     group = parser.add_argument_group("solver programs (after `--` comes any command)")
     group.add_argument("--language", metavar="NAME", help="such as pypy; default: by extension")
     group.add_argument("--flags", metavar="WORDS", help='for the compiler: "-g -fsanitize=address"')
+    about = "a stub, grader or header to build it with; may be repeated"
+    group.add_argument("--grader", metavar="FILE", action="append", default=[], help=about)
+    group.add_argument("--debug", action="store_true", help="sanitizers, assertions and warnings")
     confinement(group)
 
 
@@ -120,5 +148,11 @@ def interactor(parser: Parser) -> None:
     add = (group := parser.add_argument_group("a judge program, in place of PROBLEM")).add_argument
     add("--interactor", metavar="PROGRAM", help="a source file, a folder, or a quoted command")
     convention(group, "how it is called, and what its exit status means")
+    add("--processes", metavar="N", type=whole_number, help="of the solver, under a CMS manager")
+    add(
+        "--user-io", choices=("std_io", "fifo_io"), help="how those talk; default: as the stub does"
+    )
+    add("--tool", metavar="COMMAND", help="a tester that starts the solver itself")
+    add("--accept", metavar="REGEX", help="what the tester's output must match")
     add("--checker", metavar="PROGRAM", help="testlib's second step")
     add("--generator", metavar="COMMAND", help='prints a case: "gen.py {size} {seed}"')

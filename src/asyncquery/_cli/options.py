@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import shlex
 import shutil
+import subprocess
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -19,6 +21,7 @@ from .._core.problem import Problem
 from .._evaluation.pools import core_count
 from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
+from .._programs.flags import split_words
 from .._programs.program import Program, with_recipe
 from .._tasks.interactor import Interactor
 
@@ -33,7 +36,14 @@ _LIMITS = (
     "judge_time_limit",
     "judge_memory_limit",
 )
-_REPEATED = ("interactor", "convention", "checker", "language", "flags", "sandbox", *_LIMITS)
+_REPEATED = (
+    *("interactor", "convention", "checker", "processes", "user_io", "tool", "accept"),
+    *("language", "flags", "grader", "debug", "sandbox", *_LIMITS),
+)
+_BELONG_TO = {
+    "interactor": ("convention", "checker", "processes", "user_io"),
+    "tool": ("accept",),
+}
 
 
 def limits_from(options: Namespace) -> Limits:
@@ -41,11 +51,12 @@ def limits_from(options: Namespace) -> Limits:
 
 
 def problem_from(options: Namespace) -> Problem | Interactor:
-    """With --interactor, the first word is not a problem, and moves along to the solvers."""
-    if options.interactor is None:
-        for name in ("convention", "checker"):
-            if vars(options)[name]:
-                raise UsageError(f"--{name} goes with --interactor")
+    """Load the problem. If a flag names the judge, the first word moves along to the solvers."""
+    for owner, names in _BELONG_TO.items():
+        for name in names:
+            if vars(options)[name] is not None and vars(options)[owner] is None:
+                raise UsageError(f"--{name.replace('_', '-')} goes with --{owner}")
+    if options.interactor is None and options.tool is None:
         if options.problem is None:
             raise UsageError("name a problem, such as colour-scheme; `asyncquery list` shows them")
         problem = load_problem(options.problem)
@@ -53,24 +64,29 @@ def problem_from(options: Namespace) -> Problem | Interactor:
             return problem
         if isinstance(problem, Problem):
             raise UsageError(f"{problem.name} has its own generator")
-        return replace(problem, generator=_words(options.generator), sizes=_sizes(options))
-    if options.convention is None:
+        return replace(problem, generator=_command(options.generator), sizes=_sizes(options))
+    if options.interactor is not None and options.tool is not None:
+        raise UsageError("give --interactor or --tool, and not both")
+    if options.convention is None and options.tool is None:
         raise UsageError("say how the interactor is called: --convention testlib, icpc, dmoj, ...")
     if isinstance(options.solver, list):
         options.solver = [*filter(None, [options.problem]), *options.solver]
     elif options.solver is not None:
-        raise UsageError("--interactor takes the place of PROBLEM, so name only the solver")
+        raise UsageError("the judge program takes the place of PROBLEM, so name only the solver")
     else:
         options.solver = options.problem
     options.problem = None
-    program, arguments = _judge_program(options.interactor)
+    program, arguments = _judge_program(options.interactor or options.tool or "")
     return Interactor(
         program,
-        options.convention,
+        options.convention or "tool",
         arguments=arguments,
         checker=options.checker and _judge_program(options.checker)[0],
-        generator=_words(options.generator or ""),
+        generator=_command(options.generator or ""),
         sizes=_sizes(options),
+        processes=1 if options.processes is None else options.processes,
+        user_io=options.user_io,
+        accept=options.accept,
     )
 
 
@@ -82,15 +98,23 @@ def _sizes(options: Namespace) -> tuple[int, int]:
 
 
 def _judge_program(text: str) -> tuple[Program | str, list[str]]:
-    """A command keeps its words. Those after a source file go after the convention's."""
-    first, *rest = [text] if os.path.exists(text) else _words(text) or [text]
+    """Split a judge's command into its program, and the words that follow the convention's."""
+    first, *rest = _command(text) or [text]
     is_command = shutil.which(first) and (rest or not os.path.exists(first))
     return (Program([first, *rest]), []) if is_command else (first, rest)
 
 
+def _command(text: str) -> list[str]:
+    """Split a command into words. It may start with a path that has spaces and no quotes."""
+    for cut in reversed([*(found.start() for found in re.finditer(" ", text)), len(text)]):
+        if " " in text[:cut] and os.path.exists(text[:cut]):
+            return [text[:cut], *_words(text[cut:])]
+    return [text] if os.path.exists(text) else _words(text)
+
+
 def _words(text: str) -> list[str]:
     try:
-        return shlex.split(text)
+        return split_words(text)
     except ValueError as error:
         raise UsageError(f"cannot split {text!r} into words: {error}") from None
 
@@ -103,12 +127,15 @@ def solver_from(
     solver = as_solver(
         name if options.command is None else Program(options.command), as_task(problem)
     )
-    if options.sandbox or options.memory_limit or options.language or options.flags:
+    needs_a_process = ("sandbox", "memory_limit", "language", "flags", "grader")
+    if any(vars(options).get(name) for name in needs_a_process):
         solver = _as_process(solver)
     if not isinstance(solver, Program):
         return solver
     language, flags = options.language or solver.language, _words(options.flags or "")
-    return confined(replace(solver, language=language, flags=(*solver.flags, *flags)), options)
+    solver = replace(solver, language=language, flags=(*solver.flags, *flags))
+    debug = options.debug or vars(options).get("gdb", False)
+    return confined(replace(solver, grader=options.grader or solver.grader, debug=debug), options)
 
 
 def confined(program: Program, options: Namespace) -> Program:
@@ -153,9 +180,11 @@ def repeat_command(options: Namespace, case_file: Path | None) -> str | None:
     words += ["--case", str(case_file)]
     for name in _REPEATED:
         flag, value = "--" + name.replace("_", "-"), vars(options)[name]
-        if value:
-            words += [flag] if value is True else [flag, str(value).removesuffix(".0")]
-    return shlex.join([*words, "--", *options.command] if options.command else words)
+        for each in value if isinstance(value, list) else filter(None, [value]):
+            shown = str(each).removesuffix(".0") if isinstance(each, float) else str(each)
+            words += [flag] if each is True else [flag, shown]
+    words += ["--", *options.command] if options.command else []
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _our_command() -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,6 +23,9 @@ class Command(NamedTuple):
 def _solve(parser: Parser) -> None:
     flags.solver(parser, None)
     parser.add_argument("--connect", metavar="ADDRESS", help="HOST:PORT or unix:PATH, not stdio")
+    parser.add_argument(
+        "--idle", metavar="SECONDS", type=float, help="the longest wait for a reply"
+    )
 
 
 def _judge(parser: Parser) -> None:
@@ -47,7 +51,9 @@ def _run(parser: Parser) -> None:
     flags.problem(parser, "?")
     flags.solver(parser, "?")
     flags.case(parser)
+    flags.tests(parser)
     flags.dialogue(parser)
+    flags.debugging(parser)
     flags.json(parser)
     flags.limits(parser)
     flags.programs(parser)
@@ -62,8 +68,9 @@ def _stress(parser: Parser) -> None:
     add("--exhaustive", action="store_true", help="try every case, up to --size")
     add("--worst", action="store_true", help="climb toward the case that costs the most queries")
     add("--no-shrink", action="store_true", help="report a failure as it was found")
-    add = parser.add_argument_group("output").add_argument
-    add("--results", metavar="FILE", help="append each result to this file, and resume from it")
+    flags.debugging(parser)
+    add = (output := parser.add_argument_group("output")).add_argument
+    flags.results(output)
     add("--report", metavar="FILE.html", help="write a page with charts")
     add("--failures", metavar="FOLDER", help="where failures are saved; default: .asyncquery")
     flags.json(parser)
@@ -76,6 +83,8 @@ def _compare(parser: Parser) -> None:
     flags.problem(parser, "?")
     flags.solver(parser, "*")
     flags.search(parser)
+    flags.results(parser)
+    parser.add_argument("--report", metavar="FILE.html", help="write a page with charts")
     flags.json(parser)
     flags.limits(parser)
     flags.programs(parser)
@@ -86,13 +95,28 @@ def _replay(parser: Parser) -> None:
     parser.add_argument("transcript", metavar="TRANSCRIPT", help="an .interaction or .jsonl file")
     flags.solver(parser, "?")
     parser.add_argument("--show", action="store_true", help="show the dialogue as it happens")
+    flags.debugging(parser, watch=False)
+    flags.json(parser)
+    flags.limits(parser)
+    flags.programs(parser)
+
+
+def _sample(parser: Parser) -> None:
+    flags.solver(parser, None)
+    parser.add_argument("input", metavar="INPUT", help="a file with the sample's input, or -")
+    parser.add_argument("output", metavar="OUTPUT", nargs="?", help="a file with its output")
+    flags.debugging(parser)
     flags.json(parser)
     flags.limits(parser)
     flags.programs(parser)
 
 
 def _play(parser: Parser) -> None:
-    flags.problem(parser)
+    flags.problem(parser, "?")
+    parser.add_argument(
+        "--as-judge", metavar="SOLVER", help="answer this solver's queries yourself"
+    )
+    flags.programs(parser)
     flags.case(parser)
     parser.add_argument("--transcript", metavar="FILE", help="save the dialogue")
 
@@ -101,6 +125,8 @@ def _verify(parser: Parser) -> None:
     parser.add_argument("problem", metavar="PACKAGE", help="a folder or a zip")
     parser.add_argument("--all", action="store_true", help="run even the tests that cannot matter")
     flags.jobs(parser)
+    flags.scheduler(parser)
+    flags.results(parser)
     flags.json(parser)
     flags.limits(parser)
     flags.confinement(parser)
@@ -109,7 +135,7 @@ def _verify(parser: Parser) -> None:
 def _export(parser: Parser) -> None:
     flags.solver(parser, None)
     add = parser.add_argument
-    add("-o", "--output", metavar="FILE", help="default: stdout")
+    add("--output", "-o", metavar="FILE", help="default: stdout")
     add("--problem", metavar="PROBLEM", help="judge the file on this problem first")
     add("--package", metavar="FOLDER", help="write the whole problem as an ICPC package instead")
     add("--format", choices=("2025-09", "legacy"), default="2025-09", help="of the package")
@@ -132,7 +158,10 @@ COMMANDS = {
     "replay": Command(
         "feed a solver a transcript's replies", "replay 1.interaction sol.cpp", _replay
     ),
-    "play": Command("be the solver yourself", "play imagawayaki --size 4", _play),
+    "sample": Command(
+        "try a solver on a statement's sample", "sample sol.cpp in.txt out.txt", _sample
+    ),
+    "play": Command("be the solver, or the judge, yourself", "play imagawayaki --size 4", _play),
     "verify": Command("check a package's submissions", "verify problems/guess", _verify),
     "export": Command(
         "make one file to submit, or a package", "export sol.py -o submit.py", _export
@@ -171,6 +200,11 @@ def _whole_parser() -> Parser:
     return parser
 
 
+def flags_of(parser: Parser) -> list[str]:
+    """List a parser's flags, as its usage line names them."""
+    return [*re.findall(r"\[(--?[\w-]+)", parser.format_usage()), "--help"]
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete
@@ -186,17 +220,17 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog=f"asyncquery {name}", **_describe(name))
     COMMANDS[name].add_arguments(parser)
     command = None
-    if "--" in words and "--flags" in parser._option_string_actions:
+    # Whether it takes a command after `--` shows in what its flags default to.
+    if "--" in words and parser.get_default("grader") is not None:
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
     if "--flags" in words[:-1]:  # its value starts with a dash, which argparse would not take
         place = words.index("--flags")
         words[place : place + 2] = [f"--flags={words[place + 1]}"]
-    known = parser._option_string_actions
+    known = flags_of(parser)
     for word in words:
         if word.startswith("--") and word != "--" and (flag := word.partition("=")[0]) not in known:
-            parser.error(
-                f"there is no flag {flag}{suggest(flag, known, listing=False).rstrip('?')}"
-            )
+            hint = suggest(flag, known, listing=False).rstrip("?")
+            parser.error(f"there is no flag {flag}{hint}")
     options = parser.parse_intermixed_args(words)
     options.module, options.command = f"{name}_command", command
     return options

@@ -22,13 +22,14 @@ from .status import INTERRUPTED, status_of
 def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
     solver, case = solver_from(options, options.solver, problem), case_from(options)
-    task, path, limits = as_task(problem), options.transcript, limits_from(options)
+    task, path, limits = as_task(problem, options.tests), options.transcript, limits_from(options)
     if path and case is None and task.has_fixed_cases and len(task.tests) > 1:
         raise UsageError(f"a transcript is of one test: add --case {task.tests[0].name}")
     with TranscriptWriter(Path(path)) if path else nullcontext() as transcript:
         observe = shown_live(options, transcript)
         report = until_signal(
-            lambda: run(problem, solver, case, limits=limits, observe=observe), shows_prints=True
+            lambda: run(problem, solver, case, limits=limits, observe=observe, tests=options.tests),
+            shows_prints=True,
         ).result
         if report is None:
             return INTERRUPTED

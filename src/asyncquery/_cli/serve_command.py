@@ -7,7 +7,7 @@ from argparse import Namespace
 
 import anyio
 
-from .._api.single import serve
+from .._api.serving import serve
 from .._core.report import Report
 from .._system import current
 from .cases import case_from

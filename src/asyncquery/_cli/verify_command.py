@@ -3,7 +3,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from .._api.campaigns import verify
+from .._api.verification import verify
 from .._core.errors import Verdict, counted
 from .._packages import open_package
 from .._tasks.interactor import face_of
@@ -33,7 +33,7 @@ def main(options: Namespace) -> int:
         for result in results:
             output.record(result.to_dict())
     else:
-        from .._views.summaries import verification_view
+        from .._views.verifications import verification_view
 
         facts = f"{package.name}: {counted(len(package.tests), 'test')}"
         derived = "" if options.time_limit or package.limits.time else " (derived)"

@@ -38,6 +38,14 @@ class Allowance(NamedTuple):
     judge_time: float
     judge_memory: float = 2048
 
+    def stretched(self, factor: float) -> Allowance:
+        """Multiply the solver's time and memory, as a debug build needs."""
+        if factor == 1:
+            return self
+        return self._replace(
+            time=self.time * factor, memory=self.memory * factor, wall=self.wall * factor
+        )
+
 
 def settle(asked: Limits | None, problem: Limits) -> Allowance:
     if not isinstance(asked or problem, Limits):

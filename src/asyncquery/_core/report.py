@@ -46,6 +46,7 @@ class Report:
     warnings: tuple[str, ...] = ()
     recent: tuple[Exchange, ...] = ()  # the last exchanges of a run that was not accepted
     solver: str = ""  # its name
+    subtasks: dict[str, float] = field(default_factory=dict)  # their scores, when `run` judges all
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
 
     @property

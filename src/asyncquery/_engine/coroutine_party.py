@@ -37,7 +37,7 @@ class CoroutineEntrant(Entrant):
     can_hang_us: bool = True
 
     async def prepare(self, stage: Stage) -> Starter:
-        async def start(how: Start) -> Party:
+        def start(how: Start) -> Party:
             return CoroutineParty(self.for_run(stage.interaction.runs), stage)
 
         return start

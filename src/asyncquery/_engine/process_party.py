@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
 from .._core.shortcut import Shortcut
 from .._programs.build import build, build_identity, files_of
+from .._programs.host import Workspace
 from .._programs.launching import Built, start
+from .._programs.limited import Limited
 from .._programs.program import Program
 from .._programs.warming import note_run
 from .._system.interface import Stall
@@ -33,21 +34,19 @@ class ProgramEntrant(Entrant):
     name: str = ""
 
     async def prepare(self, stage: Stage) -> Starter:
-        if self.program.sandbox and self.program not in stage.host.built:
+        host = stage.host
+        if self.program.sandbox and self.program not in host.built:
             from .._programs.sandbox import check_available
 
-            check_available()  # its refusal is for every solver
+            await host.run_blocking(check_available)  # its refusal is for every solver
         try:
-            built = await build(self.program, stage.host)
+            built = await build(self.program, host, stage.often)
         except UsageError as error:
             raise Unrunnable(str(error)) from None
-        await note_run(built, stage.host)
+        await note_run(built, host)
         stage.interaction.warn(built.warning)
-
-        async def start_one(how: Start) -> Party:
-            return ProcessParty(built, how, stage)
-
-        return start_one
+        stage.interaction.warn(host.system.warning)
+        return lambda how: ProcessParty(built, how, stage)
 
     def afresh(self) -> Entrant:
         return replace(self, program=replace(self.program, warm_start=False))
@@ -62,24 +61,38 @@ class ProgramEntrant(Entrant):
 class ProcessParty(Party):
     """A running solver program, in a scratch folder of its own."""
 
+    child: Limited
+
     def __init__(self, built: Built, how: Start, stage: Stage) -> None:
         super().__init__(stage.interaction)
-        if built.readable is not None and stage.secret is not None:
-            from .._programs.sandbox import check_hidden
+        self._built = built
+        self._how = how
+        self._stage = stage
+        self._workspace: Workspace | None = stage.host.workspace(built)
+        self._is_running = False
 
-            check_hidden(stage.secret, built.readable)
-        with ExitStack() as stack:
-            workspace = stack.enter_context(stage.host.workspace(built))
-            built.copy_data_to(workspace.folder)
-            if how.files is not None:
-                shutil.copytree(how.files, workspace.folder, dirs_exist_ok=True)
-            feed, limits = self.incoming.feed, stage.limits
-            try:
-                child = start(built, workspace, stage.watch, feed, limits, how.arguments)
-            except UsageError as error:
-                raise Unrunnable(str(error)) from None
-            self.child = stack.enter_context(child)
-            self._resources: ExitStack | None = stack.pop_all()
+    async def start(self) -> None:
+        await self._stage.host.run_blocking(self._launch)
+
+    def _launch(self) -> None:
+        built, how, stage, workspace = self._built, self._how, self._stage, self._workspace
+        assert workspace is not None
+        built.copy_data_to(workspace.folder)
+        if how.files is not None:
+            shutil.copytree(how.files, workspace.folder, dirs_exist_ok=True)
+        hidden = []
+        if built.readable is not None:
+            if (built, "secrets") not in stage.host.built:
+                stage.host.built[built, "secrets"] = stage.judge.secrets()
+            hidden = [*stage.secrets, *stage.host.built[built, "secrets"]]
+        limits, feed = stage.limits.stretched(built.stretch), self.incoming.feed
+        try:
+            self.child = start(
+                built, workspace, stage.watch, feed, limits, how.arguments, hidden=hidden
+            )
+        except UsageError as error:
+            raise Unrunnable(str(error)) from None
+        self.child.own_files, self._is_running = built.own_files, True
 
     def redirect(self, on_output: Callable[[bytes], None]) -> None:
         self.child.on_output = on_output
@@ -148,10 +161,11 @@ class ProcessParty(Party):
         return True
 
     async def close(self, error: BaseException | None = None) -> None:
-        if self._resources is not None:
-            with self._resources:
-                self._resources = None
-                if self.interaction.fault is not None:
-                    self.child.review()
-            child = self.child
-            self.interaction.add_usage(child.cpu_time, child.memory, child.error_text())
+        workspace, self._workspace = self._workspace, None
+        if workspace is None:
+            return
+        async with workspace:
+            if self._is_running:
+                with self.child as child:
+                    await child.stop()
+                self.interaction.add_usage(child.cpu_time, child.memory, child.error_text())

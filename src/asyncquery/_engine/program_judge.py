@@ -73,10 +73,14 @@ class ProgramJudge:
     checker: Program | None = None
     generator: Generator | None = None  # for the cases that are not tests
     passes: int = 100  # at the most
+    hidden: tuple[Path, ...] = ()  # the folder of its package
     output_to: Path | None = None  # where to keep what it writes for a checker
 
     def files(self) -> list[Path]:
         return [path for program in self._programs() for path in files_of(program)]
+
+    def secrets(self) -> list[Path]:
+        return [*self.files(), *self.hidden]
 
     def identity(self) -> object:
         builds, words = map(build_identity, self._programs()), self.generator
@@ -117,7 +121,7 @@ class ProgramJudge:
     async def _hold_passes(self, files: Files, test: Test, stage: Stage) -> Ruling:
         built = await _build_trusted(self.program, stage.host)
         built.copy_data_to(files.folder)
-        stage.secret = test.input
+        stage.secrets = [*filter(None, [test.input, test.answer])]
         stage.interaction.begin()
         for _ in range(self.passes):
             ruling = await self._hold_pass(built, files, test, stage)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +19,15 @@ class PythonJudge:
     problem: Problem
 
     async def run(self, case: Case, stage: Stage) -> None:
-        stage.secret = None if case.file is None else Path(case.file)
+        stage.secrets = [] if case.file is None else [Path(case.file).absolute()]
         await referee(self.problem, case, stage.interaction, stage.spawn)
 
     def files(self) -> list[Path]:
         origin = rules_of(self.problem).origin
         return with_dependencies([origin[0]]) if isinstance(origin, tuple) else []
+
+    def secrets(self) -> list[Path]:
+        return self.files() or [Path(inspect.getfile(rules_of(self.problem).judge))]
 
     def identity(self) -> object:
         return None if self.files() else code_identity(rules_of(self.problem))

@@ -222,7 +222,7 @@ class Relay:
             link.channel.throttle(False)
             link.party.throttle(True)
         replied, spent, self._silence = judge.round_trips, 0.0, 0.0
-        starved = judge.starved
+        starved = judge.used.starved
         while not judge.ended:
             is_active = await judge.watch.wait()
             judge.waited += judge.watch.waited
@@ -233,7 +233,7 @@ class Relay:
             if (judge.is_stuck(stall) or self._seems_to_wait(stall)) and not judge.watch.catch_up():
                 break
             is_flooded = judge.round_trips > replied + _FLOOD
-            if is_flooded and spent - judge.starved + starved > _GRACE:
+            if is_flooded and spent - judge.used.starved + starved > _GRACE:
                 # The judge never reached the place where the output ran over.
                 why = "the solver sent queries faster than the judge could answer, without end"
                 return Fault(Verdict.TLE, why) if failure.verdict is Verdict.OLE else failure

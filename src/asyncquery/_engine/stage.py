@@ -6,7 +6,7 @@ many as it needs.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -31,6 +31,9 @@ class Party(Peer):
 
     has_ended = False
     failure: Fault | None = None  # how it ended, if not cleanly
+
+    async def start(self) -> None:
+        """Set it going. It is closed even if this fails."""
 
     def redirect(self, on_output: Callable[[bytes], None]) -> None:
         """Pass its output to this function, and not to `receive`."""
@@ -73,7 +76,7 @@ class Start(NamedTuple):
     files: Path | None = None  # a folder whose contents go where it runs
 
 
-Starter = Callable[[Start], Awaitable[Party]]
+Starter = Callable[[Start], Party]
 
 
 class Entrant:
@@ -109,6 +112,9 @@ class Judge(Protocol):
     def files(self) -> list[Path]:
         """List the user's files that it is made of."""
 
+    def secrets(self) -> list[Path]:
+        """List the files and folders that a sandbox must hide from the solver."""
+
     def identity(self) -> object:
         """Describe what else can change its rulings."""
 
@@ -116,11 +122,14 @@ class Judge(Protocol):
 class Stage:
     """What the judge and the parties of one interaction share."""
 
-    def __init__(self, limits: Allowance, host: Host, observe: Observer | None = None) -> None:
+    def __init__(
+        self, limits: Allowance, host: Host, observe: Observer | None = None, often: bool = True
+    ) -> None:
+        self.often = often  # many more cases will follow, so a costlier build pays
         self.interaction = Interaction(observe)
         self.limits = limits
         self.host = host
-        self.secret: Path | None = None  # the case's file, which a sandbox must not show
+        self.secrets: list[Path] = []  # of this case, which a sandbox must not show
         self.generated: bytes | None = None  # the case, if a generator program made it
         self._parties: list[Party] = []
 
@@ -130,12 +139,13 @@ class Stage:
 
     async def spawn(self, start: Start = Start()) -> Party:  # noqa: B008
         """Start one more run of the solver. The stage ends it, unless the judge does."""
-        self._parties.append(await self._starter(start))
-        return self._parties[-1]
+        self._parties.append(party := self._starter(start))
+        await party.start()
+        return party
 
     async def interact(self, judge: Judge, entrant: Entrant, case: Case) -> Report:
         """Judge one case, which has been resolved already."""
-        interaction = self.interaction
+        interaction, self.judge = self.interaction, judge
         self.deadline = Deadline(interaction, self.limits)
         with self.deadline:
             error = None

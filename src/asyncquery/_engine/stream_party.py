@@ -20,7 +20,7 @@ class StreamEntrant(Entrant):
     max_line: int = MAX_LINE
 
     async def prepare(self, stage: Stage) -> Starter:
-        async def start(how: Start) -> Party:
+        def start(how: Start) -> Party:
             party = _StreamParty(self.link, stage.interaction, self.max_line)
             party.idle = self.idle
             return party

@@ -18,8 +18,8 @@ from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.textfiles import read_bytes
 from .._programs.cache import cached, fingerprint
+from .._programs.flags import anchored
 from .._programs.program import Program, argv_of
-from .._programs.sources import anchored
 from .processes import open_processes
 from .travel import pack
 from .work import Outcome, Setup, Work

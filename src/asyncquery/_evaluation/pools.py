@@ -58,5 +58,5 @@ async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
         with Host(dedicated=setup.concurrency == 1) as host, Watchdog(setup.limits) as watchdog:
             yield Runner(setup, host, watchdog)
     else:
-        with Host() as host:
+        async with Host() as host:
             yield Runner(setup, host)

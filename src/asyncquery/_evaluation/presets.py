@@ -30,6 +30,7 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
             report.message = f"accepted on all {counted(count, 'test')}; this was the slowest"
     if evaluation.setup.is_scored or count > 1:
         report.score = evaluation.setup.task.score(entry.reports)
+        report.subtasks = evaluation.setup.task.subtask_scores(entry.reports)
     return report
 
 

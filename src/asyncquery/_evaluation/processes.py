@@ -121,8 +121,7 @@ async def open_processes(
                 slot.blame(running, fault, worker.was_killed_by_another)
 
     slots = [_Slot() for _ in range(jobs)]
-    with Host() as host:
-        async with background() as group:
-            for slot in slots:
-                group.start_soon(keep_filled, slot)
-            yield Processes(slots)
+    async with Host() as host, background() as group:
+        for slot in slots:
+            group.start_soon(keep_filled, slot)
+        yield Processes(slots)

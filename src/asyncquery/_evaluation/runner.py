@@ -50,7 +50,7 @@ class Runner:
         async def judge(place: int) -> Report:
             pauses = iter(_PAUSES)
             while True:
-                stage = Stage(self._limits, self._host, observe)
+                stage = Stage(self._limits, self._host, observe, self._setup.is_long)
                 running = stage.interact(judge_of_task, entrant, cases[place])
                 self._running += 1
                 try:

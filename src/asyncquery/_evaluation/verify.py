@@ -97,7 +97,9 @@ class Verification:
         limits: Allowance,
         rule: Callable[[Submission, Entry], Sequence[int]],
     ) -> list[Entry]:
-        entrants = [ProgramEntrant(each.program, each.name) for each in submissions]
+        entrants = [
+            ProgramEntrant(self.task.adapt(each.program), each.name) for each in submissions
+        ]
         setup = Setup(self.task, entrants, limits, OwnTests())
         evaluation = Evaluation(setup, self.workers, self.every_test, excuses_trouble=True)
         if entrants:
@@ -129,7 +131,7 @@ class Verification:
 
 async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allowance:
     """Settle the limits. A package that states no time limit has its submissions timed, once."""
-    allowed = settle(asked, task.limits)
+    allowed, task = settle(asked, task.limits), task.timed_as or task
     if task.time_rule is None or task.limits.time or (asked and asked.time):
         return allowed
     try:

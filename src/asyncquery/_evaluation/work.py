@@ -29,6 +29,11 @@ class Setup:
     concurrency: int = 1
 
     @property
+    def is_long(self) -> bool:
+        """Whether each program will run many times."""
+        return not self.plan.is_short or len(self.task.tests) > 1
+
+    @property
     def is_scored(self) -> bool:
         """Whether its reports add up to a total, by the task's groups."""
         return self.task.is_scored and self.plan == OwnTests()

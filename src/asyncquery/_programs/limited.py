@@ -12,18 +12,17 @@ from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, Allowance
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
+from .crashes import crash_headline
 from .running import CHUNK, Channel, Running, Watch
 
 MAX_STDERR = 1024 * MIB
+MAX_TASKS = 512  # processes and threads at once, in a sandbox
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
 _ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
 _OUT_OF_MEMORY = re.compile(
     rb"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
     rb"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
     re.MULTILINE,
-)
-_UNCAUGHT = re.compile(
-    r'^(?:Exception in thread ".*" )?([\w.]+(?:Error|Exception)\b.*)', re.MULTILINE
 )
 _SIGNALS = {
     "SIGSEGV": "an invalid memory access",
@@ -55,12 +54,11 @@ class Limited(Running):
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
+        self.own_files: Sequence[str] = ()  # the sources in which a crash is looked for
         self._needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
-        self.starved = 0.0  # without a core, as last measured
         self._most_memory = limits.memory + overhead
         self._wrapped = wrapped  # in a shell, which reports signal n as status 128 + n
-        self._cpu = 0.0
         self._memory: float | None = None
         self._broken: Fault | None = None
         self._silence = (0.0, 0.0, 0)  # waited, starved and round_trips when it began
@@ -70,11 +68,11 @@ class Limited(Running):
 
     @property
     def cpu_time(self) -> float:
-        return max(self._cpu, self.final.cpu)
+        return self.used.cpu
 
     @property
     def memory(self) -> float | None:
-        return max(self._memory or 0.0, self.final.memory or 0.0) or None
+        return max(self._memory or 0.0, self.used.memory or 0.0) or None
 
     @property
     def can_go_in_step(self) -> bool:
@@ -111,9 +109,7 @@ class Limited(Running):
     def review(self) -> None:
         """Measure it, and kill it if it is over a limit."""
         if self.status is None:
-            used = self.process.usage()
-            self._cpu, self.starved = max(self._cpu, used.cpu), used.starved
-            self._memory = max(self._memory or 0.0, used.memory or 0.0)
+            self.used = self.process.usage()
             if over := self._over_limit():
                 self._stop(*over)
             elif why := overtime(self.limits, wall=self._wall_time()):
@@ -130,9 +126,9 @@ class Limited(Running):
         ours = self.watch.host.system.starved()
         self._we_starved = ours if self._we_starved is None else self._we_starved
         if self._silence[2] != self.round_trips:
-            self._silence = self.waited, self.starved, self.round_trips
-        silent = self.waited - self._silence[0] - (self.starved - self._silence[1])
-        delays = self.starved + ours - self._we_starved + self.round_trips * _ROUND_TRIP
+            self._silence = self.waited, self.used.starved, self.round_trips
+        silent = self.waited - self._silence[0] - (self.used.starved - self._silence[1])
+        delays = self.used.starved + ours - self._we_starved + self.round_trips * _ROUND_TRIP
         return max(silent, self.waited - delays)
 
     def stall(self, channels: Sequence[Channel] = ()) -> Stall:
@@ -168,8 +164,10 @@ class Limited(Running):
             )
         else:
             verdict, what = Verdict.RTE, describe_status(self.status, self._wrapped)
-            if uncaught := _UNCAUGHT.findall(self.error_text()):
-                what += f": {uncaught[-1][:200]}"
+            if headline := crash_headline(self.error_text(), self.own_files):
+                what = (
+                    f"{describe_status(self.status, self._wrapped).partition(':')[0]}: {headline}"
+                )
         return Fault(verdict, f"{who} {what}", self.error_text())
 
     def broke_a_limit(self) -> bool:
@@ -180,6 +178,10 @@ class Limited(Running):
             return Verdict.MLE, f"used more than {self.limits.memory:g} MiB of memory"
         if why := overtime(self.limits, self.cpu_time):
             return Verdict.TLE, why
+        if self.used.written > self.limits.output:
+            return Verdict.OLE, f"wrote more than {self.limits.output:g} MiB to files"
+        if self._wrapped and self.used.tasks > MAX_TASKS:
+            return Verdict.RTE, f"had more than {MAX_TASKS} processes and threads"
         if self.stderr_size > MAX_STDERR:
             return Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr"
         return None

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from time import perf_counter, thread_time
 from typing import Protocol, Self
 
+import anyio
+
 from .._core.clock import chargeable
 from .._system.interface import Process, Usage
 from .host import Host
@@ -193,7 +195,7 @@ class Running(Channel):
         self.stderr_size = 0
         self.heeds_stderr = True
         self.status: int | None = None
-        self.final = Usage()
+        self.used = Usage()  # as last measured
         self._open |= {process.stderr, process.exit}
         self._reaped_at = 0.0
         try:
@@ -219,10 +221,19 @@ class Running(Channel):
     def kill(self) -> None:
         if self.status is None:
             self._close(self.process.exit)  # first, since reaping may need a spare descriptor
-            self.status, self.final = self.process.reap()
+            self.status, self.used = self.process.reap()
             self._reaped_at = perf_counter()
             self._close(self.process.stdin)
             self.backlog.clear()
+
+    async def stop(self) -> None:
+        """Kill it, and let other tasks run while the system tears it down."""
+        if self.status is None and not self.watch.host.dedicated:
+            self.process.kill()
+            self.heeds_stderr, self.on_output = False, id
+            with anyio.move_on_after(_DRAIN_TIME, shield=True):
+                await anyio.wait_readable(self.process.exit)
+        self.kill()
 
     def error_text(self) -> str:
         text = self.stderr.decode("utf-8", "replace").strip("\n")

@@ -19,8 +19,7 @@ from .._core.errors import UsageError
 from .._system.interface import Launch
 from .hiding import places_of, secrets_among, without_secrets
 from .host import Workspace
-
-MAX_TASKS = 512  # processes and threads at once
+from .limited import MAX_TASKS
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib*", "/etc/ld.so*", "/etc/alternatives", "/etc/java*")
 # Something has to be process 1, which gets no signals. Bubblewrap's own is not waited for, and the

@@ -187,7 +187,6 @@ class Child:
     def reader(self) -> Reader | None:
         return None
 
-    def reap(self) -> tuple[int, Usage]:
     def kill(self) -> None:
         doomed = self._family()
         if sys.platform != "win32":

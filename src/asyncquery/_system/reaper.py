@@ -137,7 +137,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Programs inherit ignored signals, and one that signals its parent must not end a reaper.
     _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
-    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+    for number in (_signal.SIGINT, _signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(number, _signal.SIG_DFL)
     _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
     while True:

@@ -62,7 +62,7 @@ class PythonCases:
         return resolve(self.problem, Case(value=given) if is_value else _as_case(given))
 
     def of_test(self, test: Test) -> Case:
-        return resolve(self.problem, Case(file=test.input))
+        return replace(resolve(self.problem, Case(file=test.input)), file=test.name)
 
     async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
         with suppress(Fault):
@@ -139,7 +139,11 @@ def _test_for(path: Path, tests: Sequence[Test]) -> Test:
     if not path.is_file():
         hint = suggest(str(path), [test.name for test in tests])
         raise UsageError(f"cannot read {path}: there is no such file{hint}")
-    answers = (path.with_suffix(".ans"), path.with_name(path.name + ".a"))
-    answer = next((each.absolute() for each in answers if each.is_file()), None)
-    like = tests[-1] if tests else Test()
+    like, answer = tests[-1] if tests else Test(), answer_beside(path)
     return replace(like, name=str(path), input=path.absolute(), answer=answer, generator=None)
+
+
+def answer_beside(path: Path) -> Path | None:
+    """Find the answer file that goes with a case file."""
+    answers = (path.with_suffix(".ans"), path.with_name(path.name + ".a"), path.with_suffix(".out"))
+    return next((each.absolute() for each in answers if each.is_file() and each != path), None)

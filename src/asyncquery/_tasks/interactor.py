@@ -42,6 +42,9 @@ class Interactor:
     sizes: tuple[int, int] = (1, 100)
     limits: Limits = field(default_factory=Limits)
     name: str = ""
+    processes: int = 1
+    user_io: str | None = None
+    accept: str | None = None
     _package: Task | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:

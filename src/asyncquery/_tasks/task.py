@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from .._core.problem import Problem
 from .._engine.program_judge import Test
 from .._engine.python_judge import PythonJudge
 from .._engine.stage import Judge
-from .._programs.program import Program
+from .._programs.program import Program, argv_of, with_recipe
 from .cases import Cases, PythonCases
 from .expectations import Submission
 from .scoring import Group, Reports, Scoreboard
@@ -47,6 +47,16 @@ class Task:
     submissions: list[Submission] = field(default_factory=list)
     time_rule: TimeRule | None = None  # for when `limits` has no time
     has_fixed_cases: bool = False  # its tests are used, and not its generator
+    timed_as: Task | None = None  # the task whose submissions give its time limit, if another
+    grader: tuple[Path, ...] = ()  # what a solver program is built with
+    included: tuple[Path, ...] = ()  # ICPC `include` folders, for the same
+
+    def adapt(self, program: Program) -> Program:
+        """Return a solver program as this task builds it."""
+        if argv_of(program):
+            return program
+        program = replace(program, grader=program.grader or self.grader)
+        return with_recipe(program, included=self.included) if self.included else program
 
     def resolve(self, given: object) -> Case:
         return self.cases.resolve(given, self.tests)
@@ -57,6 +67,15 @@ class Task:
     def score(self, reports: Reports) -> float | None:
         """Return the total for these reports of its tests, or None if it has no scores."""
         return self.scoreboard(reports).grade().score if self.is_scored else None
+
+    def subtasks(self) -> list[Group]:
+        """List the groups whose scores are shown one by one."""
+        top = next((each for each in self.groups.groups() if each.name == "secret"), self.groups)
+        return [each for each in top.members if isinstance(each, Group) and self.is_scored]
+
+    def subtask_scores(self, reports: Reports) -> dict[str, float]:
+        board = self.scoreboard(reports)
+        return {each.name: board.grade(each).score for each in self.subtasks()}
 
     def files(self) -> list[Path]:
         """List the user's files that it is made of."""
