@@ -56,6 +56,7 @@ COLOURS = Message("!", row(int))
     every=cases.every,
     read_case=cases.read_case,
     write_case=cases.write_case,
+    statement=STATEMENT,
 )
 async def judge(wire: Wire, case: list[int] | Adaptive) -> int:
     plan = case.plan if isinstance(case, Adaptive) else case

@@ -47,6 +47,7 @@ ORDER = Message("!", row(int))
     every=cases.every,
     read_case=cases.read_case,
     write_case=cases.write_case,
+    statement=STATEMENT,
 )
 async def judge(wire: Wire, case: list[int] | Adaptive) -> None:
     place: list[int] | FirstMention

@@ -53,6 +53,7 @@ SUM = Message("?", int, int, reply=int)
     every=cases.every,
     read_case=cases.read_case,
     write_case=cases.write_case,
+    statement=STATEMENT,
 )
 async def judge(wire: Wire, case: cases.Fixed | Adaptive) -> None:
     positions, values = case.plan if isinstance(case, Adaptive) else case

@@ -51,6 +51,6 @@ def judge_link(problem: Problem, case: Case, link: Link, observe: Observer | Non
 
         async def judge() -> Report:
             running = stage.interact(PythonJudge(problem), StreamEntrant(link), case)
-            return await watchdog.guard(running, stage.interaction.clock)
+            return await watchdog.guard(running, stage.interaction)
 
         return run_loop(judge())

@@ -17,6 +17,6 @@ CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")
 
 
 def convention_named(name: str) -> Convention:
-    if name not in CONVENTIONS:
+    if name not in (*CONVENTIONS, "tool"):  # we can call a tester, but not act as one
         raise UsageError(f"there is no convention {name}{suggest(str(name), CONVENTIONS)}")
     return import_module(f"{__name__}.{name}").CONVENTION  # type: ignore[no-any-return]

@@ -39,6 +39,7 @@ class Files(NamedTuple):
     answer: Path
     arguments: Sequence[str] = ()  # the user's or the package's, to go after the convention's
     seed: int = 0
+    paths: Sequence[str] = ()  # of the FIFOs or the stand-in that its wiring makes
 
 
 class Ruling(NamedTuple):
@@ -47,6 +48,8 @@ class Ruling(NamedTuple):
     verdict: Verdict
     message: str
     score: float | None = None
+    detail: str = ""  # more for the report, such as its output file
+    output: str = ""  # all that a tester wrote
 
 
 class Contradiction(Exception):
@@ -58,6 +61,9 @@ class Convention:
 
     needs_case = True
     has_checker = False
+    wiring = "stdio"  # how it talks to the solver; or "fifos", or "stand-in"
+    unbuffered = False  # its own judge makes a program's output unbuffered, so it need not flush
+    folder = "its own"  # where a judge runs; or "scratch" even for a command, or "the user's"
     parameters: Sequence[str] = ()  # the arguments that we need, to act as such a judge
 
     def arguments(self, files: Files) -> list[str]:
@@ -66,7 +72,9 @@ class Convention:
 
     def prefix(self, files: Files) -> list[str]:
         """Return the words that go before the judge's command."""
-        return []
+        if not self.unbuffered or sys.platform != "linux":
+            return []
+        return ["env", "PYTHONUNBUFFERED=1", "stdbuf", "-o0"]
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
         """Interpret the judge's exit. Raises Contradiction."""

@@ -32,25 +32,19 @@ _STOCK_TEXTS = {
 
 
 class Cms(Convention):
+    wiring = "fifos"
+    folder = "scratch"  # which has input.txt
     parameters = ("FIFO_FROM_SOLVER", "FIFO_TO_SOLVER")
 
     def arguments(self, files: Files) -> list[str]:
         (files.folder / "input.txt").write_bytes(files.case.read_bytes() if files.case else b"")
-        return ["/dev/fd/3", "/dev/fd/4", *files.arguments]
+        return [*files.paths, *files.arguments]
 
     def prefix(self, files: Files) -> list[str]:
-        # Its stdin and stdout are taken, so the dialogue moves to descriptors 3 and 4.
-        script = 'exec "$@" 3<&0 4>&1 <"$0/input.txt" >"$0/outcome.txt"'
-        return ["sh", "-c", script, str(files.folder)]
+        return ["sh", "-c", 'exec "$@" <input.txt >outcome.txt', "manager"]
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
-        if status:
-            raise Contradiction(f"exited with status {status}, and a manager must exit with 0")
-        score = parse_score(read_feedback(folder / "outcome.txt").partition("\n")[0], "its outcome")
-        message = stderr.partition("\n")[0].strip()
-        return Ruling(
-            Verdict.AC if score else Verdict.WA, _STOCK_TEXTS.get(message, message), score
-        )
+        return read_outcome(status, read_feedback(folder / "outcome.txt"), stderr)
 
     def connect(
         self, arguments: Sequence[str], problem: Problem, case: Case, stdout: int
@@ -64,6 +58,15 @@ class Cms(Convention):
         outcome = report.accepted if report.score is None else report.score
         os.write(stdout, f"{float(outcome)}\n".encode())
         return FAILED if super().announce(report, arguments, stdout) == FAILED else 0
+
+
+def read_outcome(status: int, stdout: str, stderr: str) -> Ruling:
+    """Interpret the end of a manager or a checker. Raises Contradiction."""
+    if status:
+        raise Contradiction(f"exited with status {status}, and must always exit with 0")
+    score = parse_score(stdout.strip().partition("\n")[0], "its outcome")
+    message = stderr.partition("\n")[0].strip()
+    return Ruling(Verdict.AC if score else Verdict.WA, _STOCK_TEXTS.get(message, message), score)
 
 
 CONVENTION = Cms()

@@ -7,21 +7,25 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Sequence
+from math import inf
 from typing import Any, Callable
 
 from .._protocol.shapes import format_line
 from .case import Case
 from .clock import Clock
 from .errors import Abort, Fault, Verdict, counted
+from .excerpt import Excerpt
 from .report import Exchange, Report
 from .timing import Latencies, Timing
+from .traffic import SHOWN, lines_of
 
 Observer = Callable[[Exchange], object]
 Served = tuple[Any, Any]  # a line and its reply; fast routes leave them as tokens and an integer
 
 RECENT = 8  # exchanges that a report keeps
-_SHOWN = 200  # bytes of each line, and lines of each reply, that a report keeps
+_STDERR_KEPT, _NOTE_KEPT = 4096, 600  # bytes of debug output: in all, and before each line
+_NOTE_HELD = 1 << 16  # bytes of it that wait for a line before the observer gets them alone
 _QUERY = re.compile(rb"^[ \t]*[^!\s]", re.MULTILINE)
 
 
@@ -47,8 +51,17 @@ class Interaction:
         self.is_query = False
         self.began = self.clock.mark  # when the last exchange ended
         self._reply: list[bytes] = []
-        # Each entry has a run, the number of its last query, and some exchanges in a row.
-        self._recent: deque[tuple[int, int | None, Sequence[Served]]] = deque(maxlen=RECENT)
+        self.serving: Sequence[
+            Served
+        ] = ()  # what a fast route has answered and not yet handed over
+        self.is_binary = False
+        self.sums_cpu = False  # the runs share one time limit
+        self.test = 0  # which of a case's several tests is under way, counted from 1
+        self._lines = 0  # that the solver has sent, not counting the open exchange's
+        # Each entry has a run, the numbers of its last query and line, and some exchanges in a row.
+        self._recent: deque[tuple[int, int | None, int, Sequence[Served]]] = deque(maxlen=RECENT)
+        self._stderr: Excerpt | None = None
+        self._notes: dict[int, Excerpt] = {}  # debug output, by how many lines came before it
         self._latencies = Latencies()
         self._budgets: list[Budget] = []
         self._observed = (0.0, 0.0, 0.0)
@@ -69,17 +82,36 @@ class Interaction:
         self._budgets.append(Budget(limit))
         return self._budgets[-1]
 
-    def add_usage(self, cpu_time: float, memory: float | None, stderr: str) -> None:
-        """Note what one process used. Limits hold for each alone, so the most counts."""
+    def add_usage(self, cpu_time: float, memory: float | None) -> None:
+        """Note what one process used. The report has the most that any did, or their sum."""
         report = self._report
         self._cpu_times.append(cpu_time)
-        report.cpu_time = max(self._cpu_times)
+        report.cpu_time = sum(self._cpu_times) if self.sums_cpu else max(self._cpu_times)
         report.memory = max(report.memory or 0.0, memory or 0.0) or None
-        report.detail = report.detail if self.fault is None and report.detail else stderr
 
     def warn(self, warning: str) -> None:
         if warning and warning not in self._report.warnings:
             self._report.warnings += (warning,)
+
+    def printed(self, data: bytes) -> None:
+        """Record the solver's debug output, which belongs before its next line."""
+        self._stderr = self._stderr or Excerpt(_STDERR_KEPT)
+        self._stderr.feed(data)
+        place = self._lines + len(self.serving) + (self.line is not None)
+        if place not in self._notes:
+            self._notes[place] = Excerpt(inf if self.observe else _NOTE_KEPT)
+            if len(self._notes) > 2 * RECENT:
+                del self._notes[next(iter(self._notes))]
+        self._notes[place].feed(data)
+        if self.observe and self._notes[place].size > _NOTE_HELD:
+            self.release_stderr()
+
+    def release_stderr(self) -> None:
+        """Let the observer have the debug output that no line has followed yet."""
+        if self.observe and self._lines + (self.line is not None) in self._notes:
+            self.close_exchange()
+            text = self._notes.pop(self._lines).text()
+            self.unseen.append(Exchange(None, None, (), run=self.run, stderr=text))
 
     def heard(self, line: bytes | None, run: int) -> None:
         """Open an exchange with a line of the solver's."""
@@ -91,11 +123,16 @@ class Interaction:
 
     def overheard(self, text: bytes, run: int = 0) -> None:
         """Record whole lines that no judge of ours reads. Those that start with `!` are answers."""
+        if self.is_binary:
+            self.close_exchange()
+            self.heard(text, run)
+            return
         lines = text.rstrip().rsplit(b"\n", -1 if self.observe else RECENT)
         if len(lines) > RECENT and not self.observe:
             self.close_exchange()
             unlisted = len(_QUERY.findall(lines.pop(0)))
             self.queries += unlisted
+            self._lines += unlisted
             self._latencies.add(0.0, unlisted)
         for line in lines:
             if first := line.lstrip()[:1]:
@@ -109,8 +146,8 @@ class Interaction:
         if run != self.run:
             self.close_exchange()
             self.run = run
-        if self.observe or len(self._reply) < _SHOWN:
-            self._reply.append(text if self.observe else text[: _SHOWN * _SHOWN])
+        if self.observe or len(self._reply) < SHOWN:
+            self._reply.append(text if self.observe else text[: SHOWN * SHOWN])
 
     def close_exchange(self) -> None:
         if self.line is None and not self._reply:
@@ -119,19 +156,22 @@ class Interaction:
         line, reply = self.line, b"".join(self._reply)
         if self.is_query:
             self._latencies.add(clock.mark - self.began)
-        kept = line and line[: _SHOWN + 1], reply[: _SHOWN * _SHOWN]
-        self._recent.append((self.run, number, (kept,)))
+        self._lines += line is not None
+        kept = line and line[: SHOWN + 1], reply[: SHOWN * SHOWN]
+        self._recent.append((self.run, number, self._lines, (kept,)))
         self.line, self.is_query, self._reply, self.began = None, False, [], clock.mark
         if self.observe:
             solver, judge, waiting = self._observed
             self._observed = clock.solver, clock.judge, clock.waiting
             spent = clock.solver - solver, clock.judge - judge, clock.waiting - waiting
-            sent, lines = None if line is None else _decode(line), map(_decode, _split(reply))
-            self.unseen.append(Exchange(number, sent, tuple(lines), *spent, self.run))
+            exchange = self._exchange(self.run, number, self._lines, (line, reply), clip=False)
+            exchange.solver, exchange.judge, exchange.waiting = spent
+            self.unseen.append(exchange)
 
     def next_pass(self, run: int) -> None:
         """Mark that a fresh run of the solver takes the place of this one, which has ended."""
         self.close_exchange()
+        self.release_stderr()
         if self.observe:
             self.unseen.append(Exchange(None, None, (), run=run))
 
@@ -149,7 +189,8 @@ class Interaction:
             self._latencies.extend(latencies)
             self.began += sum(latencies)
         self.queries += count
-        self._recent.append((run, self.queries, last[-RECENT:]))
+        self._lines, self.serving = self._lines + count, ()
+        self._recent.append((run, self.queries, self._lines, last[-RECENT:]))
 
     async def show(self) -> None:
         """Give the observer what it has not seen. The solver is not charged for its time."""
@@ -169,6 +210,7 @@ class Interaction:
     def place(self, is_about_line: bool = False) -> str:
         """Say how far the dialogue has come, for the start of a message."""
         run = f"run {self.run + 1}, " if self.runs > 1 else ""
+        run += f"test {self.test:,}, " if self.test else ""
         if is_about_line and self.is_query:
             return f"{run}query {self.queries:,}"
         return f"{run}after {counted(self.queries, 'query', 'queries')}"
@@ -209,23 +251,39 @@ class Interaction:
         report.queries = self.queries
         report.size, report.family, report.seed = case.size, case.family, case.seed
         report.test = None if case.file is None else str(case.file)
+        if self._stderr is not None:
+            report.detail = report.detail or self._stderr.text().strip("\n")
         if self._budgets:
             report.budget = sum([budget.limit for budget in self._budgets])
             report.margin = min([budget.left for budget in self._budgets])
         if self.fault is not None:
             report.verdict, report.message = self.fault.verdict, self.fault.message
             report.detail = self.fault.detail or report.detail
-            report.recent = tuple(self._last_exchanges())[-RECENT:]
+            report.recent = self._last_exchanges()
             report._input = generated
         return report
 
-    def _last_exchanges(self) -> Iterator[Exchange]:
-        for run, last, served in self._recent:
-            for behind, (line, reply) in zip(range(len(served) - 1, -1, -1), served):
-                line = format_line(line) if isinstance(line, tuple) else line
-                reply = format_line((reply,)) if isinstance(reply, int) else reply
-                sent, lines = None if line is None else _clip(line), map(_clip, _split(reply))
-                yield Exchange(last and last - behind, sent, tuple(lines), run=run)
+    def _last_exchanges(self) -> tuple[Exchange, ...]:
+        return tuple(
+            self._exchange(run, query and query - behind, lines - behind, served[-1 - behind])
+            for run, query, lines, served in self._recent
+            for behind in reversed(range(len(served)))
+        )[-RECENT:]
+
+    def _exchange(
+        self, run: int, query: int | None, lines: int, served: Served, clip: bool = True
+    ) -> Exchange:
+        line, reply = served
+        line = format_line(line) if isinstance(line, tuple) else line
+        reply = format_line((reply,)) if isinstance(reply, int) else reply
+        exchange = Exchange(query, None, lines_of(reply, self.is_binary, clip), run=run)
+        if line is not None:
+            exchange.sent = "".join(lines_of(line, self.is_binary, clip))
+            if (note := self._notes.get(lines - 1)) is not None:
+                exchange.stderr = (
+                    note.text()[-_NOTE_KEPT:] if clip and self.observe else note.text()
+                )
+        return exchange
 
 
 def report_of(fault: Fault, case: Case) -> Report:
@@ -233,16 +291,3 @@ def report_of(fault: Fault, case: Case) -> Report:
     interaction = Interaction()
     interaction.fail(fault)
     return interaction.report(case)
-
-
-def _split(text: bytes) -> list[bytes]:
-    return text.removesuffix(b"\n").split(b"\n") if text else []
-
-
-def _clip(line: bytes) -> str:
-    line = line.rstrip(b"\r\n")
-    return _decode(line[:_SHOWN]) + ("..." if len(line) > _SHOWN else "")
-
-
-def _decode(line: bytes) -> str:
-    return line.rstrip(b"\r\n").decode("utf-8", "backslashreplace")

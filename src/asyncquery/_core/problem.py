@@ -48,6 +48,7 @@ class Problem:
     limits: Limits
     solver: Solver | None
     _rules: Rules = field(repr=False)
+    statement: str = field(default="", repr=False)
 
     @property
     def families(self) -> list[str]:
@@ -141,6 +142,7 @@ def problem(
     every: Callable[[int], Iterable[Any]] | None = None,
     read_case: Callable[[Fields], Any] | None = None,
     write_case: Callable[[Any], Iterable[Any]] | None = None,
+    statement: str | None = None,
 ) -> Callable[[Judge], Problem]:
     """Make a problem of `async def judge(wire, case)`. Returning accepts; a number is the score.
 
@@ -165,6 +167,9 @@ def problem(
             raise TypeError("a judge is `async def judge(wire, case)`, with no yield")
         rules = Rules(judge, families, adversaries or {}, every, on_reject, read_case, write_case)
         title = name or Path(inspect.getfile(judge)).stem
-        return Problem(title, sizes, limits or Limits(), solver, rules)
+        text = judge.__globals__.get("__doc__") if statement is None else statement
+        return Problem(
+            title, sizes, limits or Limits(), solver, rules, inspect.cleandoc(text or "")
+        )
 
     return decorate

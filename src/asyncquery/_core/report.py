@@ -8,6 +8,8 @@ from typing import Any
 from .errors import Verdict
 from .timing import Timing
 
+_EXCHANGE_KEYS = ("query", "sent", "reply", "run", "stderr")
+
 
 @dataclass
 class Exchange:
@@ -20,11 +22,12 @@ class Exchange:
     judge: float = 0.0
     waiting: float = 0.0
     run: int = 0  # which run of the solver it is with, where the judge starts several
+    stderr: str = ""  # the debug output that the solver wrote before this line
 
 
 def is_next_pass(exchange: Exchange) -> bool:
     """Tell whether this is the empty exchange that marks a fresh run taking its run's place."""
-    return exchange.sent is None and not exchange.reply
+    return exchange.sent is None and not (exchange.reply or exchange.stderr)
 
 
 @dataclass
@@ -61,7 +64,7 @@ class Report:
             "timing": dict(vars(self.timing)),
             "warnings": list(self.warnings),
             "recent": [
-                {"query": each.query, "sent": each.sent, "reply": list(each.reply), "run": each.run}
+                {**{key: vars(each)[key] for key in _EXCHANGE_KEYS}, "reply": list(each.reply)}
                 for each in self.recent
             ],
         }

@@ -109,6 +109,7 @@ class Shortcut:
         clock, tag, oracle, width = self._interaction.clock, self.tag, self.oracle, self.count + 1
         served: list[Served] = []
         latencies: list[float] = []
+        self._interaction.serving = served
         resume, remember, record = speaker.steps.send, served.append, latencies.append
         request, began, asked, judging = speaker.request, self._interaction.began, clock.mark, 0.0
         try:

@@ -25,6 +25,8 @@ class InteractionText:
         self._current = 1
 
     def __call__(self, exchange: Exchange) -> str:
+        if exchange.stderr and exchange.sent is None:
+            return ""
         if exchange.run not in self._numbers:
             highest = max(self._numbers.values(), default=0)
             self._numbers[exchange.run] = self._vacant.pop() if self._vacant else highest + 1

@@ -22,7 +22,7 @@ from .code_identity import code_identity
 from .deadline import TICK
 from .heartbeat import HEARTBEAT
 from .speaking import CLEANUP_SECONDS, close
-from .stage import Entrant, Party, Stage, Start, Starter
+from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -38,6 +38,9 @@ class CoroutineEntrant(Entrant):
 
     async def prepare(self, stage: Stage) -> Starter:
         def start(how: Start) -> Party:
+            if how.fifos:
+                why = "this judge talks through FIFOs, so the solver must be a program"
+                raise Unrunnable(f"{self.name} is a coroutine; {why}")
             return CoroutineParty(self.for_run(stage.interaction.runs), stage)
 
         return start
@@ -62,7 +65,6 @@ class CoroutineParty(Party):
         self._on_output: Callable[[bytes], None] = self.incoming.feed
         self._is_open = True
         self._is_paused = False
-        self._cpu = 0.0
         self._blocked = 0.0  # in its own code, without using the CPU
         self._idle = 0.0  # in its own awaits, while the loop had nothing else to do
         HEARTBEAT.__enter__()
@@ -86,8 +88,8 @@ class CoroutineParty(Party):
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
         if not (self.has_ended or await self.advance(shortcut)):
-            hint = "; is each request yielded or awaited?"
-            raise await self.explain_stall(Stall.CERTAIN, b"", hint)
+            why = "the solver waits for a reply, and the judge for a line"
+            raise Fault(Verdict.ILE, f"{why}; is each request yielded or awaited?")
         if self.failure is not None:
             raise self.failure
         return not self.has_ended
@@ -160,16 +162,16 @@ class CoroutineParty(Party):
             share = spent / (spent + clock.judge - judge_before)
             cpu = min(spent, share * (thread_time() - cpu_before))
             self._blocked += spent - cpu
-        self._cpu += cpu
+        self.cpu_time += cpu
         self._check_time()
 
     def _check_time(self) -> None:
-        limits, wall = self._limits, self._cpu + self._idle
+        limits, wall = self._limits, self.cpu_time + self._idle
         if wall + self._blocked > limits.wall:
             wall += max(0.0, self._blocked - (HEARTBEAT.lost_time() - self._lost_before))
-        elif self._cpu <= limits.time:
+        elif self.cpu_time <= limits.time:
             return
-        if why := overtime(limits, self._cpu, wall):
+        if why := overtime(limits, self.cpu_time, wall):
             raise Fault(Verdict.TLE, f"the solver {why}")
 
     def _end_on(self, error: BaseException) -> object:

@@ -36,13 +36,10 @@ def answer_in_step(solver: Limited, shortcut: Shortcut, interaction: Interaction
     allowed = until - clock.mark + TICK
     try:
         for _ in range(min(shortcut.room(), FOLD_AT)):
-            try:  # on a shared core, it has often answered before our write returns
-                line = read(stdout, 256)
-            except BlockingIOError:
-                events = poll(TICK, 4)
-                if events != only_output:
-                    return watch.dispatch(events)
-                line = read(stdout, 256)
+            events = poll(TICK, 4)
+            if events != only_output:
+                break
+            line = read(stdout, 256)
             asked = perf_counter()
             found = match(line)
             if found is None:
@@ -74,7 +71,7 @@ def answer_in_step(solver: Limited, shortcut: Shortcut, interaction: Interaction
         solver.waited += chargeable(clock.charge_waiting(judging), allowed)
         solver.count_output(size, len(served))
         shortcut.record(served, latencies)
-    return True
+    return events == only_output or watch.dispatch(events)
 
 
 def relay_in_step(
@@ -134,4 +131,4 @@ def relay_in_step(
     clock.charge_waiting(sum(spans[1::2]))
     if declined is not None:
         declined[0].accept(declined[1])
-    return watch.dispatch(events if events != only_output else []) or bool(events)
+    return events == only_output or watch.dispatch(events)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,22 +11,22 @@ from pathlib import Path
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
 from .._core.shortcut import Shortcut
+from .._core.textfiles import read_bytes
 from .._programs.build import build, build_identity, files_of
 from .._programs.host import Workspace
 from .._programs.launching import Built, start
 from .._programs.limited import Limited
 from .._programs.program import Program
+from .._programs.running import Channel
 from .._programs.warming import note_run
 from .._system.interface import Stall
 from .idleness import diagnose
 from .in_step import answer_in_step
 from .stage import Entrant, Party, Stage, Start, Starter
+from .stage import Unrunnable as Unrunnable
 
 MAX_UNREAD = 64 * MIB
-
-
-class Unrunnable(UsageError):
-    """One solver cannot be built or started here. Among many, that costs only its own verdict."""
+_SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
 
 
 @dataclass
@@ -48,6 +49,9 @@ class ProgramEntrant(Entrant):
         stage.interaction.warn(host.system.warning)
         return lambda how: ProcessParty(built, how, stage)
 
+    def takes_fifos(self) -> bool:
+        return any(_SECOND_ARGUMENT.search(read_bytes(Path(x))) for x in self.program.grader)
+
     def afresh(self) -> Entrant:
         return replace(self, program=replace(self.program, warm_start=False))
 
@@ -62,6 +66,7 @@ class ProcessParty(Party):
     """A running solver program, in a scratch folder of its own."""
 
     child: Limited
+    runs_by_itself = True
 
     def __init__(self, built: Built, how: Start, stage: Stage) -> None:
         super().__init__(stage.interaction)
@@ -88,41 +93,73 @@ class ProcessParty(Party):
         limits, feed = stage.limits.stretched(built.stretch), self.incoming.feed
         try:
             self.child = start(
-                built, workspace, stage.watch, feed, limits, how.arguments, hidden=hidden
+                built,
+                workspace,
+                stage.watch,
+                feed,
+                limits,
+                how.arguments,
+                hidden=hidden,
+                shared=how.fifos.paths if how.fifos else (),
             )
         except UsageError as error:
             raise Unrunnable(str(error)) from None
-        self.child.own_files, self._is_running = built.own_files, True
+        self.child.own_files, self.child.counts_stderr = built.own_files, how.counts_stderr
+        self.child.on_stderr, self._is_running = self.interaction.printed, True
+        self.folder = None if built.folder else Path(workspace.folder)
+        self.channel: Channel = how.fifos or self.child
+        if how.fifos:
+            self.child.end_input()
 
     def redirect(self, on_output: Callable[[bytes], None]) -> None:
-        self.child.on_output = on_output
+        if self.channel is self.child:
+            self.child.on_output = on_output
+        else:
+            self.child.on_output = self.interaction.printed
+            self.channel.on_output = lambda data: on_output(self.child.within_limit(data))
 
     def give(self, data: bytes) -> None:
-        self.child.give(data)
+        self.channel.give(data)
 
     def unread(self) -> int:
-        return len(self.child.backlog)
+        return len(self.channel.backlog)
 
     def throttle(self, paused: bool) -> None:
-        self.child.throttle(paused)
+        self.channel.throttle(paused)
 
     def charge(self, seconds: float) -> None:
         self.child.waited += seconds
 
     def stall(self) -> Stall:
-        return self.child.stall()
+        return self.child.stall([self.channel])
 
     def is_stuck(self, stall: Stall) -> bool:
         return self.child.is_stuck(stall)
 
     async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault:
-        return await diagnose(self.child, stall, unfinished, hint)
+        if self._how.fifos:  # the experiments of a diagnosis need its stdin
+            why = "the solver waits for input, as does the judge; flush after each message"
+            return Fault(Verdict.ILE, f"{why}, and check that it does not read out of turn{hint}")
+        fault = await diagnose(self.child, stall, unfinished, hint)
+        return Fault(fault.verdict, fault.message)
 
     async def advance(self) -> bool:
-        if not self.has_ended and self.child.ended:
-            self.has_ended, self.failure = True, self.child.fault()
-            return True
-        return False
+        self.cpu_time = self.child.cpu_time
+        if self.child.ended:
+            self.channel.stop_expecting()
+        if (
+            self.has_ended
+            or not self.child.ended
+            or (self._how.fifos and self.channel.gives_output)
+        ):
+            return False
+        self.has_ended, self.failure = True, self._fault()
+        return True
+
+    def _fault(self) -> Fault | None:
+        """Say how it failed, if it did. The interaction has its stderr already."""
+        fault = self.child.fault()
+        return fault and Fault(fault.verdict, fault.message)
 
     async def receive(self, shortcut: Shortcut | None) -> bytes | None:
         host, clock = self.child.watch.host, self.interaction.clock
@@ -140,13 +177,13 @@ class ProcessParty(Party):
     async def hang_up(self) -> None:
         # Its stderr so far may explain a fault. What it says of our farewell would come by chance.
         self.child.watch.catch_up()
-        self.child.give(self.take_outgoing())
-        self.child.end_input()
+        self.channel.give(self.take_outgoing())
+        self.channel.end_input()
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
         child, watch = self.child, self.child.watch
         if child.ended:
-            if (fault := child.fault()) is not None:
+            if (fault := self._fault()) is not None:
                 raise fault
             return False
         if shortcut and shortcut.room() > 0 and child.can_go_in_step and not self.incoming.partial:
@@ -155,6 +192,10 @@ class ProcessParty(Party):
             is_active = await watch.wait()
             child.waited += watch.waited
             self.interaction.clock.charge_waiting()
+        if not is_active:
+            self.interaction.release_stderr()
+        if self.interaction.unseen:
+            await self.interaction.show()
         # It may have written just before it blocked, so the pipe is looked at after the probe.
         if not is_active and child.is_stuck(stall := child.stall()) and not watch.catch_up():
             raise await self.explain_stall(stall, bytes(self.incoming.partial), "")
@@ -168,4 +209,6 @@ class ProcessParty(Party):
             if self._is_running:
                 with self.child as child:
                     await child.stop()
-                self.interaction.add_usage(child.cpu_time, child.memory, child.error_text())
+                self.interaction.add_usage(child.cpu_time, child.memory)
+                if child.finding and child.finding not in str(self.interaction.fault):
+                    self.interaction.warn(f"a sanitizer found {child.finding}")

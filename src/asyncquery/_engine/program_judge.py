@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,56 +16,22 @@ from .._conventions.base import Contradiction, Files, Ruling, Scoring
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB, Allowance
-from .._programs.build import build, build_identity, files_of
+from .._programs.build import build_identity, files_of
 from .._programs.cache import cached, fingerprint
-from .._programs.host import Host
-from .._programs.languages import expand
 from .._programs.launching import Built, run_tool, start
 from .._programs.limited import Limited
-from .._programs.program import Program
+from .._programs.program import Program, argv_of
 from .process_party import ProgramEntrant
-from .relay import Link, Relay
-from .stage import Stage, Start
+from .relay import Relay
+from .stage import Stage
+from .tests import Generator as Generator
+from .tests import Test as Test
+from .tests import build_trusted
+from .wiring import FifoWiring, StandInWiring, Wiring
 
 _SHOWN = 300  # characters of the judge's message that go in ours
-
-
-@dataclass(frozen=True)
-class Generator:
-    """A program that prints a case. `{size}` and `{seed}` in its arguments are filled in."""
-
-    program: Program
-    arguments: tuple[str, ...]
-
-    async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
-        arguments = expand(self.arguments, {"size": str(case.size), "seed": str(case.seed)})
-        built = await _build_trusted(self.program, host)
-        tool, output = await run_tool(built, host, seconds, arguments)
-        if (fault := tool.fault("the generator")) is not None:
-            raise Fault(Verdict.JE, fault.message, fault.detail)
-        return output
-
-
-@dataclass(frozen=True)
-class Test:
-    """One case of a judge program, which is the `value` of its resolved Case."""
-
-    name: str = ""
-    input: Path | None = None
-    answer: Path | None = None
-    arguments: tuple[str, ...] = ()  # for the judge
-    start: Start = Start()  # noqa: RUF009 (it is immutable)
-    scoring: Scoring | None = None
-    generator: Generator | None = None  # makes the input, if there is none
-    model: Program | None = None  # the solution that makes the answer, if there is none
-
-    def files(self) -> list[Path]:
-        programs = [self.generator and self.generator.program, self.model]
-        given = filter(
-            Path.is_file, sorted(self.start.files.rglob("*")) if self.start.files else ()
-        )
-        sources = [path for program in programs if program for path in files_of(program)]
-        return [*filter(None, [self.input, self.answer]), *given, *sources]
+# Stands in for an interactor where a second run only turns its input into its output.
+_BATCH = Program(["sh", "-c", 'cat "$1" & exec cat >"$2"', "batch"])
 
 
 @dataclass(frozen=True)
@@ -73,8 +42,16 @@ class ProgramJudge:
     checker: Program | None = None
     generator: Generator | None = None  # for the cases that are not tests
     passes: int = 100  # at the most
+    processes: int = 1  # of the solver, under a CMS manager
+    fifo_io: bool | None = False  # those are given FIFOs; None leaves it to the solver's grader
+    accept: str | None = None  # a pattern that a tester's output must hold
+    second_run: str | None = None  # of Polygon's run-twice problems: "interactive" or "batch"
     hidden: tuple[Path, ...] = ()  # the folder of its package
     output_to: Path | None = None  # where to keep what it writes for a checker
+
+    @property
+    def needs_case(self) -> bool:
+        return convention_named(self.convention).needs_case
 
     def files(self) -> list[Path]:
         return [path for program in self._programs() for path in files_of(program)]
@@ -87,7 +64,7 @@ class ProgramJudge:
         return [
             self.convention,
             list(self.arguments),
-            self.passes,
+            (self.passes, self.processes, self.fifo_io, self.accept, self.second_run),
             words and words.arguments,
             *builds,
         ]
@@ -98,7 +75,7 @@ class ProgramJudge:
 
     async def run(self, case: Case, stage: Stage) -> None:
         test: Test = case.value or Test(generator=self.generator)
-        with stage.host.workspace() as workspace:
+        async with stage.host.workspace() as workspace:
             folder = Path(workspace.folder)
             if test.generator is not None:
                 seconds = stage.limits.judge_time
@@ -113,60 +90,112 @@ class ProgramJudge:
             ruling = await self._hold_passes(files, test, stage)
             if self.output_to is not None:
                 shutil.copyfile(folder / "output.txt", self.output_to)
-        message, detail = _split(ruling.message)
+        message, detail = split_message(ruling.message)
+        detail = f"{detail}\n{ruling.detail}".strip()
         stage.interaction.rule(ruling.score, message, detail)
         if ruling.verdict is not Verdict.AC:
             raise Fault(ruling.verdict, message or "the judge rejected the solver", detail)
 
     async def _hold_passes(self, files: Files, test: Test, stage: Stage) -> Ruling:
-        built = await _build_trusted(self.program, stage.host)
-        built.copy_data_to(files.folder)
+        convention, original = convention_named(self.convention), files
+        built = await self._build(files.folder, stage)
         stage.secrets = [*filter(None, [test.input, test.answer])]
         stage.interaction.begin()
         for _ in range(self.passes):
             ruling = await self._hold_pass(built, files, test, stage)
-            if (following := convention_named(self.convention).next_pass(files.folder)) is None:
-                if self.checker and ruling.verdict is Verdict.AC and ruling.score is None:
-                    return await self._check(self.checker, files._replace(arguments=()), stage)
-                return ruling
+            if (following := convention.next_pass(files.folder)) is None:
+                break
             files = files._replace(case=following)
             stage.interaction.next_pass(stage.interaction.runs - 1)
-        raise Fault(Verdict.JE, f"the judge asked for more passes than the {self.passes} allowed")
+        else:
+            raise Fault(
+                Verdict.JE, f"the judge asked for more passes than the {self.passes} allowed"
+            )
+        if self.second_run and ruling.verdict is Verdict.AC:
+            stage.interaction.next_pass(0)
+            if self.second_run == "batch":
+                built = await build_trusted(_BATCH, stage.host)
+            second = (files.folder / "output.txt").replace(files.folder / "second.in")
+            ruling = await self._hold_pass(built, files._replace(case=second), test, stage)
+        if self.checker and ruling.verdict is Verdict.AC and ruling.score is None:
+            words = [
+                *test.checker_arguments,
+                *convention.arguments(original._replace(arguments=())),
+            ]
+            checked = await self._check(self.checker, words, files.folder, stage)
+            return checked._replace(detail=checked.detail or ruling.detail)
+        return ruling
+
+    async def _build(self, folder: Path, stage: Stage) -> Built:
+        """Build the judge, and put the files that it expects into the folder where it will run."""
+        convention, program = convention_named(self.convention), self.program
+        if convention.folder == "scratch" and (words := argv_of(program)):
+            words = tuple(os.path.abspath(x) if os.path.isfile(x) else x for x in words)
+            program = replace(program, source=words)
+        # Only a program that is linked dynamically can be made unbuffered.
+        built = await build_trusted(program, stage.host, stage.often and not convention.unbuffered)
+        built.copy_data_to(folder)
+        if built.folder and not argv_of(program):  # it was built by a script of its own
+            shutil.copytree(built.folder, folder, symlinks=True, dirs_exist_ok=True)
+        return built
+
+    def _wire(self, stage: Stage, folder: Path, test: Test) -> Wiring:
+        kind = convention_named(self.convention).wiring
+        if kind == "fifos":
+            fifo_io = stage.entrant.takes_fifos() if self.fifo_io is None else self.fifo_io
+            return FifoWiring(stage, folder, test.start, self.processes, fifo_io)
+        return (StandInWiring if kind == "stand-in" else Wiring)(stage, folder, test.start)
 
     async def _hold_pass(self, built: Built, files: Files, test: Test, stage: Stage) -> Ruling:
         convention, limits = convention_named(self.convention), stage.limits
         seconds = limits.judge_time
+        if self.processes > 1:  # as CMS allows
+            seconds = max(seconds, self.processes * (limits.time + 1))
         its_limits = Allowance(seconds, limits.judge_memory, seconds, 1 << 20, seconds)
-        words = convention.arguments(files), convention.prefix(files)
-        with (
-            stage.host.workspace(built) as workspace,
-            start(built, workspace, stage.watch, id, its_limits, *words, files.folder) as judge,
-        ):
-            judge.stderr_kept = MIB
+        is_at_home = convention.folder == "the user's" or (
+            convention.folder == "its own" and argv_of(self.program)
+        )
+        async with AsyncExitStack() as stack:
+            workspace = await stack.enter_async_context(stage.host.workspace(built))
+            wiring = stack.enter_context(self._wire(stage, Path(workspace.folder), test))
+            wiring.open()
+            files = files._replace(paths=wiring.paths)
+            words = convention.arguments(files), convention.prefix(files)
+            folder = Path.cwd() if is_at_home else files.folder
+
+            def launch() -> Limited:
+                judge = start(built, workspace, stage.watch, id, its_limits, *words, folder)
+                return stack.enter_context(judge)
+
+            judge = await stage.host.run_blocking(launch)
+            judge.stderr.limit = MIB
 
             @cache
             def ruling() -> Ruling | Fault:
                 return self._read(judge, "the judge", files.folder, test.scoring)
 
-            def rejects() -> bool:
-                return ruling().verdict is not Verdict.AC
-
-            party = await stage.spawn(test.start)
-            relay = Relay(judge, [Link(party, judge)], stage.interaction, limits, rejects)
+            relay = Relay(judge, wiring, stage, lambda: ruling().verdict is not Verdict.AC)
             failure = await relay.run()
-            if failure is not None and not (judge.ended and rejects()):
+            if failure is not None and not (judge.ended and ruling().verdict is not Verdict.AC):
                 raise stage.interaction.fail_here(failure)
             if isinstance(result := ruling(), Fault):
                 raise result
-            if result.verdict is Verdict.AC:
+            if not wiring.parties:
+                message, detail = split_message(result.output)
+                raise Fault(Verdict.JE, f"the tester never started the solver: {message}", detail)
+            for party in wiring.parties if result.verdict is Verdict.AC else ():
                 await party.close()
-            return result
+        if result.verdict is Verdict.AC and not re.search(self.accept or "", result.output, re.M):
+            why = f"the tester's output does not match {self.accept!r}: {result.message}"
+            return Ruling(Verdict.WA, why)
+        return result
 
-    async def _check(self, checker: Program, files: Files, stage: Stage) -> Ruling:
-        built = await _build_trusted(checker, stage.host)
-        arguments = convention_named(self.convention).arguments(files)
-        tool, _ = await run_tool(built, stage.host, stage.limits.judge_time, arguments)
-        if isinstance(result := self._read(tool, "the checker", files.folder, None), Fault):
+    async def _check(
+        self, checker: Program, words: list[str], folder: Path, stage: Stage
+    ) -> Ruling:
+        built = await build_trusted(checker, stage.host, stage.often)
+        tool, _ = await run_tool(built, stage.host, stage.limits.judge_time, words)
+        if isinstance(result := self._read(tool, "the checker", folder, None), Fault):
             raise result
         return result
 
@@ -208,15 +237,7 @@ class ProgramJudge:
             return None
 
 
-async def _build_trusted(program: Program, host: Host) -> Built:
-    """Build a program of the judge's, whose compile error is not the solver's."""
-    try:
-        return await build(program, host)
-    except Fault as fault:
-        raise Fault(Verdict.JE, f"the judge's {fault.message}", fault.detail) from None
-
-
-def _split(text: str) -> tuple[str, str]:
+def split_message(text: str) -> tuple[str, str]:
     """Return a short message, and the whole text if that is longer."""
     text = text.strip()
     short = text.rpartition("\n")[2][:_SHOWN] if len(text) > _SHOWN else text.replace("\n", " ")

@@ -11,87 +11,56 @@ from math import inf
 
 from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
-from .._core.interaction import Interaction
-from .._core.limits import MIB, Allowance
+from .._core.limits import MIB
 from .._core.peer import MAX_LINE
 from .._programs.limited import Limited
-from .._programs.running import TICK, Channel
+from .._programs.running import TICK
 from .._system.interface import Stall
 from .in_step import relay_in_step
+from .link import Link
 from .process_party import MAX_UNREAD, ProcessParty
-from .stage import Party
+from .stage import Stage
+from .wiring import Wiring
 
 _MAX_AHEAD = 16 * MIB  # of a solver's text that its judge has yet to read
 _BLIND_PATIENCE = 0.5  # of silence that stands for "it waits", where stalls cannot be seen
 # A slow judge could take hours over what a runaway solver left. One that has sent this many
 # replies since the solver failed is given up on after so many seconds.
 _FLOOD, _GRACE = 20, 5.0
+_TEND_EVERY = 0.001
 _JUDGES_TURN = "; or else the judge did not flush its reply"
-
-
-class Link:
-    """Joins one party to the judge's channel for it, and records what passes."""
-
-    def __init__(self, party: Party, channel: Channel) -> None:
-        self.party = party
-        self.channel = channel
-        self.unfinished = bytearray()  # a line that counts only if the solver lives to end it
-        self.passes_unfinished = False
-        self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
-        party.redirect(self._from_solver)
-        channel.on_output = self._from_judge
-
-    def _from_judge(self, data: bytes) -> None:
-        self.party.give(data)
-        self.party.interaction.clock.charge_judge()
-        self.party.interaction.said(data, self.party.run)
-        self.on_traffic(None)
-
-    def _from_solver(self, data: bytes) -> None:
-        cut = len(data) if self.passes_unfinished else data.rfind(b"\n") + 1
-        if cut:
-            self.unfinished += data[:cut]
-            self.forward()
-        self.unfinished += data[cut:]
-
-    def forward(self) -> None:
-        """Pass on what has been held back."""
-        if data := bytes(self.unfinished):
-            self.unfinished.clear()
-            self.channel.give(data)
-            self.party.interaction.overheard(data, self.party.run)
-            self.party.interaction.clock.charge_waiting()
-            self.on_traffic(self)
 
 
 class Relay:
     """One pass of a judge program. `rejects` says whether it, having ended, did not accept."""
 
     def __init__(
-        self,
-        judge: Limited,
-        links: list[Link],
-        interaction: Interaction,
-        limits: Allowance,
-        rejects: Callable[[], bool],
+        self, judge: Limited, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
     ) -> None:
         self._judge = judge
-        self._links = links
-        self._live = list(links)
-        self._interaction = interaction
-        self._limits = limits
+        self._wiring = wiring
+        self._links: list[Link] = []
+        self._live: list[Link] = []
+        self._interaction = stage.interaction
+        self._limits = stage.limits
         self._rejects = rejects
+        self._tended = (0.0, -1)  # when every link was, and the watch's removals then
         self._speaker: Link | None = None  # who spoke last; None stands for the judge
         self._has_spoken = False
         self._silence = 0.0  # since anyone spoke
         self._undecided = 0.0  # the part of that which neither side has been charged with
-        for link in links:
-            link.on_traffic = self._note_traffic
 
     async def run(self) -> Fault | None:
         """Go on until the judge ends or has no more to say, and return the solver's failure."""
         failure = None
-        while not failure and not (self._judge.ended and (not self._live or self._rejects())):
+        while not failure:
+            while self._wiring.wants_run():
+                link = await self._wiring.connect(self._judge)
+                link.on_traffic = self._note_traffic
+                self._links.append(link)
+                self._live.append(link)
+            if self._judge.ended and (not self._live or self._rejects()):
+                break
             if self._interaction.unseen:
                 await self._interaction.show()
             has_moved, failure = await self._tend_links()
@@ -108,9 +77,18 @@ class Relay:
 
     async def _tend_links(self) -> tuple[bool, Fault | None]:
         """Pass on each side's end, and pause a side that is far ahead. Say if any party moved."""
-        has_moved = False
+        has_moved, (then, removals), now = False, self._tended, self._interaction.clock.mark
+        # With many processes, a look at each after every message would cost more than the message.
+        is_due = now > then + _TEND_EVERY or removals != self._judge.watch.removals
+        if not is_due and self._live and self._live[0].party.runs_by_itself:
+            return False, None
+        self._tended = now, self._judge.watch.removals
         for link in list(self._live):
             party, channel = link.party, link.channel
+            if self._judge.ended:
+                channel.stop_expecting()
+            if self._judge.ended and not channel.gives_output:
+                party.dismiss()
             if not channel.gives_output:
                 await party.hang_up()
             party.throttle(len(channel.backlog) > _MAX_AHEAD)
@@ -127,12 +105,15 @@ class Relay:
                 link.forward()
                 channel.throttle(False)
                 channel.end_input()
+        used = sum([link.party.cpu_time for link in self._links]) * self._interaction.sums_cpu
+        if len(self._links) > 1 and (why := overtime(self._limits, used)):
+            return True, Fault(Verdict.TLE, f"the solver's processes together {why}")
         return has_moved, None
 
     async def _wait(self) -> Fault | None:
         """Wait a moment, and charge it to the side that is waited for."""
         judge, watch = self._judge, self._judge.watch
-        self._has_spoken = False
+        self._has_spoken, patience = False, self._live[0].party.patience if self._live else TICK
         if (solver := self._solver_in_step()) is not None:
             link = self._links[0]
             is_active = relay_in_step(
@@ -144,7 +125,7 @@ class Relay:
             )
             waited = 0.0 if is_active else TICK
         else:
-            await watch.wait()
+            await watch.wait(patience)
             waited = watch.waited
         self._undecided += waited
         self._lap()
@@ -152,7 +133,7 @@ class Relay:
             self._charge(self._speaker if self._live else None)
             return None
         self._silence += waited
-        return await self._look_at_silence() if self._undecided > TICK / 2 else None
+        return await self._look_at_silence() if self._undecided > patience / 2 else None
 
     def _lap(self) -> None:
         """Share out the time since anyone spoke, for the report, by whose turn it is."""
@@ -161,10 +142,14 @@ class Relay:
 
     def _solver_in_step(self) -> Limited | None:
         """Return the one solver program, if the fast route can carry the dialogue from here."""
-        link = self._links[0]
-        if len(self._links) > 1 or self._speaker or link.unfinished or self._interaction.observe:
+        if len(self._links) != 1 or self._speaker or self._interaction.observe:
             return None
-        if isinstance(link.party, ProcessParty) and link.channel is self._judge:
+        link = self._links[0]
+        if (
+            isinstance(link.party, ProcessParty)
+            and link.channel is self._judge
+            and not link.unfinished
+        ):
             solver = link.party.child
             return solver if solver.can_go_in_step and self._judge.can_go_in_step else None
         return None
@@ -180,6 +165,7 @@ class Relay:
     async def _look_at_silence(self) -> Fault | None:
         """Find who could have ended the silence. Return a fault if nobody can."""
         judge, live = self._judge, self._live
+        self._interaction.release_stderr()
         theirs = judge.stall([link.channel for link in self._links])
         ours = [link.party.stall() for link in live]
         working = [link for link, stall in zip(live, ours) if stall < Stall.LIKELY]
@@ -193,16 +179,25 @@ class Relay:
         if judge.watch.catch_up():
             return None
         for link, stall in zip(live, ours):
-            if link.unfinished and (stall >= Stall.LIKELY or self._seems_to_wait(stall)):
+            if (
+                link.unfinished
+                and not link.is_raw
+                and (stall >= Stall.LIKELY or self._seems_to_wait(stall))
+            ):
                 # A judge that reads tokens needs no newline, so this is not yet a stall.
                 link.passes_unfinished = True
                 link.forward()
                 return None
-        if judge.is_stuck(theirs) and all(x.party.is_stuck(stall) for x, stall in zip(live, ours)):
+        # A caller who is asked for a line too early loses nothing, so a guess will do for one.
+        is_guessed = live[0].party.patience < TICK and self._seems_to_wait(theirs)
+        if (judge.is_stuck(theirs) or is_guessed) and all(
+            x.party.is_stuck(stall) for x, stall in zip(live, ours)
+        ):
             last = next((x for x in live if x.party.run == self._interaction.run), live[0])
             is_cut = last.passes_unfinished and self._speaker is last
             unfinished = (self._interaction.line or b"") if is_cut else b""
             hint = _JUDGES_TURN if self._speaker else ""
+            self._silence = 0.0
             return await last.party.explain_stall(min(theirs, *ours), unfinished, hint)
         # Whoever breaks such a silence pays for it. If nobody does, it was the other's turn.
         if self._undecided > max(self._limits.wall, self._limits.judge_time):

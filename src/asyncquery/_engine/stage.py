@@ -12,15 +12,20 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from .._core.case import Case
-from .._core.errors import Abort, Fault, Verdict
+from .._core.errors import Abort, Fault, UsageError, Verdict
 from .._core.interaction import Interaction, Observer
 from .._core.limits import Allowance
 from .._core.peer import Peer
 from .._core.report import Report
+from .._programs.fifos import FifoChannel
 from .._programs.host import Host
-from .._programs.running import Watch
+from .._programs.running import TICK, Watch
 from .._system.interface import Stall
 from .deadline import Deadline
+
+
+class Unrunnable(UsageError):
+    """One solver cannot be built or started here. Among many, that costs only its own verdict."""
 
 
 class Party(Peer):
@@ -31,6 +36,10 @@ class Party(Peer):
 
     has_ended = False
     failure: Fault | None = None  # how it ended, if not cleanly
+    folder: Path | None = None  # where it runs, if it has a folder of its own
+    cpu_time = 0.0
+    runs_by_itself = False
+    patience = TICK  # how long a silence lasts before the judge is looked at
 
     async def start(self) -> None:
         """Set it going. It is closed even if this fails."""
@@ -46,6 +55,9 @@ class Party(Peer):
     async def advance(self) -> bool:
         """Run it for a moment, if it does not run by itself. Return whether it did anything."""
         return False
+
+    def dismiss(self) -> None:
+        """Note that the judge program has ended."""
 
     def unread(self) -> int:
         """Count the bytes of input that we are holding for it."""
@@ -64,8 +76,8 @@ class Party(Peer):
         """Tell whether a stall is certain, or has looked likely for long enough."""
         return stall is Stall.CERTAIN
 
-    async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault:
-        """Make the fault of a party that waits for input while its judge waits too."""
+    async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault | None:
+        """Make the fault of a party that waits while its judge does, unless it then goes on."""
         return Fault(Verdict.ILE, f"the solver waits for a reply, and the judge for a line{hint}")
 
 
@@ -74,6 +86,8 @@ class Start(NamedTuple):
 
     arguments: Sequence[str] = ()
     files: Path | None = None  # a folder whose contents go where it runs
+    counts_stderr: bool = False  # toward its output limit
+    fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
 
 
 Starter = Callable[[Start], Party]
@@ -89,6 +103,10 @@ class Entrant:
     async def prepare(self, stage: Stage) -> Starter:
         """Get ready to be started. Raises Fault for a compile error."""
         raise NotImplementedError
+
+    def takes_fifos(self) -> bool:
+        """Guess whether it expects the paths of two FIFOs as its arguments."""
+        return False
 
     def afresh(self) -> Entrant:
         """Return the same solver, with nothing kept warm from earlier cases."""
@@ -145,7 +163,7 @@ class Stage:
 
     async def interact(self, judge: Judge, entrant: Entrant, case: Case) -> Report:
         """Judge one case, which has been resolved already."""
-        interaction, self.judge = self.interaction, judge
+        interaction, self.judge, self.entrant = self.interaction, judge, entrant
         self.deadline = Deadline(interaction, self.limits)
         with self.deadline:
             error = None
@@ -159,6 +177,7 @@ class Stage:
             # Not in the handler, or the solver's clean-up would run with this as its context.
             await self._close(error)
         interaction.close_exchange()
+        interaction.release_stderr()
         if interaction.unseen:
             try:
                 await interaction.show()

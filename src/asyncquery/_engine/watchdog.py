@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -9,10 +10,11 @@ import traceback
 import types
 from collections.abc import Coroutine, Generator, MutableSequence
 from time import perf_counter, process_time
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TextIO, TypeVar
 
-from .._core.clock import Clock, Timeout, overtime
+from .._core.clock import Timeout, overtime
 from .._core.errors import Fault, Verdict, is_users
+from .._core.interaction import Interaction
 from .._core.limits import Allowance
 from .._core.problem import hidden_value
 from .._core.shortcut import Shortcut
@@ -44,22 +46,22 @@ class Watchdog:
         self._pulse = pulse if pulse is not None else [NONE, 0]
         self._pulse[RUNNING] = NONE
         self._seen = -1
-        self._clock = Clock()
+        self._interaction = Interaction()
         self._clocks = (0.0, 0.0)
         self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
         self._alarms = 0
 
     @types.coroutine
     def guard(
-        self, coroutine: Coroutine[Any, Any, T], clock: Clock, number: int = 0
+        self, coroutine: Coroutine[Any, Any, T], interaction: Interaction, number: int = 0
     ) -> Generator[Any, Any, T]:
-        """Run an interaction that keeps this clock, under this number in the pulse."""
+        """Run this interaction under this number in the pulse."""
         pulse = self._pulse
         resume: Any = coroutine.send
         value = None
         while True:
             pulse[BEAT] += 1
-            pulse[RUNNING], self._clock = number, clock
+            pulse[RUNNING], self._interaction = number, interaction
             try:
                 awaited = resume(value)
             except StopIteration as stop:
@@ -78,7 +80,9 @@ class Watchdog:
         self._seen = pulse[BEAT] = pulse[BEAT] + 1
         callers = {each.f_code for each, _ in traceback.walk_stack(frame)}
         is_solvers = not callers.isdisjoint(SOLVER_ENTRY_POINTS)
-        if is_new or not (is_solvers or self._clock.is_judges_turn or callers & _JUDGES_WORK):
+        if is_new or not (
+            is_solvers or self._interaction.clock.is_judges_turn or callers & _JUDGES_WORK
+        ):
             self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
             self._alarms = 0
         elif not is_solvers:
@@ -106,6 +110,10 @@ class Watchdog:
 
     def __enter__(self) -> Self:
         HEARTBEAT.__enter__()
+        self._streams = sys.stdout, sys.stderr
+        sys.stdout = sys.stderr = io.TextIOWrapper(
+            _Prints(self, sys.stderr), "utf-8", "backslashreplace", write_through=True
+        )
         self._clocks = _read_clocks()
         if sys.platform != "win32":
             self._handler = signal.signal(signal.SIGALRM, self._look)
@@ -116,7 +124,34 @@ class Watchdog:
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, self._handler)
+        sys.stdout, sys.stderr = self._streams
         HEARTBEAT.__exit__()
+
+    def running_solver(self) -> Interaction | None:
+        """Return the interaction whose coroutine solver is the caller, if one is."""
+        frames = traceback.walk_stack(sys._getframe())
+        is_solver = any(frame.f_code in SOLVER_ENTRY_POINTS for frame, _ in frames)
+        return self._interaction if is_solver else None
+
+
+class _Prints(io.RawIOBase):
+    """Takes what a coroutine solver prints as its debug output, and passes all else on."""
+
+    def __init__(self, watchdog: Watchdog, stderr: TextIO) -> None:
+        self._watchdog = watchdog
+        self._stderr = stderr
+        self.isatty, self.fileno = stderr.isatty, stderr.fileno  # type: ignore[method-assign]
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        if (interaction := self._watchdog.running_solver()) is not None:
+            interaction.printed(bytes(data))
+        else:
+            self._stderr.write(bytes(data).decode("utf-8", "replace"))
+            self._stderr.flush()
+        return len(data)
 
 
 def _read_clocks() -> tuple[float, float]:

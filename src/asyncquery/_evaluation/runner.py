@@ -57,7 +57,7 @@ class Runner:
                     if self._watchdog is None:
                         return await running
                     return await self._watchdog.guard(
-                        running, stage.interaction.clock, ticket * TICKET + place
+                        running, stage.interaction, ticket * TICKET + place
                     )
                 except OSError as error:
                     # Those that are still running will give back what the machine is short of.

@@ -44,7 +44,6 @@ class Supervised:
     ) -> None:
         self._limits = limits
         self._on_message = on_message
-        self._on_print = on_print
         self._buffer = bytearray()
         self._stuck_since: tuple[int, Usage] | None = None  # the beat, and its usage then
         self._stuck_for = self._looked_at = 0.0
@@ -64,7 +63,7 @@ class Supervised:
             self._watch = stack.enter_context(Watch(host))
             process = host.system.start(Launch(argv, home, environment, stack=_STACK))
             self._child = stack.enter_context(Running(self._watch, process, self._receive))
-            self._child.stderr_kept = 1 << 16
+            self._child.on_stderr = on_print or id
             self.send(sys.path, packed)
             self._resources = stack.pop_all()
 
@@ -81,7 +80,6 @@ class Supervised:
         child, next_look = self._child, 0.0
         while not child.ended:
             await self._watch.wait(_LOOK_EVERY)
-            self._pass_prints()
             if child.status is None and perf_counter() > next_look:
                 next_look = perf_counter() + _LOOK_EVERY
                 await self._look()
@@ -93,12 +91,6 @@ class Supervised:
     @property
     def was_killed_by_another(self) -> bool:
         return self._hang is None and self._child.status == -getattr(signal, "SIGKILL", 0)
-
-    def _pass_prints(self) -> None:
-        if self._on_print and self._child.stderr:
-            self._on_print(bytes(self._child.stderr))
-            self._child.stderr.clear()
-            self._child.stderr_size = 0
 
     async def _look(self) -> None:
         beat, limits = self._pulse[BEAT], self._limits
@@ -144,4 +136,3 @@ class Supervised:
             self._child.end_input()
             while not self._child.ended:
                 await self._watch.wait(_FAREWELL_TIME / 4)
-                self._pass_prints()

@@ -8,13 +8,16 @@ from importlib.metadata import EntryPoint, entry_points
 
 from .._core.errors import UsageError
 from .._core.problem import Problem, rules_of
+from .._programs.hiding import PLUG_IN_GROUP
 from . import BUILT_IN
-
-GROUP = "asyncquery.problems"
 
 
 def plug_ins() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=GROUP) if point.name not in BUILT_IN}
+    return {
+        point.name: point
+        for point in entry_points(group=PLUG_IN_GROUP)
+        if point.name not in BUILT_IN
+    }
 
 
 def load_plug_in(name: str) -> Problem:

@@ -87,7 +87,7 @@ def start(
     argv, variables = built.for_memory(limits.memory)
     launch = Launch(
         [*prefix, *argv, *arguments],
-        built.folder or str(folder or workspace.folder),
+        str(folder or built.folder or workspace.folder),
         {**workspace.environment, **variables} if variables else workspace.environment,
         limits.time,
         _stack_bytes(limits.memory),
@@ -119,7 +119,7 @@ async def run_tool(
         Watch(host) as watch,
         start(built, workspace, watch, output.extend, limits, arguments, is_tool=True) as tool,
     ):
-        tool.stderr_kept = MIB
+        tool.stderr.limit = MIB
         tool.end_input()
         await tool.finish()
     return tool, bytes(output)

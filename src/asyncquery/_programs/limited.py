@@ -12,7 +12,7 @@ from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, Allowance
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
-from .crashes import crash_headline
+from .crashes import crash_headline, sanitizer_finding
 from .running import CHUNK, Channel, Running, Watch
 
 MAX_STDERR = 1024 * MIB
@@ -20,8 +20,8 @@ MAX_TASKS = 512  # processes and threads at once, in a sandbox
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
 _ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
 _OUT_OF_MEMORY = re.compile(
-    rb"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
-    rb"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
+    r"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
+    r"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
     re.MULTILINE,
 )
 _SIGNALS = {
@@ -54,6 +54,8 @@ class Limited(Running):
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
+        self.counts_stderr = False  # toward the output limit
+        self.finding = ""  # a sanitizer's first, which a long stderr might otherwise cut out
         self.own_files: Sequence[str] = ()  # the sources in which a crash is looked for
         self._needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
@@ -91,14 +93,25 @@ class Limited(Running):
         if self._needs_sample and data and self.status is None:
             self._needs_sample = False
             self._memory = max(self._memory or 0.0, self.process.own_memory() or 0.0)
-        room = self.output_left
-        self.count_output(len(data), 1)
-        if self.output_left < 0 and data:
-            self._stop(Verdict.OLE, f"wrote more than {self.limits.output:g} MiB")
-            if room > 0:
-                self.on_output(data[:room])
-        else:
+        if not data:
             super().accept(data)
+        elif allowed := self.within_limit(data):
+            self.on_output(allowed)
+
+    def within_limit(self, data: bytes, round_trips: int = 1) -> bytes:
+        """Count some output, and return the part that the limit allows. Beyond it, it is killed."""
+        room = max(0, self.output_left)
+        self.count_output(len(data), round_trips)
+        if self.output_left < 0:
+            self._stop(Verdict.OLE, f"wrote more than {self.limits.output:g} MiB")
+        return data[:room]
+
+    def _take_stderr(self, data: bytes) -> None:
+        super()._take_stderr(data)
+        if not self.finding and (b"runtime error: " in data or b"Sanitizer" in data):
+            self.finding = sanitizer_finding(self.error_text())
+        if self.counts_stderr:
+            self.within_limit(data, 0)
 
     def count_output(self, size: int, round_trips: int) -> None:
         self.output_left -= size
@@ -133,7 +146,7 @@ class Limited(Running):
 
     def stall(self, channels: Sequence[Channel] = ()) -> Stall:
         """Tell whether it waits for input that it does not have, on these channels or its own."""
-        inputs = [x.pipes.stdin for x in channels or [self] if x.takes_input and not x.backlog]
+        inputs = [each for channel in channels or [self] for each in channel.empty_inputs()]
         if self.status is not None or not inputs:
             return Stall.NO
         stall = self.process.stall(inputs)
@@ -155,9 +168,11 @@ class Limited(Running):
             verdict, what = self._broken.verdict, self._broken.message
         elif over := self._over_limit():
             verdict, what = over
+        elif not self.status and self.finding:
+            verdict, what = Verdict.RTE, f"ended, but a sanitizer found {self.finding}"
         elif not self.status:
             return None
-        elif _OUT_OF_MEMORY.search(self.stderr):
+        elif _OUT_OF_MEMORY.search(self.error_text()):
             verdict, what = (
                 Verdict.MLE,
                 f"ran out of memory; the limit is {self.limits.memory:g} MiB",
@@ -182,7 +197,7 @@ class Limited(Running):
             return Verdict.OLE, f"wrote more than {self.limits.output:g} MiB to files"
         if self._wrapped and self.used.tasks > MAX_TASKS:
             return Verdict.RTE, f"had more than {MAX_TASKS} processes and threads"
-        if self.stderr_size > MAX_STDERR:
+        if self.stderr.size > MAX_STDERR:
             return Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr"
         return None
 

@@ -9,6 +9,7 @@ from typing import Protocol, Self
 import anyio
 
 from .._core.clock import chargeable
+from .._core.excerpt import Excerpt
 from .._system.interface import Process, Usage
 from .host import Host
 
@@ -27,6 +28,8 @@ class Watch:
         self.waited = (
             0.0  # how much of the last wait can be charged to the side that was waited for
         )
+        self.first: set[int] = set()  # descriptors to handle before the others
+        self.removals = 0  # so far; a change says that some pipe may have closed
         self.reviews: list[Callable[[], None]] = []
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._handlers: dict[int, Callable[[], None]] = {}
@@ -39,6 +42,8 @@ class Watch:
     def remove(self, descriptor: int) -> None:
         if self._handlers.pop(descriptor, None):
             self.poller.remove(descriptor)
+            self.first.discard(descriptor)
+            self.removals += 1
 
     async def wait(self, timeout: float = TICK) -> bool:
         """Handle the next events. Return False if there were none in that time."""
@@ -69,6 +74,8 @@ class Watch:
         return self.dispatch(self.poller.poll(0))
 
     def dispatch(self, events: list[tuple[int, int]]) -> bool:
+        if len(events) > 1:  # debug output mostly comes before the line that is ready with it
+            events.sort(key=lambda event: event[0] not in self.first)
         for descriptor, _ in events:
             if handler := self._handlers.get(descriptor):
                 handler()
@@ -115,6 +122,13 @@ class Channel:
     @property
     def gives_output(self) -> bool:
         return self.pipes.stdout in self._open
+
+    def empty_inputs(self) -> list[int]:
+        """List the descriptors of the pipes on which the program may be waiting for us."""
+        return [self.pipes.stdin] if self.takes_input and not self.backlog else []
+
+    def stop_expecting(self) -> None:
+        """Note that the program has ended, so that its output ends with what it has written."""
 
     def give(self, data: bytes) -> None:
         if not (data and self.takes_input):
@@ -184,15 +198,13 @@ class Channel:
 class Running(Channel):
     """A child under a watch. Leaving the `with` block kills it, and all that it started."""
 
-    stderr_kept = 4096
-
     def __init__(
         self, watch: Watch, process: Process, on_output: Callable[[bytes], object]
     ) -> None:
         super().__init__(watch, process, on_output)
         self.process = process
-        self.stderr = bytearray()
-        self.stderr_size = 0
+        self.stderr = Excerpt(1 << 16)
+        self.on_stderr: Callable[[bytes], object] = id
         self.heeds_stderr = True
         self.status: int | None = None
         self.used = Usage()  # as last measured
@@ -201,6 +213,7 @@ class Running(Channel):
         try:
             watch.add(process.stdout, self._read_output)
             watch.add(process.stderr, self._read_stderr)
+            watch.first.add(process.stderr)
             watch.add(process.exit, self.kill)
         except BaseException:
             self.__exit__()
@@ -236,8 +249,7 @@ class Running(Channel):
         self.kill()
 
     def error_text(self) -> str:
-        text = self.stderr.decode("utf-8", "replace").strip("\n")
-        return text if self.stderr_size == len(self.stderr) else "..." + text
+        return self.stderr.text().strip("\n")
 
     def _read_stderr(self) -> None:
         try:
@@ -247,9 +259,11 @@ class Running(Channel):
         if not data:
             self._close(self.process.stderr)
         elif self.heeds_stderr:
-            self.stderr_size += len(data)
-            self.stderr += data
-            del self.stderr[: -self.stderr_kept]
+            self._take_stderr(data)
+
+    def _take_stderr(self, data: bytes) -> None:
+        self.stderr.feed(data)
+        self.on_stderr(data)
 
     def __exit__(self, *exception: object) -> None:
         try:

@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from .._conventions import convention_named
 from .._core.case import Case
 from .._core.casefiles import format_case, resolve, show_case, takes_text
 from .._core.errors import Fault, UsageError, suggest
 from .._core.problem import Generating, Problem, complete
 from .._core.report import Report, generated_input
 from .._core.textfiles import decode
-from .._engine.program_judge import ProgramJudge, Test
+from .._engine.tests import FileJudge, Test
 from .._programs.host import Host
 
 _SHOWN = 1 << 16  # bytes of a case file
@@ -62,6 +61,8 @@ class PythonCases:
         return resolve(self.problem, Case(value=given) if is_value else _as_case(given))
 
     def of_test(self, test: Test) -> Case:
+        if test.generated is not None:
+            return test.generated
         return replace(resolve(self.problem, Case(file=test.input)), file=test.name)
 
     async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
@@ -78,7 +79,7 @@ class PythonCases:
 @dataclass
 class FileCases:
     name: str
-    judge: ProgramJudge
+    judge: FileJudge
     sizes: tuple[int, int] = (1, 100)
     editable = None
 
@@ -98,7 +99,7 @@ class FileCases:
             return Case(file=case.file, value=_test_for(Path(case.file), tests))
         if self.can_generate:
             return complete(case, self)
-        if convention_named(self.judge.convention).needs_case:
+        if self.judge.needs_case:
             raise UsageError(f"{self.name} cannot generate a case: name one with --case FILE")
         return Case(seed=case.seed, value=Test())
 

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from .._conventions import convention_named
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import Problem
 from .._engine.program_judge import Generator, ProgramJudge
-from .._programs.program import Program, with_recipe
+from .._engine.tests import FileJudge
+from .._programs.program import Program, argv_of, with_recipe
 from .cases import FileCases
 from .task import Task, python_task
 
 AnyProgram = Program | str | os.PathLike[str]
+
+MAX_PROCESSES = 256
 
 
 @dataclass(eq=False)
@@ -29,8 +34,15 @@ class Interactor:
     checker: testlib's second step.
     generator: a command that prints a case. `{size}` and `{seed}` in its words are filled in.
     sizes: the smallest and the largest `{size}`.
+    limits: those of the solver and of the judge.
+    name: for reports; by default the program's.
+    statement: the text that an episode gives its player.
+    processes: how many copies of the solver a CMS manager talks to.
+    user_io: "fifo_io" if those take the paths of FIFOs, and "std_io" if not. By default, it is
+        "fifo_io" for a solver whose grader uses a second argument.
+    accept: for the convention "tool", a regular expression that the tester's output must hold.
 
-    Raises UsageError for an unknown convention, or a checker that the convention has no use for.
+    Raises UsageError for an unknown convention, or an argument that the convention has no use for.
     """
 
     program: AnyProgram
@@ -42,6 +54,7 @@ class Interactor:
     sizes: tuple[int, int] = (1, 100)
     limits: Limits = field(default_factory=Limits)
     name: str = ""
+    statement: str = ""
     processes: int = 1
     user_io: str | None = None
     accept: str | None = None
@@ -52,7 +65,21 @@ class Interactor:
             raise UsageError("only the testlib convention has a checker")
         if isinstance(self.generator, str):
             raise UsageError(f"generator is a list of words, such as {self.generator.split()!r}")
+        if not (isinstance(self.processes, int) and 1 <= self.processes <= MAX_PROCESSES):
+            raise UsageError(f"processes is from 1 to {MAX_PROCESSES}, not {self.processes!r}")
+        if (self.processes > 1 or self.user_io) and self.convention != "cms":
+            raise UsageError("only the cms convention has several processes, or a choice of FIFOs")
+        if self.user_io not in (None, "std_io", "fifo_io"):
+            raise UsageError(f'user_io is "std_io" or "fifo_io", not {self.user_io!r}')
+        if self.accept is not None:
+            _check_accept(self.accept, self.convention)
+        if isinstance(self.arguments, str):
+            raise UsageError(f"arguments is a list of words, such as {self.arguments.split()!r}")
         self.program = _as_program(self.program)
+        if self.convention == "tool" and (words := argv_of(self.program)):
+            fixed = max(1, _first_placeholder(words))
+            self.program = replace(self.program, source=words[:fixed])
+            self.arguments = [*words[fixed:], *self.arguments]
         self.checker = self.checker and _as_program(self.checker)
         self._generator = _as_generator(list(self.generator)) if self.generator else None
         self.name = self.name or Path(str(self.program)).stem
@@ -66,6 +93,11 @@ class Interactor:
         return []
 
     @property
+    def tests(self) -> list[str]:
+        """The names of a package's tests, each of which can be given as a case."""
+        return [test.name for test in self._package.tests] if self._package else []
+
+    @property
     def solver(self) -> Program | None:
         """A package's first submission that should be accepted."""
         for submission in self._package.submissions if self._package else ():
@@ -74,30 +106,28 @@ class Interactor:
         return None
 
 
-def package_task(name: str, judge: ProgramJudge, limits: Limits) -> Task:
+def package_task(name: str, judge: FileJudge, limits: Limits) -> Task:
     """Start a package's task, whose reader then fills in its tests, groups and submissions."""
     return Task(name, judge, FileCases(name, judge), limits, has_fixed_cases=True)
 
 
-def face_of(package: Task) -> Interactor:
+def face_of(package: Task, statement: str = "") -> Interactor:
     """Wrap a package's task in the class that users see."""
-    judge = package.judge
-    assert isinstance(judge, ProgramJudge)
-    face = Interactor(judge.program, judge.convention, limits=package.limits, name=package.name)
-    return replace(face, checker=judge.checker, arguments=judge.arguments, _package=package)
+    face = Interactor(package.name, "cms", limits=package.limits, name=package.name)
+    if isinstance(judge := package.judge, ProgramJudge):  # a batch task has no interactor to show
+        face = replace(
+            face, program=judge.program, convention=judge.convention, checker=judge.checker
+        )
+    return replace(face, statement=statement, _package=package)
 
 
 def task_of(problem: Problem | Interactor) -> Task:
     """Convert either public face of a problem. Nothing past this point asks which it was."""
     if isinstance(problem, Problem):
         return python_task(problem)
-    judge = ProgramJudge(_as_program(problem.program), problem.convention)
-    task = problem._package or Task(problem.name, judge, FileCases("", judge), problem.limits)
-    assert isinstance(task.judge, ProgramJudge)
-    checker = None if problem.checker is None else _as_program(problem.checker)
-    judge = replace(
-        task.judge, arguments=problem.arguments, checker=checker, generator=problem._generator
-    )
+    task = problem._package or _task_of_program(problem)
+    judge: Any = task.judge
+    judge = replace(judge, generator=problem._generator)
     return replace(
         task,
         name=problem.name,
@@ -105,17 +135,44 @@ def task_of(problem: Problem | Interactor) -> Task:
         cases=FileCases(problem.name, judge, problem.sizes),
         limits=problem.limits,
         solver=problem.solver,
+        statement=problem.statement,
         has_fixed_cases=task.has_fixed_cases and not problem.generator,
     )
+
+
+def _task_of_program(problem: Interactor) -> Task:
+    judge = ProgramJudge(
+        _as_program(problem.program),
+        problem.convention,
+        problem.arguments,
+        None if problem.checker is None else _as_program(problem.checker),
+        processes=problem.processes,
+        fifo_io=None if problem.user_io is None else problem.user_io == "fifo_io",
+        accept=problem.accept,
+    )
+    return Task(problem.name, judge, FileCases(problem.name, judge), problem.limits)
 
 
 def _as_program(program: AnyProgram) -> Program:
     return program if isinstance(program, Program) else with_recipe(Program(program), scripted=True)
 
 
+def _check_accept(pattern: str, convention: str) -> None:
+    if convention != "tool":
+        raise UsageError("only a tester's output is matched against a pattern")
+    try:
+        re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+def _first_placeholder(words: Sequence[str]) -> int:
+    return next((place for place, word in enumerate(words) if "{" in word), len(words))
+
+
 def _as_generator(words: list[str]) -> Generator:
     # A command's own words stay with it, so that the files among them are known.
     is_file = os.path.exists(words[0])
-    fixed = 1 if is_file else next((i for i, word in enumerate(words) if "{" in word), len(words))
+    fixed = 1 if is_file else _first_placeholder(words)
     arguments = words[fixed:] + ([] if "{seed}" in " ".join(words[fixed:]) else ["{seed}"])
     return Generator(_as_program(words[0]) if is_file else Program(words[:fixed]), tuple(arguments))

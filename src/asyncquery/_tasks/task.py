@@ -48,6 +48,7 @@ class Task:
     time_rule: TimeRule | None = None  # for when `limits` has no time
     has_fixed_cases: bool = False  # its tests are used, and not its generator
     timed_as: Task | None = None  # the task whose submissions give its time limit, if another
+    statement: str = ""
     grader: tuple[Path, ...] = ()  # what a solver program is built with
     included: tuple[Path, ...] = ()  # ICPC `include` folders, for the same
 
@@ -84,4 +85,6 @@ class Task:
 
 def python_task(problem: Problem) -> Task:
     judge, cases = PythonJudge(problem), PythonCases(problem)
-    return Task(problem.name, judge, cases, problem.limits, problem.solver)
+    return Task(
+        problem.name, judge, cases, problem.limits, problem.solver, statement=problem.statement
+    )

@@ -7,28 +7,36 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from .._core.errors import Verdict, counted
-from .._core.report import Exchange, Report
+from .._core.report import Exchange, Report, is_next_pass
 from .terminal import badge, indented
 from .text import clipped, duration, safe
 
-_DETAIL_LINES = 30
+_DETAIL_LINES = 40
+_NOTE_LINES = 40
 
 
 def report_view(report: Report, about: str = "", brief: bool = False) -> Iterator[Text]:
     yield Text.assemble(badge(report.verdict), "  ", safe(report.message))
     if report.verdict is not Verdict.CE:
         facts = [about, case_name(report), _queries(report)]
-        facts += [] if report.score is None else [f"score {report.score:g}"]
+        facts += [] if report.score is None else [f"score {report.score:.15g}"]
         yield indented(", ".join(filter(None, facts)))
+        if report.subtasks:
+            yield indented(", ".join(f"{name}: {x:.15g}" for name, x in report.subtasks.items()))
         if not brief:
             yield from (indented(line, "dim") for line in _times(report))
     for warning in report.warnings:
         yield indented(f"warning: {warning}", "yellow")
     if report.recent:
-        yield Text("The dialogue ends (> the solver, < the judge):", "dim")
-        for exchange in report.recent:
-            yield exchange_view(exchange)
-    if report.detail.strip() and not (brief and report.accepted):
+        notes = ", # its stderr" if any(exchange.stderr for exchange in report.recent) else ""
+        yield Text(f"The dialogue ends (> the solver{notes}, < the judge):", "dim")
+        runs = [
+            -1 if any(each.run for each in report.recent) else 0,
+            *(x.run for x in report.recent),
+        ]
+        yield from map(exchange_view, report.recent, runs)
+    is_shown = report.detail.strip() in "".join(exchange.stderr for exchange in report.recent)
+    if not (is_shown or (brief and report.accepted)):
         is_compiler = report.verdict is Verdict.CE
         most = 100_000 if report.verdict is Verdict.JE else _DETAIL_LINES
         has_heading = is_compiler or report.detail.startswith(("Traceback", "It was stopped"))
@@ -37,10 +45,17 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
         yield indented(clipped(report.detail, most, 400, keep_end=not is_compiler))
 
 
-def exchange_view(exchange: Exchange) -> Text:
-    if exchange.sent is None and not exchange.reply:
+def exchange_view(exchange: Exchange, last_run: int | None = None) -> Text:
+    """Show one exchange, under a heading if it is with another run than the one before."""
+    last_run = exchange.run if last_run is None else last_run
+    if is_next_pass(exchange):
         return Text("          --- next pass", "dim")
-    lines = []
+    notes = (
+        clipped(exchange.stderr, _NOTE_LINES, keep_end=True).split("\n") if exchange.stderr else []
+    )
+    lines = [Text(f"{'':10}# {safe(note)}", "yellow") for note in notes]
+    if exchange.run != last_run:
+        lines.insert(0, Text(f"          --- run {exchange.run + 1}", "dim"))
     if exchange.sent is not None:
         number = "" if exchange.query is None else f"{exchange.query:,}"
         lines.append(

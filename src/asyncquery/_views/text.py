@@ -13,10 +13,12 @@ def safe(text: object) -> str:
 
 
 def clipped(text: str, lines: int, width: int = 200, keep_end: bool = False) -> str:
+    """Cut a text to so many lines of that width, keeping its start and, if asked, its end too."""
     rows = [row if len(row) <= width else row[:width] + " ..." for row in text.rstrip().split("\n")]
     if len(rows) > lines:
         note = f"... {len(rows) - lines:,} more lines"
-        rows = [note, *rows[-lines:]] if keep_end else [*rows[:lines], note]
+        start = lines // 3 if keep_end else lines
+        rows = [*rows[:start], note, *rows[len(rows) - lines + start :]]
     return "\n".join(rows)
 
 

@@ -1,0 +1,54 @@
+"""Joins one run of a solver to a judge program's channel for it, and records what passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._core.traffic import is_binary
+from .._programs.running import Channel
+from .stage import Party
+
+
+class Link:
+    """Passes whole lines to the judge. A raw link passes every byte as it comes."""
+
+    def __init__(self, party: Party, channel: Channel, is_raw: bool = False) -> None:
+        self.party = party
+        self.channel = channel
+        self.is_raw = is_raw
+        self.unfinished = bytearray()  # a line that counts only if the solver lives to end it
+        self.passes_unfinished = False
+        self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
+        self._interaction = party.interaction
+        party.redirect(self._from_solver)
+        channel.on_output = self._from_judge
+
+    def _from_judge(self, data: bytes) -> None:
+        interaction = self._interaction
+        self.party.give(data)
+        interaction.is_binary = interaction.is_binary or (self.is_raw and is_binary(data))
+        interaction.clock.charge_judge()
+        interaction.said(data, self.party.run)
+        self.on_traffic(None)
+
+    def _from_solver(self, data: bytes) -> None:
+        interaction = self._interaction
+        if self.is_raw:
+            self.channel.give(data)
+            interaction.is_binary = interaction.is_binary or is_binary(data)
+            self.on_traffic(self)
+        is_whole = self.passes_unfinished or interaction.is_binary
+        if cut := len(data) if is_whole else data.rfind(b"\n") + 1:
+            self.unfinished += data[:cut]
+            self.forward()
+        self.unfinished += data[cut:]
+
+    def forward(self) -> None:
+        """Pass on and record what has been held back."""
+        if data := bytes(self.unfinished):
+            self.unfinished.clear()
+            if not self.is_raw:
+                self.channel.give(data)
+            self._interaction.overheard(data, self.party.run)
+            self._interaction.clock.charge_waiting()
+            self.on_traffic(self)

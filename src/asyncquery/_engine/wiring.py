@@ -1,0 +1,127 @@
+"""The ways in which a judge program is joined to runs of the solver. A convention names one."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from .._core.errors import Fault, UsageError, Verdict
+from .._core.wire import MAX_RUNS
+from .._programs.fifos import FifoChannel
+from .._programs.limited import Limited
+from .link import Link
+from .stage import Party, Stage, Start
+
+# What a tester starts in place of the solver. It asks us for a run, and copies bytes both ways.
+_STAND_IN = """\
+#!/bin/sh
+run={folder}/$$
+mkfifo "$run.in" "$run.out" || exit
+for word; do printf '%s\\0' "$word"; done >"$run.arguments"
+echo $$ >{folder}/requests.out
+exec 3<&0
+cat <&3 >"$run.out" 2>/dev/null &
+exec cat "$run.in" </dev/null 3<&-
+"""
+
+
+class Wiring:
+    """Joins one run of the solver to the judge's own stdin and stdout."""
+
+    def __init__(self, stage: Stage, folder: Path, start: Start) -> None:
+        self.paths: list[str] = []  # which the judge is told of
+        self.parties: list[Party] = []
+        self._stage = stage
+        self._folder = folder
+        self._start = start
+        self._resources = ExitStack()
+
+    def open(self) -> None:
+        """Make whatever the judge needs before it starts."""
+
+    def wants_run(self) -> bool:
+        """Tell whether another run should be started now."""
+        return not self.parties
+
+    async def connect(self, judge: Limited) -> Link:
+        """Start the next run, and join it to the judge."""
+        return Link(await self._spawn(self._start), judge)
+
+    async def _spawn(self, start: Start) -> Party:
+        self.parties.append(await self._stage.spawn(start))
+        return self.parties[-1]
+
+    def _fifos(self, name: str) -> FifoChannel:
+        if os.name != "posix":
+            raise UsageError("this judge talks through named FIFOs, which Windows does not have")
+        paths = self._folder / f"{name}.in", self._folder / f"{name}.out"
+        return self._resources.enter_context(FifoChannel(self._stage.watch, paths))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._resources.close()
+
+
+class FifoWiring(Wiring):
+    """Gives a CMS manager two FIFOs for each of several runs, which all start together."""
+
+    def __init__(
+        self, stage: Stage, folder: Path, start: Start, processes: int, fifo_io: bool
+    ) -> None:
+        super().__init__(stage, folder, start)
+        self._processes = processes
+        self._fifo_io = fifo_io
+
+    def open(self) -> None:
+        self._channels = [self._fifos(f"manager{number}") for number in range(self._processes)]
+        self.paths = [str(path) for each in self._channels for path in each.paths]
+        self._stage.interaction.sums_cpu = True
+        self._stage.host.system.prepare(self._processes + 1)
+
+    def wants_run(self) -> bool:
+        return len(self.parties) < len(self._channels)
+
+    async def connect(self, judge: Limited) -> Link:
+        number, start = len(self.parties), self._start
+        channel, index = self._channels[number], [str(number)] * (len(self._channels) > 1)
+        fifos = self._fifos(f"solver{number}") if self._fifo_io else None
+        arguments = [*map(str, fifos.paths if fifos else ()), *index, *start.arguments]
+        link = Link(
+            await self._spawn(start._replace(arguments=arguments, fifos=fifos)), channel, True
+        )
+        if fifos:
+            channel.allow_backwards(fifos)
+        return link
+
+
+class StandInWiring(Wiring):
+    """Gives a tester a command that stands in for the solver, and starts a run for each call."""
+
+    def open(self) -> None:
+        script = self._folder / "solver"
+        script.write_text(_STAND_IN.format(folder=shlex.quote(str(self._folder))))
+        script.chmod(0o700)
+        self.paths, self._requests = [str(script)], bytearray()
+        self._fifos("requests").on_output = self._requests.extend
+        # A writer of our own keeps the requests from ending with the first of them.
+        self._resources.callback(os.close, os.open(self._folder / "requests.out", os.O_WRONLY))
+
+    def wants_run(self) -> bool:
+        return b"\n" in self._requests
+
+    async def connect(self, judge: Limited) -> Link:
+        if len(self.parties) >= MAX_RUNS:
+            raise Fault(Verdict.JE, f"the tester started the solver over {MAX_RUNS:,} times")
+        name = self._requests.partition(b"\n")[0].decode()
+        del self._requests[: len(name) + 1]
+        words = os.fsdecode((self._folder / f"{name}.arguments").read_bytes()).split("\0")[:-1]
+        for party in self.parties:
+            if party.has_ended:
+                await party.close()
+        party = await self._spawn(self._start._replace(arguments=words))
+        return Link(party, self._fifos(name))

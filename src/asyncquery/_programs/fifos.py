@@ -1,0 +1,124 @@
+"""A channel made of two named FIFOs, for a program that opens its pipes by their paths.
+
+We hold both ends of both, so that no `open` of the program's blocks, whatever its order, and no
+write of its raises SIGPIPE.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from .running import CHUNK, Channel, Watch
+
+
+class _Ends:
+    """Our descriptors of the FIFO that a program reads, and of the one that it writes."""
+
+    read = staticmethod(os.read)
+    write = staticmethod(os.write)
+
+    def __init__(self, paths: tuple[Path, Path]) -> None:
+        self.readers: list[int] = []
+        self.writers: list[int] = []
+        self.open: set[int] = set()
+        with ExitStack() as undo:
+            undo.callback(self.close_all)
+            for path in paths:
+                with suppress(FileExistsError):
+                    os.mkfifo(path)
+                for ends, mode in ((self.readers, os.O_RDONLY), (self.writers, os.O_WRONLY)):
+                    ends.append(os.open(path, mode | os.O_NONBLOCK))
+                    self.open.add(ends[-1])
+            undo.pop_all()
+        self.stdin, self.stdout = self.writers[0], self.readers[1]
+
+    def close(self, descriptor: int, /) -> None:
+        if descriptor in self.writers and descriptor in self.open:
+            self.open.remove(descriptor)
+            os.close(descriptor)
+
+    def close_all(self) -> None:
+        while self.open:
+            os.close(self.open.pop())
+
+
+class FifoChannel(Channel):
+    """`paths` are the FIFO that the program should read, and the one that it should write."""
+
+    def __init__(self, watch: Watch, paths: tuple[Path, Path]) -> None:
+        self._ends = _Ends(paths)
+        super().__init__(watch, self._ends, id)
+        self.paths = paths
+        self._input = 0  # which of the FIFOs the program reads
+        self._settle_both: Callable[[bool], None] | None = None
+        self._was_undecided = False
+        watch.add(self._ends.stdout, self._read_output)
+        watch.reviews.append(self._repeat_end_of_input)
+
+    def allow_backwards(self, partner: FifoChannel) -> None:
+        """Let both programs read the FIFO that they should write, if the first to speak does."""
+
+        def settle(is_backwards: bool) -> None:
+            for channel in (self, partner):
+                channel._settle(is_backwards)
+
+        for channel in (self, partner):
+            channel._settle_both = settle
+            channel.watch.add(channel._ends.readers[0], lambda: settle(True))
+
+    def _settle(self, is_backwards: bool) -> None:
+        ends, self._settle_both = self._ends, None
+        self.watch.remove(ends.readers[0])
+        if is_backwards:
+            self.watch.remove(ends.stdout)
+            self._input, ends.stdin, ends.stdout = 1, ends.writers[1], ends.readers[0]
+            self._open = {ends.stdin, ends.stdout}
+            self.watch.add(ends.stdout, self._read_output)
+
+    def _decide_now(self) -> None:
+        """Settle the direction before an end is passed on, by what has been written so far."""
+        if self._settle_both is not None:
+            self.watch.catch_up()
+        if self._settle_both is not None:
+            self._settle_both(False)
+            self._was_undecided = True
+
+    def _read_output(self) -> None:
+        if self._settle_both is not None:
+            self._settle_both(False)
+        with suppress(BlockingIOError):
+            data = os.read(self._ends.stdout, CHUNK)
+            self._let_output_end()  # it has opened its end, so we can now see it close
+            self.accept(data)
+
+    def _let_output_end(self) -> None:
+        self._ends.close(self._ends.writers[1 - self._input])
+
+    def stop_expecting(self) -> None:
+        self._decide_now()
+        self._let_output_end()
+
+    def end_input(self) -> None:
+        self._decide_now()
+        super().end_input()
+        if self._was_undecided:  # it may be reading either
+            self._let_output_end()
+
+    def empty_inputs(self) -> list[int]:
+        return list(self._ends.writers) if self._settle_both else super().empty_inputs()
+
+    def _repeat_end_of_input(self) -> None:
+        """Open and close the FIFO again, in case the program opens it only after we closed it."""
+        if self._ends.open and not self.takes_input:
+            for path in self.paths if self._was_undecided else [self.paths[self._input]]:
+                with suppress(OSError):
+                    os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+
+    def __exit__(self, *exception: object) -> None:
+        for descriptor in self._ends.open:
+            self.watch.remove(descriptor)
+        self._open.clear()
+        self._ends.close_all()

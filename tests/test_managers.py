@@ -1,0 +1,113 @@
+"""CMS managers: several processes, FIFOs in either direction, and binary messages."""
+
+from pathlib import Path
+
+import pytest
+
+from asyncquery import Interactor, Limits, Program, UsageError, run
+from support import need, record, write
+
+# It sends each process a number, and wants it back plus the process's index.
+MANAGER = """
+import struct, sys
+number, paths, total = int(input()), sys.argv[1:], 0
+for index in range(len(paths) // 2):
+    down, up = open(paths[2 * index + 1 - BACKWARDS], "wb"), open(paths[2 * index + BACKWARDS], "rb")
+    down.write(struct.pack("<i", number)); down.close()
+    total += up.read(4) == struct.pack("<i", number + index)
+print(total / (len(paths) // 2)); print("translate:success", file=sys.stderr)
+"""
+STD_IO = """
+import struct, sys
+index = int(sys.argv[1]) if sys.argv[1:] else 0
+(number,) = struct.unpack("<i", sys.stdin.buffer.read())
+sys.stdout.buffer.write(struct.pack("<i", number + index))
+"""
+STUB = r"""
+#include <stdio.h>
+#include <stdlib.h>
+int add(int, int);
+int main(int argc, char **argv) {
+    FILE *in = fopen(argv[1 + BACKWARDS], "r"), *out = fopen(argv[2 - BACKWARDS], "w");
+    int number;  // one FIFO is argv[2]
+    if (fread(&number, 4, 1, in) != 1) return 1;
+    number = add(number, argc > 3 ? atoi(argv[3]) : 0);
+    fwrite(&number, 4, 1, out);
+}
+"""
+
+
+def manager(processes=1, backwards=0, text=MANAGER):
+    write("case", "10\n")  # 10 is also the byte of a newline
+    return Interactor(write("m.py", f"BACKWARDS = {backwards}\n", text), "cms", processes=processes)
+
+
+@pytest.mark.parametrize("processes", [1, 3])
+async def test_binary_passes_untouched_is_shown_legibly_and_is_no_query(processes, system):
+    seen = []
+    report = await run(manager(processes), write("s.py", STD_IO), "case", observe=seen.append)
+    assert (report.verdict, report.score, report.queries) == ("AC", 1, 0)
+    assert [(x.run, x.sent) for x in seen if x.sent] == [
+        (index, f"[int32] {10 + index}") for index in range(processes)
+    ]
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("backwards", [0, 1])
+async def test_a_stub_talks_through_fifos_in_either_direction(backwards, sandbox):
+    need("gcc", *["bwrap"] * sandbox)
+    stub = write("stub.c", f"#define BACKWARDS {backwards}\n", STUB)
+    for body, verdict, score in (("a + b", "AC", 1), ("a", "AC", 0.5), ("1 / (b - b)", "RTE", None)):
+        source = write("s.c", f"int add(int a, volatile int b) {{ return {body}; }}")
+        source = write("s.c", source.read_text().replace("1 / (b - b)", "*(volatile int *)0"))
+        solver = Program(source, grader=[stub], sandbox=sandbox)
+        report = await run(manager(2, backwards), solver, "case")
+        assert (report.verdict, report.score) == (verdict, score), report
+
+
+def test_sixty_four_processes():
+    need("gcc")
+    manager(), write("stub.c", "#define BACKWARDS 0\n", STUB)
+    write("s.c", "int add(int a, int b) { return a + b; }")
+    words = "--interactor", "m.py", "--convention", "cms", "--processes", 64, "--case", "case"
+    assert record("run", *words, "--grader", "stub.c", "s.c", status=0)["score"] == 1
+
+
+async def test_the_processes_share_one_time_limit():
+    burner = write("s.py", "import time\nwhile time.process_time() < 0.4: pass\n", STD_IO)
+    assert (await run(manager(1), burner, "case", limits=Limits(time=1))).accepted
+    report = await run(manager(3), burner, "case", limits=Limits(time=1))
+    assert (report.verdict, "together" in report.message) == ("TLE", True)
+    assert report.cpu_time > 1
+
+
+async def test_a_solver_that_says_nothing_is_the_managers_to_reject():
+    report = await run(manager(2), write("s.py", ""), "case")
+    assert (report.verdict, report.score) == ("WA", 0)
+
+
+async def test_a_stall_is_seen_across_processes():
+    text = MANAGER.replace("down.close()", "down.flush()")
+    report = await run(manager(2, text=text), write("s.py", STD_IO), "case", limits=Limits(wall=100))
+    assert report.verdict == "ILE"
+
+
+async def test_lines_of_text_count_as_queries():
+    text = 'import sys\nup, down = open(sys.argv[1]), open(sys.argv[2], "w")\n'
+    text += 'up.readline(); print(5, file=down, flush=True); print(int(up.readline() == "! 5\\n"))'
+    report = await run(manager(text=text), write("s.py", "print('?'); print('!', input())"), "case")
+    assert (report.verdict, report.queries) == ("AC", 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        ({"convention": "icpc", "processes": 2}, "only the cms convention"),
+        ({"convention": "cms", "processes": 0}, "from 1 to 256"),
+        ({"convention": "cms", "user_io": "pipes"}, "std_io"),
+        ({"convention": "tool", "accept": "("}, "not a regular expression"),
+    ],
+)
+def test_a_bad_argument_is_named(options, why):
+    with pytest.raises(UsageError, match=why):
+        Interactor(Path("m.py"), **options)

@@ -1,0 +1,86 @@
+"""Testers that start the solver themselves, as `--tool` runs them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import ANSWER, SEARCH, cli, record, records, write
+
+# In the style of ICPC's testing tools, which take a case file and then the solver's command.
+TOOL = """
+import argparse, subprocess, sys
+parser = argparse.ArgumentParser()
+parser.add_argument("-f", required=True); parser.add_argument("program", nargs="+")
+options = parser.parse_args()
+size, secret = map(int, open(options.f).read().split())
+with subprocess.Popen(" ".join(options.program), shell=True, stdin=-1, stdout=-1, text=True) as solver:
+    print(size, file=solver.stdin, flush=True)
+    while (words := solver.stdout.readline().split())[:1] == ["?"]:
+        print(int(secret <= int(words[1])), file=solver.stdin, flush=True)
+    if words != ["!", str(secret)] or solver.stdout.read() or solver.wait():
+        sys.exit(f"the number is {secret}")
+print("Correct")
+"""
+# In the style of AtCoder's: the case is on stdin, and a wrong answer scores 0 with status 0.
+TESTER = """
+import subprocess, sys
+size, solver = int(input()), subprocess.Popen(sys.argv[1:], stdin=-1, stdout=-1, text=True)
+print(size, file=solver.stdin, flush=True)
+print(line := solver.stdout.readline().strip())
+print("Score =", int(line) * 10**7 if int(line) <= size else 0, file=sys.stderr)
+"""
+
+
+def tool(words="-f {case} {solver}"):
+    write("tool.py", TOOL), write("case", "1000 777")
+    return "--tool", f"{sys.executable} tool.py {words}", "--case", "case"
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict", "message"),
+    [
+        (SEARCH + ANSWER, "AC", "Correct"),
+        (SEARCH + "print('! 1')", "WA", "the number is 777"),
+        (SEARCH + "1 / 0", "RTE", "after 10 queries: the solver exited with status 1"),
+        (SEARCH + "while True: pass", "TLE", "CPU time"),
+        (SEARCH + "x = bytearray(b'x') * (300 << 20)", "MLE", "memory"),
+        ("import sys; input(); print('? 5'); sys.stdin.readline()", "ILE", "'? 5' unflushed"),
+    ],
+)
+def test_limits_and_diagnoses_work_under_a_tester(script, verdict, message):
+    report = record("run", *tool(), write("s.py", script), "--time-limit", 1, "--memory-limit", 200)
+    assert (report["verdict"], message in report["message"]) == (verdict, True), report
+
+
+def test_the_dialogue_is_recorded_and_the_output_can_be_matched():
+    write("s.py", SEARCH, ANSWER)
+    assert record("run", *tool("-f {case}"), "s.py", "--transcript", "t")["queries"] == 10
+    assert Path("t").read_text().startswith("<1000\n>? 500\n<0\n")
+    assert record("run", *tool(), "s.py", "--accept", "^Correct$")["verdict"] == "AC"
+    assert record("run", *tool(), "s.py", "--accept", "Perfect")["verdict"] == "WA"
+
+
+def test_a_tester_that_dies_of_bad_usage_is_not_the_solvers_fault():
+    report = record("run", *tool("{solver}"), write("s.py", SEARCH, ANSWER), status=3)
+    assert "never started the solver" in report["message"]
+    assert "-f" in report["message"] + report["detail"]
+
+
+def test_a_tester_may_start_the_solver_twice_with_arguments():
+    write("t.sh", 'one=$(echo 4 | "$1" "first run"); [ "$(echo $one | "$1" second)" = "4 first run second" ]')
+    write("s.py", "import sys; print(input(), sys.argv[1])")
+    assert record("run", "--tool", "t.sh", "s.py")["verdict"] == "AC"
+
+
+def test_stress_shrinks_and_compare_scores_with_a_generator():
+    write("tester.py", TESTER), write("gen.sh", "echo $1")
+    words = "--tool", "tester.py", "--generator", "gen.sh {size}"
+    write("greedy.sh", "read n; echo $((n < 37 ? n : n + 1))"), write("one.sh", "read n; echo 1")
+    failure = record("stress", *words, "greedy.sh", "--size", "1..40", "--cases", 6)["failure"]
+    assert (failure["size"], failure["score"]) == (37, 0)
+    assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
+    rows = records("compare", *words, "greedy.sh", "one.sh", "--size", 20, "--cases", 2)
+    assert [row["score"] for row in rows] == [20 * 10**7, 10**7]
+    assert "score 200000000" in cli("run", *words, "greedy.sh", "--size", 20).stdout
