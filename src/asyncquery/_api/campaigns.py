@@ -19,7 +19,7 @@ from .._evaluation.summary import Summary
 from .._evaluation.verify import allowance
 from .._evaluation.work import Setup
 from .._loading.folders import solvers_in
-from .arguments import AnyProblem, AnySolver, as_entrant, as_task
+from .arguments import AnyProblem, AnySolver, as_entrant, load_task
 from .front_end import FRONT_END
 
 Solvers: TypeAlias = "Iterable[AnySolver] | Mapping[str, AnySolver] | str | os.PathLike[str]"
@@ -34,6 +34,7 @@ async def stress(
     size: int | tuple[int, int] | None = None,
     seed: int = 0,
     families: Sequence[str] = (),
+    tests: str | os.PathLike[str] | None = None,
     exhaustive: bool = False,
     worst: bool = False,
     keep_going: bool = False,
@@ -54,7 +55,7 @@ async def stress(
     failures: a folder in which failing cases are saved, and from which they are tried first.
     on_report: gets each report in the order of the cases. If it is async, the search waits for it.
     """
-    task, front_end = as_task(problem), FRONT_END.get()
+    task, front_end = await load_task(problem, tests), FRONT_END.get()
     scope = Scope(cases, duration, size, seed, families, exhaustive, worst)
     workers, entrant, plan = (
         front_end.workers(jobs, scheduler),
@@ -76,6 +77,7 @@ async def compare(
     size: int | tuple[int, int] | None = None,
     seed: int = 0,
     families: Sequence[str] = (),
+    tests: str | os.PathLike[str] | None = None,
     keep_going: bool = False,
     limits: Limits | None = None,
     concurrency: int = 1,
@@ -88,7 +90,7 @@ async def compare(
     solvers: a folder stands for the solvers in it.
     on_summary: gets each summary as soon as it is done.
     """
-    task, named = as_task(problem), _named(solvers)
+    task, named = await load_task(problem, tests), _named(solvers)
     entrants = [as_entrant(solver, task) for _, solver in named]
     for entrant, (name, _) in zip(entrants, named):
         entrant.name = name or entrant.name

@@ -34,7 +34,9 @@ def main(options: Namespace) -> int:
             output.record(done[unprinted.pop(0)].to_dict())
 
     ending = until_signal(
-        lambda: compare(problem, solvers, on_summary=note, **search_from(options)),
+        lambda: compare(
+            problem, solvers, tests=options.tests, on_summary=note, **search_from(options)
+        ),
         lambda _: (len(done) / len(solvers), f"{len(done)} of {len(solvers)} solvers"),
     )
     if not output.as_json:

@@ -28,6 +28,7 @@ def main(options: Namespace) -> int:
     names = file_name(problem.name), file_name(entrant_of(solver).name)
     arguments: dict[str, Any] = search_from(options) | {
         **{name: vars(options)[name] for name in ("duration", "exhaustive", "worst", "results")},
+        "tests": options.tests,
         "shrink": not options.no_shrink,
         "failures": Path(options.failures or ".asyncquery", *names),
     }

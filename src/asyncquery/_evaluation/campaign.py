@@ -14,7 +14,7 @@ import anyio
 from .._core.case import Case
 from .._core.errors import UsageError, Verdict, counted
 from .._core.report import Report
-from .evaluation import Entry, Evaluation, call
+from .evaluation import Evaluation, call
 from .pools import open_pool
 from .saved import SavedCases
 from .scope import Scope
@@ -104,13 +104,8 @@ class Campaign:
         climbable = task.cases.editable if scope.worst and not task.has_fixed_cases else None
         if climbable:
             stop = min(count, _SCOUTING * len(scope.families_of(task)))
-
-        def rule(entry: Entry) -> range:
-            is_over = entry.tally.failures and not self.evaluation.keep_going
-            return range(0) if is_over else range(entry.upcoming, stop)
-
         try:
-            await self.evaluation.advance(pool, self.entry, rule, seconds)
+            await self.evaluation.advance(pool, self.entry, self.evaluation.up_to(stop), seconds)
         finally:
             with anyio.CancelScope(shield=True):  # a failure is kept even after Ctrl-C
                 await self._note_first_failure()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._core.case import Case
 from .._core.errors import Fault, Verdict
@@ -16,10 +16,17 @@ from .._core.interaction import Observer, report_of
 from .._core.report import Report
 from .._engine.process_party import Unrunnable
 from .._engine.task_groups import in_lanes
+from .._programs.offloading import off_loop
+from .duplicates import Duplicates, originals
+from .pacing import Pacer
+from .plan import OwnTests
 from .pools import Workers, open_pool
 from .summary import Failure, Summary, Tally
 from .sweep import sweep
-from .work import Outcome, Pool, Setup, Work
+from .work import Outcome, Phase, Pool, Setup, Work
+
+if TYPE_CHECKING:
+    from .results import Results
 
 
 @dataclass
@@ -29,7 +36,8 @@ class Entry:
     index: int
     name: str
     tally: Tally = field(default_factory=Tally)
-    reports: dict[int, Report] = field(default_factory=dict)  # by number, for a task's own tests
+    reports: dict[int, Report] = field(default_factory=dict)  # by number, if the plan is short
+    known: dict[int, Report] = field(default_factory=dict)  # of tests that need no run of their own
     upcoming: int = 0  # the number after that of the last case judged
     resumed: int = 0
     trouble: str | None = None  # why it could not be run at all
@@ -42,10 +50,6 @@ class Entry:
 Rule = Callable[[Entry], Sequence[int]]
 
 
-def until_rejected(count: int) -> Rule:
-    return lambda entry: () if entry.tally.failures else range(entry.upcoming, count)
-
-
 async def call(callback: Callable[[Any], object] | None, value: object) -> None:
     """Call a user's function, which may be async or missing."""
     if callback is not None and isinstance(pending := callback(value), Awaitable):
@@ -54,6 +58,8 @@ async def call(callback: Callable[[Any], object] | None, value: object) -> None:
 
 @dataclass
 class Evaluation:
+    """Judges the solvers of a setup, and keeps an `Entry` for each."""
+
     setup: Setup
     workers: Workers
     keep_going: bool = False
@@ -61,29 +67,62 @@ class Evaluation:
     on_report: Callable[[Report], object] | None = None
     observe: Observer | None = None
     excuses_trouble: bool = False  # a solver that cannot be run gets CE, and does not raise
+    phase: Phase | None = None  # if it shares its results file with other evaluations
+    keeps_scores: bool = False  # each entry's tally lists the score of every case
 
     def __post_init__(self) -> None:
-        self.entries = [Entry(index, each.name) for index, each in enumerate(self.setup.entrants)]
+        self.entries = [
+            Entry(index, each.name, Tally(self.keeps_scores))
+            for index, each in enumerate(self.setup.entrants)
+        ]
         self.warnings: list[str] = []
-        self._store: Callable[[Sequence[int], list[Report]], None] | None = None
+        self._file: Results | None = None
+        self._originals: Sequence[int] = range(len(self.setup.task.tests))
+        self._has_duplicates = False
+        self._pacer = Pacer()
+
+    def up_to(self, count: int) -> Rule:
+        """Return the usual rule: so many cases, or until a rejection unless it is to keep going."""
+
+        def rule(entry: Entry) -> Sequence[int]:
+            is_over = entry.tally.failures and not self.keep_going
+            return () if is_over else range(entry.upcoming, count)
+
+        return rule
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Pool]:
         """Read back the stored results, if any, and start the workers."""
+        tests = self.setup.task.tests
+        if self.setup.plan == OwnTests() and len(tests) > 1:
+            self._originals = await off_loop(None, lambda: originals(tests))
+            self._has_duplicates = len(set(self._originals)) < len(tests)
         with ExitStack() as stack:
             if self.results is not None:
                 from .results import open_results
 
-                results = stack.enter_context(open_results(self.results))
-                for index, number, report in results.begin(self.setup, self.warnings.append):
-                    self.entries[index].tally.add(number, report)
-                    self.entries[index].resumed += 1
-                    self._note(self.entries[index], [number], [report])
-                self._store = results.append
+                self._file = stack.enter_context(open_results(self.results))
+                await self._resume(self._file)
             async with open_pool(self.setup, self.workers) as pool:
                 yield pool
 
+    async def _resume(self, file: Results) -> None:
+        stored = await off_loop(
+            None, lambda: file.begin(self.setup, self.warnings.append, self.phase)
+        )
+        for index, number, report in stored:
+            self._count(self.entries[index], number, report)
+            self.entries[index].resumed += 1
+            await self._pacer.breathe()
+
     async def run(self, rule: Rule, on_done: Callable[[Entry], object] | None = None) -> None:
+        """Open the evaluation, and judge every solver by the rule."""
+        async with self.open() as pool:
+            await self.advance_all(pool, rule, on_done)
+
+    async def advance_all(
+        self, pool: Pool, rule: Rule, on_done: Callable[[Entry], object] | None = None
+    ) -> None:
         """Judge every solver, a few at a time, so that one's build leaves no worker idle."""
         entries = iter(self.entries)
 
@@ -92,46 +131,86 @@ class Evaluation:
                 await self.advance(pool, entry, rule)
                 await call(on_done, entry)
 
-        async with self.open() as pool:
-            await in_lanes(min(pool.width, len(self.entries)), lane)
+        await in_lanes(min(pool.width, len(self.entries)), lane)
 
     async def advance(self, pool: Pool, entry: Entry, rule: Rule, seconds: float = inf) -> None:
         """Judge one solver until the rule, the plan or the time ends it."""
-        task, began = self.setup.task, perf_counter()
-        wants_reports = bool(self._store or self.on_report or self.setup.plan.is_short)
-
-        async def take(numbers: Sequence[int], outcome: Outcome) -> None:
-            if self._store is not None:
-                self._store(numbers, outcome.reports)
-            entry.tally.merge(outcome.tally)
-            self._note(entry, numbers, outcome.reports)
-            for report in outcome.reports:
-                await call(self.on_report, report)
-
+        began, entry.is_done = perf_counter(), False
+        judge = self._judge_distinct if self._has_duplicates or entry.known else self._judge_each
+        wants_reports = bool(self._file or self.on_report or self.setup.plan.is_short)
         try:
             while Verdict.CE not in entry.tally.verdicts() and (numbers := rule(entry)):
-                work = Work(numbers, entry.index, self.keep_going, wants_reports)
-                last = await sweep(pool, work, take, seconds, self.setup.concurrency, self.observe)
-                if self.keep_going or not last.tally.failures:
+                work = Work(numbers, entry.index, self.keep_going, wants_reports, self.keeps_scores)
+                was_rejected = await judge(pool, entry, work, seconds)
+                if self.keep_going or not was_rejected:
                     break
         except Unrunnable as error:
             if not self.excuses_trouble:
                 raise
-            entry.trouble = str(error)
-            (case,) = self.setup.plan.cases([entry.upcoming], task)
-            report = report_of(Fault(Verdict.CE, entry.trouble), case)
-            report.solver = entry.name
-            entry.tally.add(entry.upcoming, report)
-            await call(self.on_report, report)
-        entry.seconds, entry.is_done = perf_counter() - began, True
+            await self._excuse(entry, str(error))
+        entry.seconds, entry.is_done = entry.seconds + perf_counter() - began, True
 
-    def _note(self, entry: Entry, numbers: Sequence[int], reports: list[Report]) -> None:
-        if numbers:
-            entry.upcoming = numbers[-1] + 1
+    async def _judge_each(self, pool: Pool, entry: Entry, work: Work, seconds: float) -> bool:
+        """Judge the work's cases, and return whether it ended on a rejection."""
+
+        async def take(numbers: Sequence[int], outcome: Outcome) -> None:
+            if work.wants_reports:
+                await self._record(entry, dict(zip(numbers, outcome.reports)))
+            elif numbers:
+                entry.tally.merge(outcome.tally)
+                entry.upcoming = numbers[-1] + 1
+
+        last = await sweep(pool, work, take, seconds, self.setup.concurrency, self.observe)
+        return bool(last.tally.failures)
+
+    async def _judge_distinct(self, pool: Pool, entry: Entry, work: Work, seconds: float) -> bool:
+        """Do as `_judge_each` does, with one run for each set of equal tests."""
+        known = entry.known | entry.reports
+        tests = Duplicates(self.setup.task.tests, self._originals, known, work)
+
+        async def take(numbers: Sequence[int], outcome: Outcome) -> None:
+            await self._record(entry, tests.fill_in(outcome.reports))
+
+        await self._record(entry, tests.fill_in([]))
+        if distinct := tests.to_judge():
+            work = replace(work, numbers=distinct)
+            await sweep(pool, work, take, seconds, self.setup.concurrency, self.observe)
+        return tests.was_stopped
+
+    async def _record(self, entry: Entry, reports: Mapping[int, Report]) -> None:
+        for number, report in reports.items():
+            if self._file is not None:
+                self._file.add(number, report)
+            self._count(entry, number, report)
+            await self._pacer.breathe()
+        await self._publish(reports.values())
+
+    async def _excuse(self, entry: Entry, trouble: str) -> None:
+        """Give a solver that cannot be run at all a CE on its next case."""
+        cases = self.setup.plan.cases([entry.upcoming], self.setup.task)
+        report = report_of(Fault(Verdict.CE, trouble), cases[0] if cases else Case())
+        report.solver, entry.trouble = entry.name, trouble
+        if self._file is not None:
+            self._file.add_trouble(entry.upcoming, report)
+        entry.tally.add(entry.upcoming, report)
+        await self._publish([report])
+
+    async def _publish(self, reports: Iterable[Report]) -> None:
+        """Write out the reports that the file holds back, and only then tell the caller of them."""
+        if self._file is not None:
+            self._file.flush()
+        for report in reports if self.on_report else ():
+            await call(self.on_report, report)
+            await self._pacer.breathe()
+
+    def _count(self, entry: Entry, number: int, report: Report) -> None:
+        entry.tally.add(number, report)
+        entry.upcoming = number + 1
         if self.setup.plan.is_short:
-            entry.reports.update(zip(numbers, reports))
+            entry.reports[number] = report
 
     async def failure(self, case: Case, report: Report) -> Failure:
+        """Describe a rejected case for a person."""
         text = await self.setup.task.cases.text(case, report, self.setup.limits.judge_time)
         return Failure(report, case, text, report)
 

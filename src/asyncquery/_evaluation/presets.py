@@ -6,16 +6,14 @@ from collections.abc import Callable
 
 from .._core.errors import counted
 from .._core.report import Report
-from .evaluation import Entry, Evaluation, Rule, call, until_rejected
+from .evaluation import Entry, Evaluation, Rule, call
 from .summary import Summary
 
 
 def _cases_to_judge(evaluation: Evaluation, count: int) -> Rule:
     """Return the rule for stopping. On a task with scores, a rejection is not the end."""
     evaluation.keep_going |= evaluation.setup.is_scored
-    if evaluation.keep_going:
-        return lambda entry: range(entry.upcoming, count)
-    return until_rejected(count)
+    return evaluation.up_to(count)
 
 
 async def judge_one(evaluation: Evaluation, count: int) -> Report:

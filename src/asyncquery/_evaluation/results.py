@@ -4,53 +4,72 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
-
-import filelock
 
 from .._core.errors import UsageError
 from .._core.limits import MIB
 from .._core.report import Report, report_from_dict
-from .._core.textfiles import cannot_write, check_header, decode, header, parse_json, write_whole
-from .._programs.cache import fingerprint
-from .work import Setup
+from .._core.textfiles import cannot_write, check_header, decode, header, parse_json
+from .identity import describe
+from .work import Phase, Setup
 
 _MAX_LINE = 16 * MIB
+_HELD_BACK = 256  # lines, at the most, between two writes
+_DIFFERENCES = {
+    "fingerprint": "code, flags, limits or tests differ",
+    "limits": "limits differ",
+    "sizes": "sizes differ",
+    "families": "families differ",
+}
 
 
 class Results:
+    """One results file. Call `begin` first, and read all that it returns before adding more."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._exists = path.is_file() and path.stat().st_size > 0
-        self._header: dict[str, Any] | None = None
-        if self._exists:
-            with self._open() as file:
-                first = next(filter(bytes.strip, _lines(file)), b"")
-                is_wide = b"\0" in first
-                self._is_resaved = is_wide or b"\r" in first.rstrip()
-                text = decode(first + b"\0" * (len(first) % 2 * is_wide)).partition("\n")[0]
-            data = None
-            with suppress(UsageError):
-                data = parse_json(text.strip(), path)
-            check_header(data, "results", path)
-            self._header = data
+        self._phase: str | None = None
+        self._unwritten: list[str] = []
+        self._troubled: set[str] = set()  # the solvers that it says could not be run
 
     def begin(
-        self, setup: Setup, warn: Callable[[str], object]
+        self, setup: Setup, warn: Callable[[str], object], phase: Phase | None = None
     ) -> Iterator[tuple[int, int, Report]]:
-        """Start the file, or check that it is this setup's and read back what it holds.
+        """Start the file, or check that it is this setup's and return what it holds.
 
         Each report comes after its solver's index and its case's number.
         """
-        stored = self._header
+        self._phase = phase.name if phase else None
+        stored, is_resaved = self._read_header()
         setup.plan = setup.plan.resuming(stored or {})
-        wanted = json.loads(json.dumps(_describe(setup)))
+        wanted = describe(phase.whole, phase.facts) if phase else describe(setup)
         if stored is None:
-            self._write([{**header("results"), **wanted}])
-            return
+            self._append(json.dumps({**header("results"), **wanted}) + "\n")
+            return iter(())
+        self._check(stored, json.loads(json.dumps(wanted)), warn)
+        if is_resaved:  # in place, since the lock is on the file itself
+            self._write(decode(self._path.read_bytes()), "wb")
+        return self._reports(setup)
+
+    def _read_header(self) -> tuple[dict[str, Any] | None, bool]:
+        """Return the header, and whether the file was saved in a form that we cannot add to."""
+        if not (self._path.is_file() and self._path.stat().st_size):
+            return None, False
+        with self._open() as file:
+            start = file.read(_MAX_LINE)
+        data: Any = None
+        with suppress(UsageError):
+            data = parse_json(decode(start).lstrip().partition("\n")[0], self._path)
+        check_header(data, "results", self._path)
+        return data, b"\0" in start[:4] or b"\r" in start.lstrip().partition(b"\n")[0].rstrip()
+
+    def _check(
+        self, stored: dict[str, Any], wanted: dict[str, Any], warn: Callable[[str], object]
+    ) -> None:
         if "fingerprint" not in stored:
             del wanted["fingerprint"]
             warn(
@@ -59,34 +78,38 @@ class Results:
             )
         for key, value in wanted.items():
             if stored.get(key) != value:
-                what = "code, flags, limits or tests differ" if key == "fingerprint" else ""
-                why = what or f"{key} differs"
+                why = _DIFFERENCES.get(key, f"{key} differs")
                 raise UsageError(
                     f"{self._path} holds another campaign, whose {why}; name a new file"
                 )
-        if self._is_resaved:  # as UTF-16 or with bare CRs, to which our lines cannot be added
-            write_whole(self._path, decode(self._path.read_bytes()))
-        places = {entrant.name: index for index, entrant in enumerate(setup.entrants)}
-        upcoming = [0] * len(places)
-        for place, number, report in self._read():
-            index = places.get(report.solver, None if report.solver else 0)
-            if index is None:
-                raise UsageError(f"{place}: there is no solver {report.solver!r} in this run")
-            # Only a package's tests are ever skipped.
-            is_later = type(number) is int and setup.plan.is_short and number > upcoming[index]
-            if number != upcoming[index] and not (is_later and number < len(setup.task.tests)):
-                raise UsageError(f"{place}: expected case {upcoming[index]}, and found {number!r}")
-            upcoming[index] = int(number) + 1
-            yield index, int(number), report
 
-    def _read(self) -> Iterator[tuple[str, Any, Report]]:
+    def _reports(self, setup: Setup) -> Iterator[tuple[int, int, Report]]:
+        indexes = {entrant.name: index for index, entrant in enumerate(setup.entrants)}
+        upcoming = [0] * len(setup.entrants)
+        for place, row, report in self._rows():
+            if row.get("phase") != self._phase:
+                continue
+            if row.get("trouble"):  # nothing was judged, so the solver is tried again
+                self._troubled.add(report.solver)
+                continue
+            if (index := indexes.get(report.solver) if report.solver else 0) is None:
+                raise UsageError(f"{place}: there is no solver {report.solver!r} in this run")
+            # Only a task's own tests are ever skipped.
+            stop = len(setup.task.tests) if setup.plan.is_short else upcoming[index] + 1
+            number = row.get("case")
+            if type(number) is not int or not upcoming[index] <= number < stop:
+                raise UsageError(f"{place}: expected case {upcoming[index]}, and found {number!r}")
+            upcoming[index] = number + 1
+            yield index, number, report
+
+    def _rows(self) -> Iterator[tuple[str, dict[str, Any], Report]]:
+        """Read each line after the header, and leave the file ready for more."""
         count, end, line = -1, 0, b""
         with self._open() as file:
-            for number, line in enumerate(_lines(file), 1):
-                place = f"{self._path}, line {number}"
+            for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), 1):
                 try:
                     if line.strip() and (count := count + 1):
-                        yield _parse(line, place)
+                        yield _parse(line, f"{self._path}, line {number}")
                 except UsageError:
                     if line.endswith(b"\n") or file.read(1):
                         raise
@@ -94,18 +117,32 @@ class Results:
                     return
                 end += len(line)
         if not line.endswith(b"\n"):
-            self._append(b"\n")
+            self._append("\n")
 
-    def append(self, numbers: Iterable[int], reports: Iterable[Report]) -> None:
-        self._write({"case": n, **report.to_dict()} for n, report in zip(numbers, reports))
+    def add(self, number: int, report: Report, **marks: object) -> None:
+        """Add a case's report, which may be held back until `flush`."""
+        marks |= {"phase": self._phase} if self._phase else {}
+        self._unwritten.append(json.dumps({"case": number, **report.to_dict(), **marks}) + "\n")
+        if len(self._unwritten) >= _HELD_BACK:
+            self.flush()
 
-    def _write(self, records: Iterable[dict[str, Any]]) -> None:
-        self._append("".join([json.dumps(record) + "\n" for record in records]).encode())
+    def add_trouble(self, number: int, report: Report) -> None:
+        """Add the report of a solver that could not be run, unless an earlier run has."""
+        if report.solver not in self._troubled:
+            self.add(number, report, trouble=True)
 
-    def _append(self, data: bytes) -> None:
+    def flush(self) -> None:
+        lines, self._unwritten = self._unwritten, []
+        if lines:
+            self._append("".join(lines))
+
+    def _append(self, text: str) -> None:
+        self._write(text, "ab")
+
+    def _write(self, text: str, mode: str) -> None:
         try:
-            with self._path.open("ab") as file:
-                file.write(data)
+            with self._path.open(mode) as file:
+                file.write(text.encode())
         except OSError as error:
             raise cannot_write(self._path, error) from None
 
@@ -116,46 +153,46 @@ class Results:
             raise UsageError(f"cannot read {self._path}: {error.strerror}") from None
 
 
-def _lines(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: file.readline(_MAX_LINE), b"")
-
-
-def _parse(line: bytes, place: str) -> tuple[str, Any, Report]:
-    data = parse_json(decode(line), place)
+def _parse(line: bytes, place: str) -> tuple[str, dict[str, Any], Report]:
+    row = parse_json(decode(line), place)
     try:
-        return place, data["case"], report_from_dict(data)
+        return place, row, report_from_dict(row)
     except (KeyError, TypeError, ValueError) as error:
         raise UsageError(f"{place}: not a report ({error})") from None
-
-
-def _describe(setup: Setup) -> dict[str, Any]:
-    """Make the header, whose fingerprint covers all that can change a verdict."""
-    task, entrants, limits = setup.task, setup.entrants, setup.limits
-    sources = [*task.judge.files(), *(path for each in entrants for path in each.files())]
-    tests = [(x.name, x.arguments, x.start.arguments, x.scoring) for x in task.tests]
-    tests += [x.generator.arguments for x in task.tests if x.generator]  # type: ignore[misc]
-    facts = [task.judge.identity(), *(each.identity() for each in entrants), tests]
-    return {
-        "problem": task.name,
-        "solver": ", ".join(each.name for each in entrants),
-        "code": fingerprint([], sources),
-        "limits": {"time": limits.time, "memory": limits.memory},
-        **setup.plan.header(),
-        "fingerprint": fingerprint([*facts, *map(float, limits)], task.files()),
-    }
 
 
 @contextmanager
 def open_results(path: Path) -> Iterator[Results]:
     """Open a results file. Two runs on one would count cases twice, so the second is refused."""
-    real = path.resolve()
-    with ExitStack() as stack:
+    try:
+        held = path.open("ab")
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    with held:
+        if path.is_file() and not _lock(held.fileno()):
+            raise UsageError(f"another run is writing {path}")
+        results = Results(path)
         try:
-            if real.is_file() or not real.exists():
-                lock = filelock.FileLock(real.with_name(f".{real.name}.lock"))
-                stack.enter_context(lock.acquire(blocking=False))
-        except filelock.Timeout:
-            raise UsageError(f"another run is writing {path}") from None
-        except OSError as error:
-            raise cannot_write(path, error) from None
-        yield Results(path)
+            yield results
+        finally:
+            results.flush()
+
+
+def _lock(descriptor: int) -> bool:
+    """Lock an open file until it is closed, and return False if someone else has.
+
+    A lock on the file itself holds under any of its names, and leaves nothing behind after a kill.
+    """
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            os.lseek(descriptor, 1 << 40, os.SEEK_SET)  # a locked byte cannot even be read
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # any other error means that the file system has no locks
+        return not isinstance(error, (BlockingIOError, PermissionError))
+    return True

@@ -16,7 +16,7 @@ from .._engine.task_groups import in_lanes
 from .._engine.watchdog import Watchdog
 from .._programs.host import Host
 from .summary import Tally
-from .work import Outcome, Setup, Work
+from .work import Outcome, Setup, Work, ends_work
 
 TICKET = 1 << 32  # a running case is known as its work's ticket times this, plus its place
 
@@ -77,9 +77,7 @@ class Runner:
                     fault = work.decided.get(place)
                     report = report_of(fault, cases[place]) if fault else await judge(place)
                     report.solver, reports[place] = entrant.name, report
-                    if report.verdict is not Verdict.AC and (
-                        not work.keep_going or report.verdict is Verdict.CE
-                    ):
+                    if ends_work(report, work.keep_going):
                         stop, is_last = min(stop, place + 1), True
                     now = perf_counter()
                     if now > began + work.patience and started < stop:
@@ -88,7 +86,7 @@ class Runner:
                         await self._host.take_break()
 
         await in_lanes(min(self._setup.concurrency, len(cases)), lane)
-        tally = Tally()
+        tally = Tally(work.keeps_scores)
         for place in range(stop):
             tally.add(work.numbers[place], reports[place])
         wanted = [reports[place] for place in range(stop)] if work.wants_reports else []

@@ -100,7 +100,9 @@ class Summary:
 class Tally:
     """Workers keep one for each span of cases, so that few reports need to travel."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_scores: bool = False) -> None:
+        self.keeps_scores = keeps_scores
+        self.scores: list[float | None] = []  # of each case, with None for a rejected one
         self.cases = self.queries = 0
         self.by_family: dict[tuple[str | None, Verdict], int] = {}
         self.costliest: dict[tuple[str | None, int], Report] = {}
@@ -122,6 +124,8 @@ class Tally:
                 self.latencies[bucket] = self.latencies.get(bucket, 0) + 1
         self.slowest = max(self.slowest, report.cpu_time or timing.solver)
         self._note_score(report.score)
+        if self.keeps_scores:
+            self.scores.append((report.score or 0) if report.accepted else None)
         if report.verdict is not Verdict.AC and len(self.failures) < MAX_EXAMPLES:
             self.failures.append((number, report))
 
@@ -136,6 +140,7 @@ class Tally:
             self._note_cost(place, report)
         self.slowest = max(self.slowest, later.slowest)
         self._note_score(later.score)
+        self.scores += later.scores
         self.failures = (self.failures + later.failures)[:MAX_EXAMPLES]
 
     def _note_cost(self, place: tuple[str | None, int], report: Report) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .._core.case import Case
-from .._core.errors import Fault
+from .._core.errors import Fault, Verdict
 from .._core.interaction import Observer
 from .._core.limits import Allowance
 from .._core.report import Report
@@ -39,6 +39,14 @@ class Setup:
         return self.task.is_scored and self.plan == OwnTests()
 
 
+class Phase(NamedTuple):
+    """One of several evaluations that keep their results in one file, one after another."""
+
+    name: str  # marks its rows
+    whole: Setup  # what the file's header describes: every solver, and the limits as asked for
+    facts: Sequence[object] = ()  # anything else that must be the same for a resume
+
+
 @dataclass
 class Work:
     """Some cases for one solver."""
@@ -47,6 +55,7 @@ class Work:
     entrant: int = 0
     keep_going: bool = False
     wants_reports: bool = False
+    keeps_scores: bool = False
     patience: float = inf  # after this many seconds, no further case is started
     plan: Plan | None = None  # in place of the setup's
     is_fresh: bool = False  # nothing is kept warm for the solver
@@ -57,9 +66,14 @@ class Work:
         return cls(range(len(cases)), patience=patience, plan=Listed(cases))
 
 
+def ends_work(report: Report, keep_going: bool) -> bool:
+    """Tell whether no case is judged after this one."""
+    return report.verdict is not Verdict.AC and (not keep_going or report.verdict is Verdict.CE)
+
+
 @dataclass
 class Outcome:
-    """Covers the first `tally.cases` cases of its work."""
+    """A pool's answer, which covers the first `tally.cases` cases of the work."""
 
     tally: Tally
     reports: list[Report]

@@ -1,0 +1,80 @@
+"""Lets a test that a task holds several times, as in several subtasks, be judged once."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from .._core.report import Report
+from .._engine.program_judge import Test
+from .work import Work, ends_work
+
+
+def originals(tests: Sequence[Test]) -> list[int]:
+    """Return, for each test, the number of the first one that differs from it only in name."""
+    paths = {path for test in tests for path in (test.input, test.answer) if path}
+    sizes = {path: path.stat().st_size for path in paths if path.is_file()}
+    files_of_size = Counter(sizes.values())
+
+    @cache
+    def content(path: Path | None) -> object:
+        if path in sizes and files_of_size[sizes[path]] > 1:  # any other has no equal
+            with suppress(OSError), path.open("rb") as file:
+                return path.suffix == ".json", hashlib.file_digest(file, "sha256").digest()
+        return path
+
+    first: dict[object, int] = {}
+    numbers = []
+    for number, test in enumerate(tests):
+        rest = replace(test, name="", input=None, answer=None)
+        numbers.append(first.setdefault((content(test.input), content(test.answer), rest), number))
+    return numbers
+
+
+class Duplicates:
+    """Takes one solver through some tests in order, copying the report of any that it has met."""
+
+    def __init__(
+        self,
+        tests: Sequence[Test],
+        originals: Sequence[int],
+        reports: Mapping[int, Report],
+        work: Work,
+    ) -> None:
+        self._tests = tests
+        self._originals = originals
+        self._known = {originals[number]: report for number, report in reports.items()}
+        self._left = deque(takewhile(lambda number: number < len(tests), work.numbers))
+        self._keep_going = work.keep_going
+        self.was_stopped = False  # by a rejection
+
+    def to_judge(self) -> list[int]:
+        """List the tests that need a run, up to any that is known to stop the solver."""
+        needed: dict[int, int] = {}
+        for number in () if self.was_stopped else self._left:
+            if (known := self._known.get(original := self._originals[number])) is None:
+                needed.setdefault(original, number)
+            elif ends_work(known, self._keep_going):
+                break
+        return list(needed.values())
+
+    def fill_in(self, judged: Iterable[Report]) -> dict[int, Report]:
+        """Take the next reports of `to_judge`, and return them by number, with the copies."""
+        fresh, reports = iter(judged), {}
+        while self._left and not self.was_stopped:
+            original = self._originals[number := self._left[0]]
+            if original in self._known:
+                report = replace(self._known[original], test=self._tests[number].name)
+            elif (taken := next(fresh, None)) is not None:
+                report = self._known[original] = taken
+            else:
+                break
+            reports[self._left.popleft()] = report
+            self.was_stopped = ends_work(report, self._keep_going)
+        return reports
