@@ -109,12 +109,12 @@ class Verification:
             )
         return evaluation.entries
 
-    def _tests_that_matter(self, submission: Submission, entry: Entry) -> range:
+    def _tests_that_matter(self, submission: Submission, entry: Entry) -> Sequence[int]:
         board, end = self.task.scoreboard(entry.reports), len(self.task.tests)
         last = entry.reports.get(entry.upcoming - 1)
         if self.every_test or last is None or last.accepted or not submission.is_settled(board):
             return range(entry.upcoming, end)
-        return range(board.next_test() if self.task.is_scored else end, end)
+        return [n for n in board.tests_that_matter() if n >= entry.upcoming and self.task.is_scored]
 
     def _conclude(self, submission: Submission, entry: Entry) -> Verified:
         if entry.trouble is not None:

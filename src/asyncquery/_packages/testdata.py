@@ -158,7 +158,7 @@ def _legacy_group(name: str, chain: list[Settings]) -> Group:
         breaks=on_reject == "break",
         verdict_rule=["worst_error", *(flag for flag in flags if flag in _VERDICT_RULES)][-1],
         accepts_if_any="accept_if_any_accepted" in flags,
-        counts=not (name == "sample" and "ignore_sample" in chain[-1].words("grader_flags")),
+        takes_last=not name and "ignore_sample" in flags,
         reject_score=_nearest(chain, "reject_score").number("reject_score") or 0,
     )
 

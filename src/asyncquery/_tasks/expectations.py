@@ -6,34 +6,40 @@ from dataclasses import dataclass, field
 
 from .._core.errors import Verdict
 from .._programs.program import Program
-from .scoring import Reports, Scoreboard
+from .graders import COUNTS_AS
+from .scoring import TOLERANCE, Reports, Scoreboard
 
 # What a package can expect. Our finer verdicts count as one of these.
 JUDGED = frozenset({"AC", "WA", "TLE", "RTE"})
 MAX_TIMEOUTS = 3  # that are waited out, just to see that no later test breaks an expectation
-_COUNTS_AS = {"PE": {"WA"}, "QLE": {"WA"}, "ILE": {"TLE"}, "MLE": {"RTE"}, "OLE": {"WA", "RTE"}}
 
 
 def is_among(verdict: Verdict, names: frozenset[str]) -> bool:
-    return verdict.value in names or not names.isdisjoint(_COUNTS_AS.get(verdict.value, ()))
+    """Tell whether a verdict has one of these names, or counts as a verdict that does."""
+    return verdict.value in names or not names.isdisjoint(COUNTS_AS.get(verdict.value, ()))
 
 
 @dataclass(frozen=True)
 class Expectation:
+    """One rule about a submission's results. Each `unmet_` method says why it fails, or None."""
+
     permitted: frozenset[str] = JUDGED  # every test's verdict is one of these
     required: frozenset[str] = frozenset()  # and at least one test's is one of these
     # Older tools look only at the submission's one verdict, so that may meet it too.
     is_met_overall: bool = False
     score: tuple[float, float] | None = None
-    message: str | None = None
-    is_partial: bool = False
+    message: str | None = None  # part of what the judge says on some test
+    is_partial: bool = False  # it gets some of the score, and not all
+    must_be_accepted: bool = False  # overall, whatever the single tests get
     groups: tuple[str, ...] = ()  # of the tests that it is about; all of them if none is named
     may_set_time_limit: bool = True
 
     def covers(self, test: str) -> bool:
+        """Tell whether the rule is about the test of this name."""
         return not self.groups or any(f"{test}/".startswith(f"{name}/") for name in self.groups)
 
     def within(self, board: Scoreboard) -> Reports:
+        """Return the reports of the tests that the rule is about."""
         return {n: x for n, x in board.reports.items() if self.covers(board.tests[n].name)}
 
     def is_met_by(self, board: Scoreboard) -> bool:
@@ -55,6 +61,8 @@ class Expectation:
 
     def unmet_score(self, board: Scoreboard, is_best: bool) -> str | None:
         overall = board.grade()
+        if self.must_be_accepted and overall.verdict is not Verdict.AC:
+            return f"it should be accepted with part of the score, and got {overall.verdict}"
         if self.is_partial and is_best:
             return "it should get only part of the score"
         if self.is_partial and overall.verdict is not Verdict.AC and not overall.score:
@@ -66,7 +74,7 @@ class Expectation:
         if self.groups and not scores:
             scores = [board.grade_test(n, board.root).score for n in self.within(board)]
         for score in scores or [overall.score]:
-            if not low - 1e-6 <= score <= high + 1e-6:
+            if not low - TOLERANCE <= score <= high + TOLERANCE:
                 wanted = f"{low:g}" if low == high else f"{low:g} to {high:g}"
                 return f"it scored {score:g}, and should score {wanted}"
         return None
@@ -80,6 +88,8 @@ class Expectation:
 
 @dataclass
 class Submission:
+    """A solution that comes with a package, and the rules that its results must meet."""
+
     name: str
     program: Program
     expectations: list[Expectation]
@@ -87,14 +97,17 @@ class Submission:
 
     def complaint(self, board: Scoreboard, is_best: bool) -> str | None:
         """Say why it is not as expected, if it is not. `is_best` says that it lost no points."""
+        overall = board.grade()
+        if overall.message and not any(each.is_met_by(board) for each in self.expectations):
+            return overall.message
         for each in self.expectations:
             why = each.unmet_verdicts(board) or each.unmet_score(board, is_best)
             if why := why or each.unmet_message(board):
                 return why
         return None
 
-    def is_settled(self, board: Scoreboard) -> bool:
-        """Tell whether further verdicts are not worth their time."""
+    def is_settled(self, board: Scoreboard, is_scored: bool = False) -> bool:
+        """Tell whether no more tests are needed, besides those that can change a score."""
         timeouts = sum(report.verdict is Verdict.TLE for report in board.reports.values())
         is_settled = True
         for expected in self.expectations:
@@ -104,6 +117,9 @@ class Submission:
             if not all(is_among(report.verdict, expected.permitted) for report in reports):
                 return True
             is_open = expected.message is not None or expected.unmet_verdicts(board)
-            if is_open or (len(expected.permitted) < len(JUDGED) and timeouts < MAX_TIMEOUTS):
+            # Older tools never run what comes after a scored group's first rejection.
+            is_strict = len(expected.permitted) < len(JUDGED)
+            is_strict &= not (is_scored and expected.is_met_overall)
+            if is_open or (is_strict and timeouts < MAX_TIMEOUTS):
                 is_settled = False
         return is_settled
