@@ -1,28 +1,31 @@
-"""Judges many cases."""
+"""Judges many cases: one solver's in search of a failure, or several solvers' side by side."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypedDict, Unpack
 
+from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import rules_of
 from .._core.report import Report
 from .._evaluation.campaign import Campaign
+from .._evaluation.comparison import Comparison
 from .._evaluation.evaluation import Evaluation
-from .._evaluation.presets import judge_many
 from .._evaluation.scope import COMPARED, Scope
+from .._evaluation.score_bar import with_score_bar
 from .._evaluation.summary import Summary
 from .._evaluation.verify import allowance
 from .._evaluation.work import Setup
-from .._loading.folders import solvers_in
+from .._programs.offloading import off_loop
 from .arguments import AnyProblem, AnySolver, as_entrant, load_task
+from .candidates import Solvers, entrants_of
 from .front_end import FRONT_END
 
-Solvers: TypeAlias = "Iterable[AnySolver] | Mapping[str, AnySolver] | str | os.PathLike[str]"
+_ASSERTED = 500  # cases, when `assert_accepted` is given no bound
 
 
 async def stress(
@@ -39,6 +42,8 @@ async def stress(
     worst: bool = False,
     keep_going: bool = False,
     shrink: bool = True,
+    min_score: float | None = None,
+    minimize: bool = False,
     limits: Limits | None = None,
     concurrency: int = 1,
     jobs: int = 1,
@@ -49,22 +54,36 @@ async def stress(
 ) -> Summary:
     """Search for a case that the solver fails, and shrink it. With no bound, this takes 10 s.
 
+    solver: a function, a Program, a name or a path. The default is the problem's own.
+    cases, duration: stop after so many cases, or so many seconds.
+    size, families: try only this size or (smallest, largest), and only these families.
+    seed: chooses the cases.
+    tests: a folder or a pattern of case files, to judge in place of generated cases.
+    exhaustive: try every case up to `size`, if the problem can list them.
+    worst: climb toward the case that costs the most queries.
+    keep_going: do not stop at the first failure.
+    min_score: a case with a worse score gets WA. With `minimize`, a higher score is worse.
     concurrency: interactions at once on each loop.
     jobs: worker processes. With 1, everything runs on the caller's loop.
+    scheduler: the address of a Dask cluster to run on.
     results: a JSON Lines file to append to, and to resume from.
     failures: a folder in which failing cases are saved, and from which they are tried first.
     on_report: gets each report in the order of the cases. If it is async, the search waits for it.
+
+    Raises UsageError for a wrong argument, and for a results file from a different run.
     """
-    task, front_end = await load_task(problem, tests), FRONT_END.get()
+    _check_switches(keep_going=keep_going, shrink=shrink, minimize=minimize)
+    _check_callbacks(on_report=on_report)
+    results, failures = _path("results", results), _path("failures", failures)
     scope = Scope(cases, duration, size, seed, families, exhaustive, worst)
-    workers, entrant, plan = (
-        front_end.workers(jobs, scheduler),
-        as_entrant(solver, task),
-        scope.plan(task),
-    )
-    setup = Setup(task, [entrant], await allowance(task, limits, workers), plan, concurrency)
-    evaluation = Evaluation(setup, workers, keep_going, _path(results), on_report)
-    campaign = Campaign(evaluation, scope, shrink, _path(failures))
+    front_end = FRONT_END.get()
+    workers = front_end.workers(jobs, scheduler)
+    task = await load_task(problem, _path("tests", tests))
+    entrant, plan = await off_loop(None, lambda: as_entrant(solver, task)), scope.plan(task)
+    allowed = await allowance(task, limits, workers)
+    setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan, concurrency)
+    evaluation = Evaluation(setup, workers, keep_going, results, on_report)
+    campaign = Campaign(evaluation, scope, shrink, failures)
     front_end.on_start(campaign)
     return await campaign.run()
 
@@ -79,55 +98,82 @@ async def compare(
     families: Sequence[str] = (),
     tests: str | os.PathLike[str] | None = None,
     keep_going: bool = False,
+    min_score: float | None = None,
+    minimize: bool = False,
     limits: Limits | None = None,
     concurrency: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
+    results: str | os.PathLike[str] | None = None,
+    on_report: Callable[[Report], object] | None = None,
     on_summary: Callable[[Summary], object] | None = None,
 ) -> list[Summary]:
-    """Judge each solver on the same cases: 50 by default, or a package's tests.
+    """Judge each solver on the same cases, and return their summaries in the order given.
 
-    solvers: a folder stands for the solvers in it.
-    on_summary: gets each summary as soon as it is done.
+    solvers: a list, or a dict by name. In a list, a folder stands for the solvers in it.
+        One that cannot be loaded or built gets CE.
+    cases: how many. The default is 50, or all of a package's tests.
+    keep_going: do not stop a solver at its first failure. A problem with scores never does.
+    minimize: a lower score is better.
+    on_report: gets each report, in the order of its solver's cases. It may be async.
+    on_summary: gets each summary as soon as it is final, which with scores is at the end.
+
+    The other arguments, and the errors, are those of `stress`.
     """
-    task, named = await load_task(problem, tests), _named(solvers)
-    entrants = [as_entrant(solver, task) for _, solver in named]
-    for entrant, (name, _) in zip(entrants, named):
-        entrant.name = name or entrant.name
-    scope = Scope(cases, None, size, seed, families).bounded(task, COMPARED)
+    _check_switches(keep_going=keep_going, minimize=minimize)
+    _check_callbacks(on_report=on_report, on_summary=on_summary)
+    results, front_end = _path("results", results), FRONT_END.get()
+    scope, workers = Scope(cases, None, size, seed, families), front_end.workers(jobs, scheduler)
+    task = await load_task(problem, _path("tests", tests))
+    scope, reads_files = scope.bounded(task, COMPARED), bool(results or scheduler)
+    entrants = await off_loop(None, lambda: entrants_of(solvers, task, reads_files))
     # One file that never yields must not hang a grader. Only the caller's own judge rules that out.
     can_travel = not task.cases.editable or rules_of(task.cases.editable).origin is not None
-    workers = FRONT_END.get().workers(jobs, scheduler)
     workers = replace(workers, needs_worker=can_travel and any(x.is_a_file for x in entrants))
-    setup = Setup(
-        task, entrants, await allowance(task, limits, workers), scope.plan(task), concurrency
+    allowed, plan = await allowance(task, limits, workers), scope.plan(task)
+    setup = Setup(with_score_bar(task, min_score, minimize), entrants, allowed, plan, concurrency)
+    evaluation = Evaluation(
+        setup, workers, keep_going, results, on_report, excuses_trouble=True, keeps_scores=True
     )
-    evaluation = Evaluation(setup, workers, keep_going, excuses_trouble=True)
-    return await judge_many(evaluation, scope.count(), on_summary)
+    comparison = Comparison(evaluation, scope.count(), bool(minimize), on_summary)
+    front_end.on_start(comparison)
+    return await comparison.run()
 
 
-def _named(solvers: Solvers) -> list[tuple[str, AnySolver]]:
-    """List the solvers, each after the name that the caller gave it, if any."""
-    if isinstance(solvers, Mapping):
-        return [(str(name), solver) for name, solver in solvers.items()]
-    named: list[tuple[str, AnySolver]] = []
-    for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
-        is_path = isinstance(each, (str, os.PathLike))
-        named += [(x, x) for x in solvers_in(os.fspath(each))] if is_path else [("", each)]  # type: ignore[arg-type]
-    return named
+class StressOptions(TypedDict, total=False):
+    """The keyword arguments of `stress`, for type checkers."""
 
-
-def _path(given: str | os.PathLike[str] | None) -> Path | None:
-    return None if given is None else Path(given)
+    cases: int | None
+    duration: float | None
+    size: int | tuple[int, int] | None
+    seed: int
+    families: Sequence[str]
+    tests: str | os.PathLike[str] | None
+    exhaustive: bool
+    worst: bool
+    keep_going: bool
+    shrink: bool
+    min_score: float | None
+    minimize: bool
+    limits: Limits | None
+    concurrency: int
+    jobs: int
+    scheduler: str | None
+    results: str | os.PathLike[str] | None
+    failures: str | os.PathLike[str] | None
+    on_report: Callable[[Report], object] | None
 
 
 async def assert_accepted(
-    problem: AnyProblem, solver: AnySolver | None = None, **options: Any
+    problem: AnyProblem, solver: AnySolver | None = None, **options: Unpack[StressOptions]
 ) -> Summary:
-    """For tests: `stress`, on 500 cases by default, that fails with the shrunk case."""
+    """Run `stress` in a test, and raise AssertionError with the shrunk case if the solver fails.
+
+    It takes the arguments of `stress`, and tries 500 cases unless it is given another bound.
+    """
     __tracebackhide__ = True
-    if not (options.get("duration") or options.get("exhaustive")):
-        options.setdefault("cases", 500)
+    if not (options.get("duration") or options.get("exhaustive") or options.get("tests")):
+        options.setdefault("cases", _ASSERTED)
     summary = await stress(problem, solver, **options)
     if summary.failure is not None:
         from .._views.summaries import failure_view
@@ -135,3 +181,24 @@ async def assert_accepted(
 
         raise AssertionError(plain(failure_view(summary.failure)))
     return summary
+
+
+def _path(name: str, given: str | os.PathLike[str] | None) -> Path | None:
+    if given is None:
+        return None
+    text = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not (isinstance(text, str) and text) or "\0" in text:
+        raise UsageError(f"{name} is a path, not {given!r:.80}")
+    return Path(text)
+
+
+def _check_switches(**switches: object) -> None:
+    for name, value in switches.items():
+        if value not in (True, False, None):
+            raise UsageError(f"{name} is True or False, not {value!r:.80}")
+
+
+def _check_callbacks(**callbacks: object) -> None:
+    for name, value in callbacks.items():
+        if not (value is None or callable(value)):
+            raise UsageError(f"{name} is a function, not {value!r:.80}")

@@ -1,3 +1,5 @@
+"""`asyncquery stress`"""
+
 from __future__ import annotations
 
 from argparse import Namespace
@@ -19,6 +21,8 @@ from .status import INTERRUPTED, status_of
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+_PASSED_ON = ("duration", "exhaustive", "worst", "results", "tests", "min_score", "minimize")
+
 
 def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
@@ -27,8 +31,7 @@ def main(options: Namespace) -> int:
         check_writable(Path(options.report))
     names = file_name(problem.name), file_name(entrant_of(solver).name)
     arguments: dict[str, Any] = search_from(options) | {
-        **{name: vars(options)[name] for name in ("duration", "exhaustive", "worst", "results")},
-        "tests": options.tests,
+        **{name: vars(options)[name] for name in _PASSED_ON},
         "shrink": not options.no_shrink,
         "failures": Path(options.failures or ".asyncquery", *names),
     }
@@ -49,10 +52,10 @@ def main(options: Namespace) -> int:
     else:
         output.show(_view(options, summary, command, interrupted))
     if options.report:
-        from .._views.page import page
+        from .._views.page import stress_page
 
         title = f"{summary.solver} on {problem.name}"
-        write_whole(Path(options.report), page(title, summary, campaign.tally, command))
+        write_whole(Path(options.report), stress_page(title, summary, campaign.tally, command))
     return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 

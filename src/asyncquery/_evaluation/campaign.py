@@ -14,6 +14,7 @@ import anyio
 from .._core.case import Case
 from .._core.errors import UsageError, Verdict, counted
 from .._core.report import Report
+from .._programs.offloading import off_loop
 from .evaluation import Evaluation, call
 from .pools import open_pool
 from .saved import SavedCases
@@ -87,7 +88,7 @@ class Campaign:
         if self._saved is None or self.failure is not None:
             return
         low, high = self.scope.sizes(self.setup.task)
-        cases = self._saved.load()
+        cases = await off_loop(None, self._saved.load)
         if self.scope.size is not None:
             cases = [case for case in cases if low <= (case.size or low) <= high]
         tally = (await pool.run(Work.of(cases))).tally
@@ -133,8 +134,8 @@ class Campaign:
             self._worst = report, (await self._describe(case, report, "worst.txt")).case_file
 
     async def _note_first_failure(self) -> None:
-        if self.failure is None and self.tally.failures:
-            await self._fail(*self.evaluation.first_rejection(self.entry))
+        if self.failure is None and (first := await self.evaluation.first_failure(self.entry)):
+            await self._fail(first.case, first.report)
 
     async def _fail(self, case: Case, report: Report) -> None:
         self.failure = await self._describe(case, report)

@@ -21,6 +21,7 @@ from .duplicates import Duplicates, originals
 from .pacing import Pacer
 from .plan import OwnTests
 from .pools import Workers, open_pool
+from .score_bar import ScoreBar
 from .summary import Failure, Summary, Tally
 from .sweep import sweep
 from .work import Outcome, Phase, Pool, Setup, Work
@@ -121,10 +122,14 @@ class Evaluation:
             await self.advance_all(pool, rule, on_done)
 
     async def advance_all(
-        self, pool: Pool, rule: Rule, on_done: Callable[[Entry], object] | None = None
+        self,
+        pool: Pool,
+        rule: Rule,
+        on_done: Callable[[Entry], object] | None = None,
+        only: Sequence[Entry] | None = None,
     ) -> None:
-        """Judge every solver, a few at a time, so that one's build leaves no worker idle."""
-        entries = iter(self.entries)
+        """Judge the solvers a few at a time, so that one's build leaves no worker idle."""
+        entries = iter(self.entries if only is None else only)
 
         async def lane() -> None:
             for entry in entries:
@@ -187,8 +192,7 @@ class Evaluation:
 
     async def _excuse(self, entry: Entry, trouble: str) -> None:
         """Give a solver that cannot be run at all a CE on its next case."""
-        cases = self.setup.plan.cases([entry.upcoming], self.setup.task)
-        report = report_of(Fault(Verdict.CE, trouble), cases[0] if cases else Case())
+        report = report_of(Fault(Verdict.CE, trouble), await self._case(entry.upcoming))
         report.solver, entry.trouble = entry.name, trouble
         if self._file is not None:
             self._file.add_trouble(entry.upcoming, report)
@@ -214,12 +218,21 @@ class Evaluation:
         text = await self.setup.task.cases.text(case, report, self.setup.limits.judge_time)
         return Failure(report, case, text, report)
 
-    def first_rejection(self, entry: Entry) -> tuple[Case, Report]:
+    async def first_failure(self, entry: Entry) -> Failure | None:
+        if not entry.tally.failures:
+            return None
         number, report = entry.tally.failures[0]
-        return self.setup.plan.cases([number], self.setup.task)[0], report
+        return await self.failure(await self._case(number), report)
+
+    async def _case(self, number: int) -> Case:
+        cases = await self.setup.cases([number])
+        return cases[0] if cases else Case()
 
     def summary(self, entry: Entry, failure: Failure | None) -> Summary:
         summary = entry.tally.summary(entry.seconds, failure)
         summary.solver, summary.resumed = entry.name, entry.resumed
         summary.warnings = tuple(self.warnings)
+        is_unscored = entry.tally.score is None and Verdict.AC in summary.verdicts
+        if is_unscored and isinstance(self.setup.task.judge, ScoreBar):
+            summary.warnings += ("the judge gave no score, so there was none to fall short",)
         return summary

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from .._core.case import Case
@@ -22,12 +23,18 @@ _ANY_SCALE_EVERY = 61  # a size with each number of digits equally likely
 
 
 class Plan:
+    """Numbers the cases of an evaluation."""
+
     is_short = False  # so every report can be kept
     is_endless = False
 
     def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
         """Make the cases with these rising numbers. There are fewer if the plan ends."""
         raise NotImplementedError
+
+    def is_slow(self, task: Task) -> bool:
+        """Tell whether making its cases reads files or runs the problem's own code."""
+        return False
 
     def header(self) -> dict[str, Any]:
         """Describe the plan for a results file."""
@@ -86,7 +93,7 @@ class Search(Plan):
         return Case(size, seed, family)
 
     def _size(self, chance: float, number: int) -> int:
-        """Mostly small, where rare bugs are cheapest to find."""
+        """Choose a size. Most are small, where rare bugs are cheapest to find."""
         low, high = self.sizes
         if high - low < 2 * _SMALL:
             return low + int(chance * (high - low + 1))
@@ -106,8 +113,16 @@ class Exhaustive(Plan):
     sizes: tuple[int, int]
     _reached: int = field(default=0, repr=False, compare=False)
     _listing: Iterator[Case] | None = field(default=None, repr=False, compare=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
+
+    def is_slow(self, task: Task) -> bool:
+        return True
 
     def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
+        with self._lock:
+            return self._take(numbers, task)
+
+    def _take(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
         if self._listing is None or numbers[0] < self._reached:
             every = rules_of(task.cases.editable).every if task.cases.editable else None
             assert every is not None
@@ -131,7 +146,11 @@ class OwnTests(Plan):
     is_short = True
 
     def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
-        return [task.cases.of_test(task.tests[n]) for n in numbers if n < len(task.tests)]
+        real = takewhile(lambda number: number < len(task.tests), numbers)
+        return [task.cases.of_test(task.tests[number]) for number in real]
+
+    def is_slow(self, task: Task) -> bool:
+        return task.cases.editable is not None
 
 
 @dataclass(frozen=True)

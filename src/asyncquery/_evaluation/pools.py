@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from .._core.errors import UsageError
 from .._engine.watchdog import Watchdog
 from .._programs.host import Host
+from .._programs.offloading import off_loop
 from .runner import Runner
 from .work import Pool, Setup
 
 MAX_JOBS = 1024
-MAX_CONCURRENCY = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,12 @@ class Workers:
     on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
 
     def __post_init__(self) -> None:
-        if not 1 <= self.jobs <= MAX_JOBS:
-            raise UsageError(f"jobs must be from 1 to {MAX_JOBS:,}, not {self.jobs}")
+        if not (isinstance(self.jobs, int) and 1 <= self.jobs <= MAX_JOBS):
+            raise UsageError(f"jobs must be from 1 to {MAX_JOBS:,}, not {self.jobs!r:.80}")
+        if not (self.scheduler is None or (isinstance(self.scheduler, str) and self.scheduler)):
+            raise UsageError(
+                f"the scheduler is an address such as tcp://HOST:8786, not {self.scheduler!r:.80}"
+            )
 
 
 def core_count() -> int:
@@ -38,8 +42,6 @@ def core_count() -> int:
 
 @asynccontextmanager
 async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
-    if not 1 <= setup.concurrency <= MAX_CONCURRENCY:
-        raise UsageError(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}")
     is_at_risk = workers.owns_process and any(each.can_hang_us for each in setup.entrants)
     if workers.scheduler is not None:
         from .cluster import open_cluster
@@ -50,9 +52,8 @@ async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
         from .processes import open_processes
         from .travel import pack
 
-        async with open_processes(
-            pack(setup), setup.limits, workers.jobs, workers.on_print
-        ) as pool:
+        packed = await off_loop(None, lambda: pack(setup))
+        async with open_processes(packed, setup.limits, workers.jobs, workers.on_print) as pool:
             yield pool
     elif workers.owns_process:
         with Host(dedicated=setup.concurrency == 1) as host, Watchdog(setup.limits) as watchdog:

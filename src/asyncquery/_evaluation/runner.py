@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from time import perf_counter
 
 import anyio
 
-from .._core.case import Case
-from .._core.errors import UsageError, Verdict, crash, is_shortage
+from .._core.errors import is_shortage
 from .._core.interaction import Observer, report_of
 from .._core.report import Report
 from .._engine.stage import Stage
@@ -40,7 +38,9 @@ class Runner:
         )
 
     async def run(self, work: Work, observe: Observer | None = None, ticket: int = 0) -> Outcome:
-        cases = self._cases(work)
+        cases = work.given
+        if cases is None:
+            cases = await self._setup.cases(work.numbers, self._host)
         judge_of_task, entrant = self._setup.task.judge, self._setup.entrants[work.entrant]
         entrant = entrant.afresh() if work.is_fresh else entrant
         reports: dict[int, Report] = {}
@@ -91,12 +91,3 @@ class Runner:
             tally.add(work.numbers[place], reports[place])
         wanted = [reports[place] for place in range(stop)] if work.wants_reports else []
         return Outcome(tally, wanted, is_last, perf_counter() - began if began else 0.0)
-
-    def _cases(self, work: Work) -> Sequence[Case]:
-        try:
-            return (work.plan or self._setup.plan).cases(work.numbers, self._setup.task)
-        except UsageError:
-            raise
-        except Exception as error:
-            fault = crash(Verdict.JE, "listing the cases", error)
-            raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None

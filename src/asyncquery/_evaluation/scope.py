@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from .._core.case import Case
@@ -17,6 +17,8 @@ COMPARED = 50  # cases, when solvers are compared
 
 @dataclass(frozen=True)
 class Scope:
+    """Which cases to try, and for how long."""
+
     cases: int | None = None
     duration: float | None = None
     size: int | tuple[int, int] | None = None
@@ -26,15 +28,21 @@ class Scope:
     worst: bool = False
 
     def __post_init__(self) -> None:
-        if self.cases is not None and not (isinstance(self.cases, int) and self.cases > 0):
-            raise UsageError(f"the number of cases must be positive, not {self.cases!r}")
-        if self.duration is not None and not self.duration > 0:
-            raise UsageError(f"the duration must be positive, not {self.duration!r}")
-        is_pair = isinstance(self.size, (tuple, list)) and len(self.size) == 2
-        if not (self.size is None or isinstance(self.size, int) or is_pair):
-            raise UsageError(f"size is a number or (smallest, largest), not {self.size!r}")
-        if isinstance(self.families, str):
-            raise UsageError(f"families is a list, such as [{self.families!r}]")
+        cases, duration, size, families = self.cases, self.duration, self.size, self.families
+        if cases is not None and not (isinstance(cases, int) and cases > 0):
+            raise UsageError(f"the number of cases must be positive and whole, not {cases!r:.80}")
+        if duration is not None and not (isinstance(duration, (int, float)) and duration > 0):
+            raise UsageError(f"the duration must be positive, in seconds, not {duration!r:.80}")
+        ends = size if isinstance(size, (tuple, list)) and len(size) == 2 else [size]
+        if size is not None and not all(isinstance(end, int) for end in ends):
+            raise UsageError(f"size is a number or (smallest, largest), not {size!r:.80}")
+        if not isinstance(self.seed, int):
+            raise UsageError(f"the seed is a whole number, not {self.seed!r:.80}")
+        if isinstance(families, str):
+            raise UsageError(f"families is a list, such as [{families!r:.80}]")
+        is_list = isinstance(families, Collection) and all(isinstance(x, str) for x in families)
+        if families is not None and not is_list:
+            raise UsageError(f"families is a list of names, not {families!r:.80}")
         if self.exhaustive and (self.worst or self.families):
             raise UsageError(
                 "an exhaustive search tries every case, so it takes no family or climb"
@@ -62,13 +70,13 @@ class Scope:
             complete(Case(size, self.seed), task.cases)
         if low > high:
             raise UsageError(f"the sizes {low}..{high} are in the wrong order")
-        for family in self.families:
+        for family in self.families or ():
             complete(Case(family=family), task.cases)
         if self.exhaustive:
             if not (task.cases.editable and rules_of(task.cases.editable).every):
                 raise UsageError(f"{task.name} cannot list its cases: give @problem every=...")
             if self.size is None:
-                raise UsageError("an exhaustive search needs a size to stop at, such as --size 6")
+                raise UsageError("an exhaustive search needs a size to stop at, such as 6")
             return Exhaustive((low, high))
         low = high if self.worst or not task.cases.heeds_size else low
         return Search((low, high), self.families_of(task), self.seed, self.cases)

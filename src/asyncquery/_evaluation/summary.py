@@ -15,6 +15,7 @@ from .._core.report import Report
 MAX_EXAMPLES = 20
 _EXACT_SIZES = 16
 LATENCY_STEPS = 4  # buckets to each doubling
+_STANDING = ("scores", "total", "mean", "relative", "wins", "losses", "ties", "p_value", "subtasks")
 
 
 @dataclass
@@ -22,9 +23,9 @@ class Failure:
     """The first rejected case of a campaign, made as small as it would go."""
 
     report: Report
-    case: Case  # `run` takes it
+    case: Case  # which can be passed to `run`
     text: str  # the case, for a person to read
-    original: Report
+    original: Report  # of the case as it was first found
     flaky: bool = False  # it did not fail the same way again, and so was not shrunk
     case_file: Path | None = None
     original_file: Path | None = None
@@ -41,11 +42,22 @@ class Failure:
 
 @dataclass
 class Summary:
-    """cases: how many were judged, shrinking aside.
+    """What `stress` or `compare` found out about one solver.
 
+    cases: how many were judged, shrinking aside.
     budgets: the report with the most queries, for each family and band of sizes.
     score: the lowest, counting a rejected case as 0; None if the problem gives none. For a package
         with scores, `compare` gives its total and `stress` gives None.
+
+    Only `compare` fills in the rest, and only on a problem with scores:
+
+    scores: the score of each case, with None for a rejected one.
+    total, mean: of all cases, counting a rejected one as 0. If 0 is not the worst score, as with
+        `minimize`, a solver with a rejected case has neither.
+    relative: the mean of its scores as shares of the best on each case, from 0 to 1.
+    wins, losses, ties: its cases against the leader, who has None.
+    p_value: the chance that an equal of the leader would have wins and losses this uneven.
+    subtasks: the score of each, by name.
     """
 
     cases: int = 0
@@ -61,10 +73,19 @@ class Summary:
     worst_file: Path | None = None
     solver: str = ""
     warnings: tuple[str, ...] = ()
+    scores: list[float | None] = field(default_factory=list, repr=False)
+    total: float | None = None
+    mean: float | None = None
+    relative: float | None = None
+    wins: int | None = None
+    losses: int | None = None
+    ties: int | None = None
+    p_value: float | None = None
+    subtasks: dict[str, float] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:
-        """That of the first failure."""
+        """The verdict of the first failure, or AC if there was none."""
         return self.failure.report.verdict if self.failure else Verdict.AC
 
     @property
@@ -73,11 +94,11 @@ class Summary:
 
     @property
     def worst(self) -> Report | None:
-        """The case that took the most queries."""
+        """The report of the case that took the most queries."""
         return max(self.budgets, key=lambda report: report.queries, default=None)
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary as `--json` prints it."""
+        """Return the summary as `--json` prints it."""
         keys = ("family", "size", "seed", "test", "queries", "budget", "margin")
         return {
             "solver": self.solver,
@@ -94,11 +115,12 @@ class Summary:
             "worst_file": self.worst_file and str(self.worst_file),
             "budgets": [{key: vars(report)[key] for key in keys} for report in self.budgets],
             "warnings": list(self.warnings),
+            **{key: vars(self)[key] for key in _STANDING},
         }
 
 
 class Tally:
-    """Workers keep one for each span of cases, so that few reports need to travel."""
+    """Counts reports. Workers keep one for each span of cases, so that few reports travel."""
 
     def __init__(self, keeps_scores: bool = False) -> None:
         self.keeps_scores = keeps_scores
@@ -166,7 +188,7 @@ class Tally:
 
 
 def _band(size: int) -> int:
-    """Small sizes stand alone. Larger ones share a band with those within a quarter of them."""
+    """Round a size down to its band, which spans up to a quarter of it. Small sizes are exact."""
     if size <= _EXACT_SIZES:
         return size
     spare = size.bit_length() - 3

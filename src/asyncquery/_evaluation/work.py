@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import NamedTuple, Protocol
 
 from .._core.case import Case
-from .._core.errors import Fault, Verdict
+from .._core.errors import Fault, UsageError, Verdict, crash
 from .._core.interaction import Observer
 from .._core.limits import Allowance
 from .._core.report import Report
 from .._engine.stage import Entrant
+from .._programs.host import Host
+from .._programs.offloading import off_loop
 from .._tasks.task import Task
-from .plan import Listed, OwnTests, Plan
+from .plan import OwnTests, Plan
 from .summary import Tally
+
+MAX_CONCURRENCY = 1_000_000
 
 
 @dataclass
@@ -27,6 +32,23 @@ class Setup:
     limits: Allowance
     plan: Plan
     concurrency: int = 1
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.concurrency, int) and 1 <= self.concurrency <= MAX_CONCURRENCY):
+            raise UsageError(
+                f"concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency!r:.80}"
+            )
+
+    async def cases(self, numbers: Sequence[int], host: Host | None = None) -> Sequence[Case]:
+        """Make the plan's cases with these numbers, off the loop if that can take long."""
+        make = partial(self.plan.cases, numbers, self.task)
+        try:
+            return await off_loop(host, make) if self.plan.is_slow(self.task) else make()
+        except UsageError:
+            raise
+        except Exception as error:
+            fault = crash(Verdict.JE, "listing the cases", error)
+            raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
 
     @property
     def is_long(self) -> bool:
@@ -57,13 +79,13 @@ class Work:
     wants_reports: bool = False
     keeps_scores: bool = False
     patience: float = inf  # after this many seconds, no further case is started
-    plan: Plan | None = None  # in place of the setup's
+    given: Sequence[Case] | None = None  # in place of the cases of the plan
     is_fresh: bool = False  # nothing is kept warm for the solver
     decided: dict[int, Fault] = field(default_factory=dict)  # by place: those that kill a worker
 
     @classmethod
     def of(cls, cases: Sequence[Case], patience: float = inf) -> Work:
-        return cls(range(len(cases)), patience=patience, plan=Listed(cases))
+        return cls(range(len(cases)), patience=patience, given=cases)
 
 
 def ends_work(report: Report, keep_going: bool) -> bool:

@@ -1,21 +1,28 @@
-"""Shows the results of a stress test as one HTML page that needs no other file."""
+"""Shows a stress test or a comparison as one HTML page that needs no other file."""
 
 from __future__ import annotations
 
 from base64 import b64encode
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment
 
 from .._core.errors import Verdict
+from .._core.report import Report
+from .._evaluation.standings import ranked, relative_scores
 from .._evaluation.summary import LATENCY_STEPS, Summary, Tally
 from . import charts
+from .comparisons import grids, notes
 from .reports import case_name
+from .terminal import cell
 from .text import clipped, duration, safe
 
+_MOST_CHARTED = 8
 
-def page(title: str, summary: Summary, tally: Tally, command: str | None) -> str:
-    """Return the page's HTML. `command` is the one that repeats the failure, if there was one."""
+
+def stress_page(title: str, summary: Summary, tally: Tally, command: str | None) -> str:
+    """Return the HTML of a stress test's page. `command` repeats its failure, if it has one."""
     pictures = {}
     if summary.queries:
         pictures["Queries against size"] = _queries_chart(tally)
@@ -23,18 +30,43 @@ def page(title: str, summary: Summary, tally: Tally, command: str | None) -> str
         pictures["Latency of a query"] = _latency_chart(tally)
     if tally.by_family:
         pictures["Verdicts by family"] = _verdicts_chart(tally)
+    failures = [report for _, report in tally.failures]
+    rejected = summary.cases - summary.verdicts.get(Verdict.AC, 0)
+    share = f" (the first {len(failures)} of {rejected:,})" if rejected > len(failures) else ""
+    return _render(title, pictures, f"Failures{share}", failures, summary=summary, command=command)
+
+
+def comparison_page(title: str, summaries: Sequence[Summary], minimize: bool) -> str:
+    """Return the HTML of a page that ranks the solvers of a comparison."""
+    best_first, pictures = ranked(summaries, minimize), {}
+    if any(each.scores for each in best_first):
+        shares = relative_scores([each.scores for each in best_first], minimize)
+        charted = {each.solver: row for each, row in zip(best_first[:_MOST_CHARTED], shares)}
+        only = f" (the best {len(charted)} solvers)" if len(charted) < len(best_first) else ""
+        pictures[f"Scores, case by case{only}"] = charts.relative_scores(charted)
+    failures = [each.failure.report for each in best_first if each.failure]
+    tables = {"grids": list(grids(best_first)), "notes": list(notes(best_first))}
+    return _render(title, pictures, "First failures", failures, **tables)
+
+
+def _render(
+    title: str,
+    pictures: dict[str, str],
+    failures_heading: str,
+    failures: list[Report],
+    **parts: object,
+) -> str:
     environment = Environment(
         autoescape=True, finalize=_printable, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(duration=duration, case_name=case_name, clipped=clipped)
+    environment.filters.update(duration=duration, case_name=case_name, clipped=clipped, cell=cell)
     template = Path(__file__).with_name("page.jinja").read_text("utf-8")
     return environment.from_string(template).render(
         title=title,
-        summary=summary,
-        command=command,
-        failures=[report for _, report in tally.failures],
-        rejected=summary.cases - summary.verdicts.get(Verdict.AC, 0),
         pictures={name: b64encode(svg.encode()).decode() for name, svg in pictures.items()},
+        failures_heading=failures_heading,
+        failures=failures,
+        **parts,
     )
 
 

@@ -1,4 +1,4 @@
-"""Campaigns and comparisons, for a person."""
+"""Shows what a stress test found: its counts, its query budgets and its failure."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._core.errors import Verdict, counted
 from .._core.report import Report
 from .._evaluation.summary import Failure, Summary
 from .reports import case_name, report_view
-from .terminal import badge, colour, indented, table
+from .terminal import colour, indented, number, table
 from .text import clipped, duration, safe
 
 
@@ -30,15 +30,13 @@ def summary_view(summary: Summary) -> Iterator[RenderableType]:
     line = Text(f"{counted(summary.cases, 'case')} in {duration(summary.seconds)}")
     line += f" ({rate:,.0f} a second)" if summary.cases - summary.resumed >= 500 else ""
     line = Text.assemble(line, ": " if summary.cases else "", verdict_counts(summary))
-    yield (
-        line
-        if summary.score is None or not summary.accepted
-        else line + f"; score {summary.score:g}"
-    )
+    if summary.score is not None and summary.accepted:
+        line += f"; lowest score {number(summary.score)}"
+    yield line
 
 
 def _budgets(budgets: Sequence[Report]) -> Table:
-    """For each family: the most queries in each decade of sizes, and the tightest margin."""
+    """Tabulate each family's most queries in each decade of sizes, and its tightest margin."""
     largest = max(report.size or 0 for report in budgets)
     steps = [10**power for power in range(1, 20) if 10**power < largest]
     bounds = [*steps[:: len(steps) // 4 + 1], largest]
@@ -73,21 +71,3 @@ def failure_view(failure: Failure, command: str | None = None) -> Iterator[Rende
         yield Text(safe(f"Saved as {failure.case_file}"))
     if command is not None:
         yield Text.assemble("Repeat it with: ", (safe(command), "bold"))
-
-
-def comparison_view(summaries: Sequence[Summary]) -> Iterator[RenderableType]:
-    def rank(summary: Summary) -> tuple[object, ...]:
-        passed = summary.verdicts.get(Verdict.AC, 0)
-        return not summary.accepted, -(summary.score or 0), -passed, summary.queries
-
-    rows = []
-    for summary in sorted(summaries, key=rank):
-        failed = summary.failure.report if summary.failure else None
-        most = summary.worst.queries if summary.worst else None
-        why = failed and ": ".join(
-            filter(None, [case_name(failed), clipped(failed.message, 1, 120)])
-        )
-        facts = [verdict_counts(summary), summary.score, most, duration(summary.slowest)]
-        rows.append([summary.solver, badge(summary.verdict), *facts, why])
-    headings = ["solver", "verdict", "cases", ">score", ">most queries", ">slowest"]
-    yield table([*headings, "first failure"], rows)

@@ -1,4 +1,4 @@
-"""Where views are printed."""
+"""Prints views on a terminal, and holds the pieces that they share: tables, badges, numbers."""
 
 from __future__ import annotations
 
@@ -68,19 +68,24 @@ def indented(text: str, style: str = "") -> Text:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A heading that starts with `>` is of a column of numbers."""
+    """Make a table. A heading that starts with `>` is of a column of numbers."""
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
         justify = "right" if heading[:1] == ">" else "left"
         grid.add_column(Text(safe(heading.lstrip(">"))), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        grid.add_row(*map(_cell, row))
+        grid.add_row(*map(cell, row))
     return grid
 
 
-def _cell(value: object) -> Text:
+def cell(value: object) -> Text:
     if isinstance(value, Text):
         return value
     if isinstance(value, (int, float)):
-        return Text(f"{value:,}" if isinstance(value, int) else f"{value:g}")
+        return Text(number(value))
     return Text("" if value is None else safe(value))
+
+
+def number(value: float, digits: int = 12) -> str:
+    """Write a number's whole part in full, and as much of its fraction as fits in `digits`."""
+    return f"{round(value):,}" if abs(value) >= 10 ** (digits - 1) else f"{value:,.{digits}g}"
