@@ -1,19 +1,34 @@
-"""Other tools' problem packages. Nothing is ever written into one."""
+"""Reads other tools' problem packages. Nothing is ever written into one.
+
+To add a format, write a module here with a function that takes the package's folder and its name
+and returns a Task, and add a row to `_FORMATS`.
+"""
 
 from __future__ import annotations
 
 import os
+from importlib import import_module
 from pathlib import Path
 
 from .._core.errors import UsageError
 from .._tasks.task import Task
 
-_MARKS = ("problem.yaml", "problem.xml", "domjudge-problem.ini")
+# The file that marks a format, and the module and function that read it. The first match wins.
+_FORMATS = {
+    "problem.yaml": ("icpc", "read_icpc"),
+    "problem.xml": ("polygon", "read_polygon"),
+    "domjudge-problem.ini": ("icpc", "read_icpc"),
+    "problem.json": ("tps", "read_tps"),
+    "task.yaml": ("italy", "read_italy"),
+    "task.yaml.orig": ("italy", "read_italy"),
+    "task.toml": ("italy", "read_italy"),
+}
 
 
 def open_package(path: Path) -> Task:
+    """Read a package, given its folder, its zip or the file that marks its format."""
     root = Path(os.path.abspath(path))
-    if root.name in _MARKS and root.is_file():
+    if root.name in _FORMATS and root.is_file():
         root = root.parent
     name = root.stem if root.is_file() else root.name
     if root.suffix == ".py":
@@ -23,23 +38,25 @@ def open_package(path: Path) -> Task:
             from .archives import unpacked
 
             root = unpacked(root)
-        root = _innermost(root, path)
-        if not (root / "problem.yaml").is_file() and (root / "problem.xml").is_file():
-            from .polygon import read_polygon
-
-            return read_polygon(root, name)
-        from .icpc import read_icpc
-
-        return read_icpc(root, name)
+        root, mark = _find_mark(root, path)
+        module, function = _FORMATS[mark]
+        task: Task = vars(import_module(f".{module}", __name__))[function](root, name)
+        return task
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or path}: {error.strerror}") from None
 
 
-def _innermost(root: Path, shown: Path) -> Path:
-    """A zip often holds the package's folder, and not its contents."""
+def _find_mark(root: Path, shown: Path) -> tuple[Path, str]:
+    """Return the package's own folder, which in a zip is often one level down, and its mark."""
     inner = [each for each in root.iterdir() if each.is_dir() and each.name != "__MACOSX"]
     for folders in ([root], inner):
-        found = [each for each in folders if any((each / mark).is_file() for mark in _MARKS)]
+        found = {x: mark for x in folders for mark in reversed(_FORMATS) if (x / mark).is_file()}
         if len(found) == 1:
-            return found[0]
-    raise UsageError(f"{shown} is not a problem package: it has no problem.yaml or problem.xml")
+            return found.popitem()
+        if found:
+            names = ", ".join(sorted(folder.name for folder in found)[:5])
+            raise UsageError(f"{shown} holds several packages, such as {names}: name one of them")
+    raise UsageError(
+        f"{shown} is not a problem package: it has no problem.yaml or problem.xml, "
+        "and no problem.json or task.yaml"
+    )

@@ -1,0 +1,216 @@
+"""The judge of a task with no dialogue: the solver reads a case, and its output is checked.
+
+In a function-call task the solver is built with a grader, which holds the dialogue in-process.
+"""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections import deque
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from .._conventions import convention_named
+from .._conventions.base import Contradiction, Files, Ruling
+from .._conventions.cms import read_outcome
+from .._core.case import Case
+from .._core.errors import Fault, UsageError, Verdict
+from .._core.interaction import RECENT, Interaction
+from .._core.textfiles import read_bytes
+from .._programs.build import build_identity, files_of
+from .._programs.launching import run_tool
+from .._programs.program import Program
+from .program_judge import split_message
+from .stage import Party, Stage, Start
+from .tests import Generator, Test, build_trusted
+
+_SHOWN = 60  # bytes of a line that go in a message
+_SEARCHED = 16 << 20  # bytes of a sample grader's output in which its ruling is looked for
+# What sample graders print when they give up on a solution. They still exit with 0.
+_COMPLAINT = re.compile(
+    rb"^\W{0,9}(wrong answer|wa\b|incorrect|protocol violation|security violation|invalid "
+    rb"|too many ).*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class BatchJudge:
+    """Checks the output with the first that it has of a checker, a pattern and an answer file."""
+
+    checker: Program | None = None
+    convention: str = "cms"  # the checker's, which may also be testlib
+    infile: str = ""  # in the solver's folder; empty for stdin
+    outfile: str = ""  # empty for stdout
+    accept: str | None = None  # a regular expression that the output must match
+    generator: Generator | None = None  # for the cases that are not tests
+    hidden: tuple[Path, ...] = ()  # the folder of its package
+    needs_case = True
+
+    def files(self) -> list[Path]:
+        return [path for program in self._programs() for path in files_of(program)]
+
+    def secrets(self) -> list[Path]:
+        return [*self.files(), *self.hidden]
+
+    def identity(self) -> object:
+        settings = [self.convention, self.infile, self.outfile, self.accept]
+        words = self.generator and self.generator.arguments
+        return ["batch", *settings, words, *map(build_identity, self._programs())]
+
+    def _programs(self) -> list[Program]:
+        return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
+
+    async def run(self, case: Case, stage: Stage) -> None:
+        test: Test = case.value or Test(generator=self.generator)
+        async with stage.host.workspace() as workspace:
+            folder = Path(workspace.folder)
+            given, output = test.input or folder / "generated.in", folder / "output.txt"
+            if test.generator is not None:
+                seconds = stage.limits.judge_time
+                stage.generated = await test.generator.generate(case, stage.host, seconds)
+                given.write_bytes(stage.generated)
+            stage.secrets = [*filter(None, [test.input, test.answer])]
+            await self._run_solver(given, output, stage)
+            ruling = await self._rule(given, output, test.answer, stage)
+            if ruling.verdict is not Verdict.AC or stage.interaction.observe:
+                _record(output, stage.interaction)
+        score = ruling.score
+        if score is None and test.scoring:
+            score = test.scoring.full if ruling.verdict is Verdict.AC else 0
+        message, detail = split_message(ruling.message)
+        stage.interaction.rule(score, message, detail)
+        if ruling.verdict is not Verdict.AC:
+            raise Fault(ruling.verdict, message or "the checker rejected the output", detail)
+
+    async def _run_solver(self, given: Path, output: Path, stage: Stage) -> None:
+        """Run the solver to its end, and leave what it wrote at `output`. Raises its Fault."""
+        start, text = Start(), b""
+        if self.infile:
+            (handed := output.with_name("handed")).mkdir()
+            await stage.host.run_blocking(lambda: shutil.copyfile(given, handed / self.infile))
+            start = Start(files=handed)
+        else:
+            text = await stage.host.run_blocking(lambda: read_bytes(given))
+        stage.interaction.begin()
+        party = await stage.spawn(start)
+        if (self.infile or self.outfile) and party.folder is None:
+            names = " and ".join(filter(None, [self.infile, self.outfile]))
+            raise UsageError(f"this task uses {names}, so its solver must be a program's file")
+        with output.open("wb") as file:
+            party.redirect(lambda data: None if self.outfile else file.writelines([data]))
+            party.give(text)
+            await party.hang_up()
+            await _finish(party, stage)
+        # As in CMS, a crash or a broken limit outranks whatever the output says.
+        if party.failure is not None:
+            raise party.failure
+        if self.outfile and party.folder is not None:
+            written = party.folder / self.outfile
+            # A link could lead to the answer file, which only the solver's sandbox hides.
+            if written.is_symlink() or not written.is_file():
+                raise Fault(Verdict.WA, f"the solver did not write {self.outfile}")
+            await stage.host.run_blocking(lambda: shutil.copyfile(written, output))
+        await party.close()
+
+    async def _rule(self, given: Path, output: Path, answer: Path | None, stage: Stage) -> Ruling:
+        if self.checker is not None:
+            ruling = await self._check(self.checker, given, output, answer, stage)
+        elif self.accept is not None:
+            ruling = _match(output, self.accept)
+        elif answer is not None:
+            ruling = await stage.host.run_blocking(lambda: _compare(output, answer))
+        elif (ruling := _look_for_complaint(output)).verdict is Verdict.AC:
+            stage.interaction.warn(
+                "the output was not checked: put an answer file beside the case, "
+                "or give --checker or --accept"
+            )
+        stage.interaction.clock.charge_judge()
+        return ruling
+
+    async def _check(
+        self, checker: Program, given: Path, output: Path, answer: Path | None, stage: Stage
+    ) -> Ruling:
+        if answer is None:
+            (answer := output.with_name("empty.ans")).touch()
+        convention, is_cms = convention_named(self.convention), self.convention == "cms"
+        if is_cms:
+            arguments = [str(given), str(answer), str(output)]
+        else:
+            arguments = convention.arguments(Files(output.parent, given, answer))
+        built = await build_trusted(checker, stage.host)
+        tool, said = await run_tool(built, stage.host, stage.limits.judge_time, arguments)
+        status, stderr = tool.status or 0, tool.error_text()
+        if (tool.broke_a_limit() or status < 0) and (fault := tool.fault("the checker")):
+            raise Fault(Verdict.JE, fault.message, stderr)
+        try:
+            if is_cms:
+                return read_outcome(status, said.decode("utf-8", "replace"), stderr)
+            return convention.read(status, stderr, output.parent, None)
+        except Contradiction as error:
+            raise Fault(Verdict.JE, f"the checker {error}", stderr) from None
+
+
+async def _finish(party: Party, stage: Stage) -> None:
+    """Wait for the end of a solver that has all its input, so the waiting is all its own."""
+    while not party.has_ended:
+        if not await party.advance():
+            await stage.watch.wait()
+            party.charge(stage.watch.waited)
+            stage.interaction.clock.charge_waiting()
+
+
+def _compare(output: Path, answer: Path) -> Ruling:
+    """Compare the tokens on each line, as CMS does. Blank lines at the end do not count."""
+    with output.open("rb") as ours, answer.open("rb") as theirs:
+        if theirs.read(3) != b"\xef\xbb\xbf":  # Windows editors start a file with this mark
+            theirs.seek(0)
+        for number, (got, wanted) in enumerate(zip_longest(ours, theirs, fillvalue=b""), 1):
+            if got != wanted and got.split() != wanted.split():
+                return Ruling(Verdict.WA, f"line {number:,} of the output: {_differ(got, wanted)}")
+    return Ruling(Verdict.AC, "output is correct")
+
+
+def _differ(got: bytes, wanted: bytes) -> str:
+    """Describe two unequal lines. Long ones are shown from their first unequal token."""
+    ours, theirs, place = got.split(), wanted.split(), ""
+    if max(len(got), len(wanted)) > _SHOWN:
+        first = next(n for n, (a, b) in enumerate(zip_longest(ours, theirs)) if a != b)
+        ours, theirs, place = ours[first:], theirs[first:], f"from token {first + 1:,}, "
+    found, expected = (_quoted(b" ".join(each[:_SHOWN])) for each in (ours, theirs))
+    return f"{place}expected {expected}, found {found}"
+
+
+def _match(output: Path, pattern: str) -> Ruling:
+    text = _start_of(output)
+    if re.search(pattern, text.decode("utf-8", "replace"), re.MULTILINE):
+        return Ruling(Verdict.AC, f"the output matches {pattern}")
+    return Ruling(Verdict.WA, f"the output does not match {pattern}: it has {_quoted(text)}")
+
+
+def _look_for_complaint(output: Path) -> Ruling:
+    text = _start_of(output)
+    if found := _COMPLAINT.search(text):
+        return Ruling(Verdict.WA, f"the grader says {_quoted(found[0])}")
+    return Ruling(Verdict.AC, f"the grader printed {_quoted(text)}")
+
+
+def _start_of(output: Path) -> bytes:
+    with output.open("rb") as file:
+        return file.read(_SEARCHED).replace(b"\r\n", b"\n")
+
+
+def _quoted(text: bytes) -> str:
+    if not (text := text.strip()):
+        return "nothing"
+    return repr(text[:_SHOWN].decode("utf-8", "replace")) + "..." * (len(text) > _SHOWN)
+
+
+def _record(output: Path, interaction: Interaction) -> None:
+    """Put the output in the transcript, as lines that are not queries."""
+    with output.open("rb") as file:
+        for line in file if interaction.observe else deque(file, RECENT):
+            interaction.heard(line, 0)
+            interaction.close_exchange()

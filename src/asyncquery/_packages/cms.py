@@ -1,0 +1,172 @@
+"""What the formats of CMS contests share: two types of task, their graders, and subtasks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .._conventions.base import Scoring
+from .._core.errors import UsageError
+from .._core.limits import Limits
+from .._engine.batch_judge import BatchJudge
+from .._engine.program_judge import ProgramJudge
+from .._engine.tests import Test
+from .._programs.program import Program
+from .._programs.sources import C_FAMILY
+from .._tasks.cases import FileCases
+from .._tasks.expectations import Expectation, Submission
+from .._tasks.interactor import MAX_PROCESSES
+from .._tasks.scoring import Group
+from .._tasks.task import Task
+from .programs import as_program, on_pypy_if_it_can, visible
+from .settings import Settings
+
+_HEADERS = (".h", ".hh", ".hpp")
+# Files that lie among solutions, and are none.
+_NOT_SOURCES = (*_HEADERS, "", ".md", ".txt", ".in", ".out", ".json", ".o", ".exe", ".class")
+
+
+class CmsTask(Task):
+    """A task that compiles C and C++ with EVAL defined, as CMS does. Solutions test for it."""
+
+    def adapt(self, program: Program) -> Program:
+        program = super().adapt(program)
+        if isinstance(program.source, Path) and program.source.suffix.lower() in C_FAMILY:
+            return replace(program, flags=("-DEVAL", *program.flags))
+        return program
+
+
+@dataclass(frozen=True)
+class Subtask:
+    """Some points, and the numbers of the tests that earn them. A test may be in several."""
+
+    name: str
+    points: float
+    tests: Sequence[int]
+    threshold: float | None = None
+
+
+def cms_task(
+    name: str,
+    judge: ProgramJudge | BatchJudge,
+    limits: Limits,
+    tests: list[Test],
+    groups: Group,
+    grader: Sequence[Path],
+    submissions: list[Submission],
+) -> Task:
+    """Put a task together, with the limits that CMS gives to its judge and to output."""
+    processes = judge.processes if isinstance(judge, ProgramJudge) else 1
+    judge_time = min(max(10, processes * ((limits.time or 0) + 1)), 1e8)
+    return CmsTask(
+        name,
+        judge,
+        FileCases(name, judge),
+        replace(limits, output=1024, judge_time=judge_time, judge_memory=4096),
+        tests=tests,
+        groups=groups,
+        is_scored=True,
+        best_score=full_marks(groups),
+        submissions=submissions,
+        has_fixed_cases=True,
+        grader=tuple(grader),
+    )
+
+
+def communication(
+    root: Path, manager: Path, settings: Settings, fifo_io: bool | None
+) -> ProgramJudge:
+    """Make the judge of a Communication task. `fifo_io` holds unless `user_io` is set."""
+    processes = settings.positive("num_processes") or 1
+    if not isinstance(processes, int) or processes > MAX_PROCESSES:
+        settings.refuse("num_processes", f"should be a whole number up to {MAX_PROCESSES}")
+    if not manager.is_file():
+        raise UsageError(f"this Communication task has no {manager.relative_to(root).as_posix()}")
+    if "user_io" in settings:
+        fifo_io = settings.choice("user_io", ("std_io", "fifo_io"), "") == "fifo_io"
+    return ProgramJudge(
+        as_program(manager), "cms", processes=processes, fifo_io=fifo_io, hidden=(root,)
+    )
+
+
+def batch(root: Path, checker: Path | None, settings: Settings, tests: list[Test]) -> BatchJudge:
+    """Make the judge of a Batch task, which uses stdio unless `infile` and `outfile` are set."""
+    infile, outfile = settings.text("infile"), settings.text("outfile")
+    for key, name in (("infile", infile), ("outfile", outfile)):
+        if name in (".", "..") or not set(name).isdisjoint("/\\:\0") or len(name) > 60:
+            settings.refuse(key, f"should be a plain file name, not {name[:60]!r}")
+    if checker is not None and not checker.is_file():
+        raise UsageError(f"this task has no {checker.relative_to(root).as_posix()}")
+    for test in tests:
+        if test.answer is None:
+            raise UsageError(f"test {test.name} has no file of the correct output")
+    program = as_program(checker) if checker else None
+    return BatchJudge(program, "cms", infile, outfile, hidden=(root,))
+
+
+def stored_test(name: str, case: Path, answer: Path) -> Test:
+    """Make a test, whose score is its outcome: 1 for a right answer, and 0 for a wrong one."""
+    return Test(name, case, answer if answer.is_file() else None, scoring=Scoring(full=1))
+
+
+def by_subtask(subtasks: Sequence[Subtask], count: int, aggregation: str = "min") -> Group:
+    """Score as GroupMin, GroupMul or GroupThreshold do. There are `count` tests in all."""
+    groups: list[Group | int] = [
+        Group(
+            each.name,
+            [*sorted(set(each.tests))],
+            aggregation,
+            scale=each.points,
+            threshold=each.threshold,
+        )
+        for each in subtasks
+    ]
+    # A test in no subtask earns nothing, yet a fault on it is still the solver's verdict.
+    if rest := set(range(count)).difference(*(each.tests for each in subtasks)):
+        groups.append(Group("other", [*sorted(rest)], "min", scale=0))
+    return Group("", groups)
+
+
+def by_test(total: float, count: int) -> Group:
+    """Score as Sum does, with the total shared equally among the tests."""
+    return Group("", [*range(count)], scale=total / count)
+
+
+def full_marks(groups: Group) -> float:
+    """Return the score for an outcome of 1 on every test. CMS lets outcomes go higher."""
+    return round(sum(x.scale if isinstance(x, Group) else groups.scale for x in groups.members), 9)
+
+
+def points_in(settings: Settings, key: str) -> float:
+    points = settings.number(key)
+    if points is None or not 0 <= points < 1e8:
+        settings.refuse(key, "should be a number of points, 0 or more")
+    return points
+
+
+def numbers_of(names: Sequence[str], numbers: Mapping[str, int], source: object) -> list[int]:
+    """Look up the tests that a subtask lists."""
+    for name in names:
+        if name not in numbers:
+            raise UsageError(f"{source} lists the test {name[:60]!r}, which is missing")
+    return [numbers[name] for name in names]
+
+
+def grader_in(folders: Sequence[Path], *stems: str) -> list[Path]:
+    """List the sources that have the first of these names to be found, and the headers."""
+    files = [path for folder in folders for path in visible(folder) if path.is_file()]
+    for stem in stems:
+        if sources := [path for path in files if path.stem == stem and is_source(path)]:
+            return [*sources, *(path for path in files if path.suffix in _HEADERS)]
+    return []
+
+
+def is_source(path: Path) -> bool:
+    return path.is_file() and path.suffix not in _NOT_SOURCES and not path.name.endswith("~")
+
+
+def submission(name: str, path: Path, expectations: Sequence[Expectation]) -> Submission:
+    """Make a submission. What it should fail at goes first, since that names its verdict."""
+    ordered = sorted(expectations, key=lambda each: not each.required) or [Expectation()]
+    return Submission(name, on_pypy_if_it_can(as_program(path)), ordered)
