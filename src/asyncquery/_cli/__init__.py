@@ -14,11 +14,17 @@ from .status import BAD_CALL, INTERRUPTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        options = parse(list(sys.argv[1:] if argv is None else argv))
+        words = list(sys.argv[1:] if argv is None else argv)
+        options = parse(list(words))
+        if vars(options).get("watch"):
+            from .watching import watch
+
+            watch(options, words)
         # What imports make lives for good, so the collector need never look at it.
         gc.disable()
         command = import_module(f"{__name__}.{options.module}")

@@ -1,54 +1,78 @@
+"""`asyncquery play`"""
+
 from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from .._api.arguments import as_task, python_problem
+from .._api.debugging import converse
 from .._core.case import Case
+from .._core.errors import UsageError
+from .._core.report import Exchange, Report
 from .._core.transcripts import TranscriptWriter
+from .._views.dialogues import outcome_view
 from .._views.reports import report_view
 from .._views.text import safe
 from .cases import case_from
+from .debugging import program_from, shown_live
 from .judge_command import judge_link
-from .process import Output
-from .status import status_of
+from .people import END_OF_INPUT, PersonAsJudge, PersonAsSolver
+from .process import Output, until_signal
+from .status import INTERRUPTED, status_of
 
 _COMFORTABLE_SIZE = 5
 
 
-class _Person:
-    def __init__(self, output: Output) -> None:
-        self._output = output
-        self._is_over = False
-
-    async def send(self, data: bytes) -> None:
-        print(safe(data.decode("utf-8", "replace")), end="", file=self._output.file, flush=True)
-
-    async def receive(self) -> bytes:
-        if sys.stdin.isatty() and not self._is_over:
-            print("> ", end="", file=sys.stderr, flush=True)
-        return b"" if self._is_over else sys.stdin.buffer.readline(1 << 20)
-
-    async def hang_up(self, last_words: bytes) -> None:
-        await self.send(last_words)
-        self._is_over = True
-
-
 def main(options: Namespace) -> int:
-    output, task, case = Output(False), as_task(options.problem), case_from(options) or Case()
+    if (options.problem is None) == (options.as_judge is None):
+        raise UsageError("name either a PROBLEM to solve, or a solver to answer with --as-judge")
+    play = _as_solver if options.as_judge is None else _as_judge
+    report = play(options, Output(False))
+    return INTERRUPTED if report is None else status_of([report.verdict])
+
+
+def _transcript(options: Namespace) -> AbstractContextManager[TranscriptWriter | None]:
+    return TranscriptWriter(Path(options.transcript)) if options.transcript else nullcontext()
+
+
+def _as_solver(options: Namespace, output: Output) -> Report:
+    task, case = as_task(options.problem), case_from(options) or Case()
     problem = python_problem(task)
     if case.file is None and case.size is None:
         case.size = max(problem.sizes[0], min(problem.sizes[1], _COMFORTABLE_SIZE))
     case = task.resolve(case)
-    print(f"You are the solver of {safe(problem.name)}. Ctrl-D gives up.", file=sys.stderr)
-    with (
-        TranscriptWriter(Path(options.transcript)) if options.transcript else nullcontext() as saved
-    ):
-        report = judge_link(problem, case, _Person(output), saved)
+    print(f"You are the solver of {safe(problem.name)}. {END_OF_INPUT} gives up.", file=sys.stderr)
+    with _transcript(options) as saved:
+        report = judge_link(problem, case, PersonAsSolver(output.file), saved)
         if saved is not None:
             saved.finish(report)
     report.recent = ()
     output.show(report_view(report, problem.name, brief=True))
-    return status_of([report.verdict])
+    return report
+
+
+def _as_judge(options: Namespace, output: Output) -> Report | None:
+    if case_from(options) is not None:
+        raise UsageError("with --as-judge the case is yours to make up, so no flag names one")
+    program, judge = program_from(options, options.as_judge), PersonAsJudge(output.file)
+    show = shown_live(output.file)
+    roles = "You are the judge (<) of {} (>). {} ends its input."
+    print(roles.format(safe(program), END_OF_INPUT), file=sys.stderr)
+    with _transcript(options) as saved:
+
+        def observe(exchange: Exchange) -> None:
+            if not (exchange.reply and judge.is_echoed):
+                show(exchange)
+            if saved is not None:
+                saved(exchange)
+
+        report = until_signal(lambda: converse(judge, program, None, observe)).result
+        if report is None:
+            return None
+        if saved is not None:
+            saved.finish(report)
+    output.show(outcome_view(report))
+    return report

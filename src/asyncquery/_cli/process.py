@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_ENDING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+ENDING_SIGNALS = [
+    x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+]
 _MOST_DESCRIPTORS = 1 << 16
 
 
@@ -66,7 +68,7 @@ def until_signal(
             loop.call_soon_threadsafe(scope.cancel)
 
         with anyio.CancelScope() as scope:
-            handled = [each for each in _ENDING if signal.getsignal(each) is not signal.SIG_IGN]
+            handled = [x for x in ENDING_SIGNALS if signal.getsignal(x) is not signal.SIG_IGN]
             before = {each: signal.signal(each, cancel) for each in {signal.SIGINT, *handled}}
             try:
                 return await with_progress()

@@ -1,3 +1,5 @@
+"""`asyncquery replay`"""
+
 from __future__ import annotations
 
 from argparse import Namespace
@@ -6,13 +8,14 @@ from pathlib import Path
 
 from .._api.single import run
 from .._core.case import Case
+from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.transcripts import read_transcript
 from .._engine.replay import transcript_judge
 from .._views.text import safe
+from .debugging import Debugging, shown_live
 from .options import limits_from, solver_from
 from .process import Output, until_signal
-from .run_command import shown_live
 from .status import ACCEPTED, INTERRUPTED, status_of
 
 _DEBUGGING_TIME = 86_400  # a solver may sit at a breakpoint
@@ -21,13 +24,16 @@ _DEBUGGING_TIME = 86_400  # a solver may sit at a breakpoint
 def main(options: Namespace) -> int:
     output, exchanges = Output(options.json), read_transcript(Path(options.transcript))
     if options.solver is None and options.command is None:
+        if options.gdb or options.stderr:
+            raise UsageError("--gdb and --stderr need a solver: name one after the transcript")
         for line in (line for exchange in exchanges for line in exchange.reply):
             print(safe(line) if output.file.isatty() else line, file=output.file)
         output.file.flush()
         return ACCEPTED
     judge = replace(transcript_judge, limits=Limits(wall=_DEBUGGING_TIME, time=10))
     solver, limits = solver_from(options, options.solver, judge), limits_from(options)
-    case, observe = Case(value=exchanges), shown_live(options)
+    case, debugging = Case(value=exchanges), Debugging(options, solver)
+    observe = debugging.observer(shown_live() if options.show else None)
     report = until_signal(
         lambda: run(judge, solver, case, limits=limits, observe=observe), shows_prints=True
     ).result
@@ -36,4 +42,5 @@ def main(options: Namespace) -> int:
     if report.accepted:
         report.message = "the solver keeps to the transcript"
     output.report(report, "replay")
+    debugging.finish(report, output)
     return status_of([report.verdict])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,10 +9,9 @@ from pathlib import Path
 from .._api.arguments import as_task
 from .._api.single import run
 from .._core.errors import UsageError
-from .._core.interaction import Observer
-from .._core.report import Exchange
 from .._core.transcripts import TranscriptWriter
 from .cases import case_from
+from .debugging import Debugging, shown_live
 from .options import limits_from, problem_from, solver_from
 from .process import Output, until_signal
 from .status import INTERRUPTED, status_of
@@ -23,10 +21,12 @@ def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
     solver, case = solver_from(options, options.solver, problem), case_from(options)
     task, path, limits = as_task(problem, options.tests), options.transcript, limits_from(options)
-    if path and case is None and task.has_fixed_cases and len(task.tests) > 1:
+    has_many_tests = case is None and task.has_fixed_cases and len(task.tests) > 1
+    if path and has_many_tests:
         raise UsageError(f"a transcript is of one test: add --case {task.tests[0].name}")
+    debugging, shown = Debugging(options, solver, problem), shown_live() if options.show else None
     with TranscriptWriter(Path(path)) if path else nullcontext() as transcript:
-        observe = shown_live(options, transcript)
+        observe = shown if has_many_tests else debugging.observer(shown, transcript)
         report = until_signal(
             lambda: run(problem, solver, case, limits=limits, observe=observe, tests=options.tests),
             shows_prints=True,
@@ -36,21 +36,8 @@ def main(options: Namespace) -> int:
         if transcript is not None:
             transcript.finish(report)
     output.report(report, problem.name)
+    if has_many_tests:
+        debugging.examine(Path(report.test or ""), report, output)
+    else:
+        debugging.finish(report, output)
     return status_of([report.verdict])
-
-
-def shown_live(options: Namespace, also: Observer | None = None) -> Observer | None:
-    """Return an observer that shows the dialogue, if --show asks for that."""
-    if not options.show:
-        return also
-    from .._views.reports import exchange_view
-    from .._views.terminal import console, show
-
-    terminal = console(sys.stderr)
-
-    def observe(exchange: Exchange) -> None:
-        show([exchange_view(exchange)], terminal)
-        if also is not None:
-            also(exchange)
-
-    return observe

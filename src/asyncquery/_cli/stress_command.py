@@ -14,6 +14,7 @@ from .._evaluation.saved import file_name
 from .._evaluation.summary import Summary
 from .._loading.entrants import entrant_of
 from .._views.text import safe
+from .debugging import Debugging
 from .options import problem_from, repeat_command, search_from, solver_from
 from .process import Output, until_signal, warn
 from .status import INTERRUPTED, status_of
@@ -29,6 +30,7 @@ def main(options: Namespace) -> int:
     solver = solver_from(options, options.solver, problem)
     if options.report:
         check_writable(Path(options.report))
+    debugging = Debugging(options, solver, problem)
     names = file_name(problem.name), file_name(entrant_of(solver).name)
     arguments: dict[str, Any] = search_from(options) | {
         **{name: vars(options)[name] for name in _PASSED_ON},
@@ -56,6 +58,8 @@ def main(options: Namespace) -> int:
 
         title = f"{summary.solver} on {problem.name}"
         write_whole(Path(options.report), stress_page(title, summary, campaign.tally, command))
+    if summary.failure is not None and not interrupted:
+        debugging.examine(summary.failure.case, summary.failure.report, output)
     return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 

@@ -1,0 +1,36 @@
+"""What the commands of the edit loop need, beyond judging a problem."""
+
+from __future__ import annotations
+
+from .._core.case import Case
+from .._core.interaction import Observer
+from .._core.limits import Limits, settle
+from .._core.report import Report
+from .._engine.paced_judge import PacedJudge
+from .._engine.stage import Stage
+from .._loading.entrants import entrant_of
+from .._programs.build import build
+from .._programs.host import Host
+from .._programs.launching import Built
+from .._programs.program import Program
+
+
+async def converse(
+    judge: PacedJudge, program: Program, limits: Limits | None, observe: Observer | None
+) -> Report:
+    """Hold one dialogue between a program and a judge that has no problem behind it."""
+    entrant = entrant_of(program)
+    with Host(dedicated=True) as host:
+        stage = Stage(settle(limits, Limits()), host, observe, often=False)
+        report = await stage.interact(judge, entrant, Case())
+    report.solver = entrant.name
+    return report
+
+
+async def build_alone(program: Program) -> Built:
+    """Build a program for another tool to start. The cache keeps it while the result lives.
+
+    Raises Fault for a compile error.
+    """
+    with Host(dedicated=True) as host:
+        return await build(program, host, often=False)

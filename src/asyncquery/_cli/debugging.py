@@ -1,0 +1,131 @@
+"""What the commands do with a dialogue besides judging it: --show, --stderr and --gdb."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from .._api.arguments import as_task
+from .._api.single import run
+from .._core.errors import UsageError, Verdict
+from .._core.interaction import Observer
+from .._core.report import Exchange, Report
+from .._core.textfiles import cannot_write
+from .._engine.replay import transcript_judge
+from .._programs.program import Program, with_recipe
+from .._programs.sources import CODE
+from .options import confined, limits_from, solver_from, source_of
+from .process import Output, until_signal, warn
+
+if TYPE_CHECKING:
+    from .._api.arguments import AnyProblem
+    from .._protocol.speaker import Solver
+
+_SOURCES = CODE | {".go", ".kt", ".cs", ".sh"}
+
+
+class Debugging:
+    """Serves --stderr and --gdb for one command. Make it first, so that it can refuse early."""
+
+    def __init__(
+        self, options: Namespace, solver: Solver | Program, problem: AnyProblem | None = None
+    ) -> None:
+        self._options = options
+        self._solver = solver
+        self._problem = problem
+        self._dialogue: list[Exchange] = []
+        self._for_gdb: Program | None = None
+        self._stderr = None if options.stderr is None else Path(options.stderr)
+        if options.gdb:
+            from .gdb import check_debuggable
+
+            if options.json:
+                raise UsageError("--gdb is for a person at a terminal: leave out --json")
+            if problem is not None and isinstance(solver, Program):
+                solver = as_task(problem).adapt(solver)
+            self._for_gdb = check_debuggable(solver)
+        if self._stderr is not None:
+            if self._stderr.suffix in _SOURCES or self._is_an_input(self._stderr):
+                raise UsageError(f"--stderr would overwrite {self._stderr}: name another file")
+            _write(self._stderr, "w", "")
+
+    def _is_an_input(self, path: Path) -> bool:
+        names = ("problem", "solver", "case", "input", "output", "transcript")
+        named = filter(None, map(vars(self._options).get, names))
+        return any(Path(name).resolve() == path.resolve() for name in named)
+
+    def observer(self, *others: Observer | None) -> Observer | None:
+        """Return one observer that does our work and that of the others, if there is any."""
+        observers = [each for each in others if each is not None]
+        if self._stderr is not None or self._for_gdb is not None:
+            observers.append(self._keep)
+
+        def observe(exchange: Exchange) -> None:
+            for each in observers:
+                each(exchange)
+
+        return observe if observers else None
+
+    def _keep(self, exchange: Exchange) -> None:
+        if self._stderr is not None and exchange.stderr:
+            _write(self._stderr, "a", exchange.stderr)
+        if self._for_gdb is not None:
+            self._dialogue.append(Exchange(None, None, exchange.reply, run=exchange.run))
+
+    def finish(self, report: Report, output: Output) -> None:
+        """Open the dialogue that was observed in gdb, if that was asked for."""
+        if self._for_gdb is not None and report.verdict is not Verdict.CE:
+            from .gdb import open_in_gdb
+
+            open_in_gdb(self._for_gdb, report, self._dialogue, output.file)
+
+    def examine(self, case: object, found: Report, output: Output) -> None:
+        """Run a case again that was judged among others, this time to observe it, and `finish`."""
+        problem, observe, limits = self._problem, self.observer(), limits_from(self._options)
+        if problem is None or observe is None or found.verdict is Verdict.CE:
+            return
+        tests = self._options.tests
+        report = until_signal(
+            lambda: run(problem, self._solver, case, limits=limits, observe=observe, tests=tests)
+        ).result
+        if report is None:
+            raise KeyboardInterrupt
+        if report.verdict is not found.verdict:
+            warn(f"the case was run again to be recorded, and this time it got {report.verdict}")
+        self.finish(report, output)
+
+
+def _write(path: Path, mode: str, text: str) -> None:
+    """Write at once, so that the file can be followed, and is whole whatever ends the command."""
+    try:
+        with path.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def shown_live(stream: IO[str] | None = None) -> Observer:
+    """Return an observer that shows each exchange as it happens, on stderr by default."""
+    from .._views.reports import exchange_view
+    from .._views.terminal import console, show
+
+    terminal, last_run = console(stream or sys.stderr), 0
+
+    def observe(exchange: Exchange) -> None:
+        nonlocal last_run
+        show([exchange_view(exchange, last_run)], terminal)
+        last_run = exchange.run
+
+    return observe
+
+
+def program_from(options: Namespace, name: str | None) -> Program:
+    """Return the solver of a command that has no problem, always as a process of its own."""
+    solver = solver_from(options, name, transcript_judge)
+    if isinstance(solver, Program):
+        return solver
+    path, entry = source_of(solver)
+    program = Program(path, language="coroutine", debug=options.debug)
+    return confined(with_recipe(program, entry=entry), options)

@@ -1,0 +1,122 @@
+"""Opens a solver in gdb, with the replies that it had in an interaction as its input."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from .._api.debugging import build_alone
+from .._core.errors import Fault, UsageError, Verdict
+from .._core.limits import MIB
+from .._core.report import Exchange, Report
+from .._programs.build import files_of
+from .._programs.layout import lay_out
+from .._programs.program import Program
+from .._programs.pruning import Lease
+from .process import until_signal, warn
+
+_MEMORY = 1024  # MiB, for the stack and for commands that name a size
+_FRAMES = 15
+# The sanitizers would report and exit, which leaves nothing to look at.
+_STOP_IN_GDB = {
+    "ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1",
+    "UBSAN_OPTIONS": "abort_on_error=1",
+}
+# A crash stops deep in a library. This runs in gdb's Python, and goes up to the user's own code.
+_SELECT_OWN_FRAME = """\
+python
+frame = gdb.newest_frame() if gdb.selected_thread() else None
+while frame and not (frame.find_sal().symtab and frame.find_sal().symtab.fullname() in {files!a}):
+    frame = frame.older()
+if frame:
+    frame.select()
+    gdb.execute("frame")
+end
+"""
+
+
+def check_debuggable(solver: object) -> Program:
+    """Return the solver as it is built for gdb. Raises UsageError if gdb cannot open it."""
+    instead = "gdb debugs native code, such as C, C++, Rust and Go"
+    advice = "`asyncquery replay` prints a transcript's replies for any other debugger"
+    if not isinstance(solver, Program):
+        raise UsageError(f"{instead}, and this solver is Python; {advice}")
+    if solver.sandbox:
+        raise UsageError("gdb would run the solver outside the sandbox: leave out one of the two")
+    layout = lay_out(solver, Lease()) if isinstance(solver.source, Path) else None
+    if layout is not None and "{out}" not in layout.language.run[0]:
+        raise UsageError(f"{instead}, and {solver} is {layout.language.name}; {advice}")
+    if shutil.which("gdb") is None:
+        raise UsageError("--gdb needs gdb, which is not on the path (on Debian: apt install gdb)")
+    if layout is not None and layout.language.name in ("c", "cpp"):
+        return replace(solver, flags=("-O0", *solver.flags))  # even -Og optimises variables out
+    return solver
+
+
+def open_in_gdb(
+    program: Program, report: Report, dialogue: Sequence[Exchange], stdout: IO[str]
+) -> None:
+    """Run gdb until the user leaves it. It stops at the crash, or at `main` if there was none."""
+    try:
+        built = until_signal(lambda: build_alone(program)).result
+    except Fault as fault:
+        raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
+    if built is None:
+        raise KeyboardInterrupt
+    (executable, *arguments), variables = built.for_memory(_MEMORY)
+    environment = os.environ | {os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()}
+    run = _last_run(report, dialogue)
+    with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
+        replies, script, work = (Path(folder, name) for name in ("replies", "script", "work"))
+        lines = [line for exchange in dialogue if exchange.run == run for line in exchange.reply]
+        replies.write_text("".join(line + "\n" for line in lines), "utf-8", "replace", "\n")
+        script.write_text(_SELECT_OWN_FRAME.format(files=list(map(str, files_of(program)))))
+        work.mkdir()
+        built.copy_data_to(work)
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        commands = [f"set cwd {built.folder or work}"]
+        commands.append(f"set args {join(arguments)} < {join([str(replies)])}")
+        if report.verdict is Verdict.RTE:
+            # Rust's panic unwinds and exits, with no signal for gdb to stop at.
+            commands += ["break rust_panic"] * str(program).endswith(".rs")
+            commands += ["run", f"backtrace {_FRAMES}", f"source {script}"]
+        else:
+            commands += ["tbreak main.main", "run"] if str(program).endswith(".go") else ["start"]
+        which = f" of run {run + 1}" if any(exchange.run for exchange in dialogue) else ""
+        warn(f"gdb has the replies{which} as the solver's input; `run` starts it again")
+        words = ["gdb", "-quiet", *(x for each in commands for x in ("-ex", each)), executable]
+        _hand_over(words, environment | _STOP_IN_GDB, stdout)
+
+
+def _last_run(report: Report, dialogue: Sequence[Exchange]) -> int:
+    """Find which run of the solver the report is about, counted from 0."""
+    if named := re.match(r"run (\d+), ", report.message):
+        return int(named[1]) - 1
+    return dialogue[-1].run if dialogue else 0
+
+
+def _hand_over(words: list[str], environment: dict[str, str], stdout: IO[str]) -> None:
+    if sys.platform != "win32":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_STACK, (_MEMORY * MIB, hard))
+    stdout.flush()
+    # Ctrl-C is gdb's. It would inherit SIG_IGN, so the handler is one that does nothing.
+    before = signal.signal(signal.SIGINT, lambda number, frame: None)
+    try:
+        subprocess.run(words, env=environment, stdout=stdout, check=False)
+    finally:
+        signal.signal(signal.SIGINT, before)

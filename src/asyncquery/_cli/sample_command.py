@@ -1,0 +1,55 @@
+"""`asyncquery sample`"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from .._api.debugging import converse
+from .._core.errors import UsageError
+from .._core.interaction import Observer
+from .._core.report import Exchange
+from .._engine.sample_judge import SampleJudge
+from .._loading.samples import load_sample
+from .._views.dialogues import outcome_view
+from .._views.terminal import indented
+from .debugging import Debugging, program_from, shown_live
+from .options import limits_from
+from .process import Output, until_signal
+from .status import INTERRUPTED, status_of
+
+_MOST_SHOWN = 1000  # exchanges
+
+
+def main(options: Namespace) -> int:
+    if options.command is not None:  # it stands for SOLVER, so the other words move along
+        if options.output is not None:
+            raise UsageError("give a solver or a command after --, and not both")
+        options.solver, options.input, options.output = None, options.solver, options.input
+    output, program = Output(options.json), program_from(options, options.solver)
+    judge = SampleJudge(load_sample(options.input, options.output))
+    debugging, limits = Debugging(options, program), limits_from(options)
+    observe = debugging.observer(None if options.json else _shown_up_to_a_point(output))
+    report = until_signal(lambda: converse(judge, program, limits, observe)).result
+    if report is None:
+        return INTERRUPTED
+    if options.json:
+        departure = judge.departure and judge.departure._asdict()
+        output.record({**report.to_dict(), "departure": departure})
+    else:
+        output.show(outcome_view(report, departs=judge.departure is not None))
+    debugging.finish(report, output)
+    return status_of([report.verdict])
+
+
+def _shown_up_to_a_point(output: Output) -> Observer:
+    show, count = shown_live(output.file), 0
+
+    def observe(exchange: Exchange) -> None:
+        nonlocal count
+        count += 1
+        if count <= _MOST_SHOWN:
+            show(exchange)
+        elif count == _MOST_SHOWN + 1:
+            output.show([indented("... the rest is not shown", "dim")])
+
+    return observe
