@@ -2,26 +2,121 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from math import inf
+from typing import TYPE_CHECKING, Any
 
+import anyio.to_thread
 from anyio.abc import AnyByteStream
 
 from .._core.errors import UsageError
 from .._core.interaction import Observer
-from .._core.timing import Timing
-from .._engine.solving import face_judge
+from .._core.streams import check_idle
+from .._engine.function_target import FunctionTarget
+from .._engine.links import GONE, StreamLink, connect
+from .._engine.program_target import started
+from .._engine.solving import Solved, Target, face_judge
 from .._loading.solvers import load_solver
+from .._programs.program import Program
 from .arguments import AnySolver
+
+if TYPE_CHECKING:
+    from .._protocol.speaker import Solver
 
 
 async def solve(
-    solver: AnySolver, stream: AnyByteStream | str, *, observe: Observer | None = None
-) -> Timing:
-    """Run a solver until it ends, the judge sends its farewell, or the stream does.
+    solver: AnySolver,
+    target: AnyByteStream | str | Program | Callable[..., object] | None = None,
+    *,
+    idle: float | None = None,
+    opening: Iterable[object] | None = None,
+    observe: Observer | None = None,
+    stream: AnyByteStream | str | None = None,
+) -> Solved:
+    """Run a solver against a judge that gives us no verdict, and tell how it ended.
 
-    `stream` may be an address. A stream stays open. The solver's exceptions are raised as they are.
+    Args:
+        solver: An `async def` function, or the name or path of one.
+        target: The judge. It is an anyio byte stream, which stays open; an address, `HOST:PORT` or
+            `unix:PATH`; a Program, which talks on its stdin and stdout; or a function, which may
+            be async. A function is called with the tokens of each line, numbers as numbers, and
+            returns the reply, or None for no reply.
+        idle: The seconds that each reply may take. By default there is no limit.
+        opening: The lines that a function target says first, one for each item.
+        observe: Is called with each Exchange, an unanswered one included. It may be async.
+        stream: Another name for `target`.
+
+    Raises:
+        UsageError: An argument is wrong, or the target cannot be reached, built or started.
+        BadReply: The judge's text did not have the shape that the solver asked for.
+
+    What the solver, a function target or the observer raises is passed on as it is.
     """
-    loaded = load_solver(solver) if isinstance(solver, (str, os.PathLike)) else solver
-    if not callable(loaded):
-        raise UsageError(f"solve takes a coroutine solver, and {loaded} is not one")
-    return await face_judge(loaded, stream, observe)
+    if (target is None) == (stream is None):
+        raise UsageError("solve takes one target: a stream, an address, a Program or a function")
+    check_idle(idle := inf if idle is None else idle)
+    if not (observe is None or callable(observe)):
+        raise UsageError(f"observe is a function of an Exchange, not {observe!r:.80}")
+    checked = _checked_solver(await _loaded(solver))
+    async with _opened(stream if target is None else target, opening) as opened:
+        return await face_judge(checked, opened, idle, observe)
+
+
+async def _loaded(solver: AnySolver) -> Solver | Program:
+    if isinstance(solver, (str, os.PathLike)):
+        return await anyio.to_thread.run_sync(load_solver, solver)
+    return solver
+
+
+def _checked_solver(solver: Solver | Program) -> Solver:
+    """Return the solver in a form that raises UsageError if it turns out not to be async."""
+    if not callable(solver):
+        hint = ": pass the function, without calling it" if _is_running(solver) else ""
+        raise UsageError(f"solve takes a coroutine solver, and {solver} is not one{hint}")
+    try:
+        with suppress(ValueError):  # some built-in callables have no signature
+            inspect.signature(solver, follow_wrapped=False).bind()
+    except TypeError as error:
+        raise UsageError(f"a solver takes no arguments, but this one is {error}") from None
+
+    def start() -> Any:
+        if not _is_running(running := solver()):
+            raise UsageError("a solver is a function defined with `async def`")
+        return running
+
+    return start
+
+
+def _is_running(value: object) -> bool:
+    return isinstance(value, (Awaitable, AsyncGenerator))
+
+
+def _opened(target: Any, opening: Iterable[object] | None) -> AbstractAsyncContextManager[Target]:
+    is_stream = hasattr(target, "send") and hasattr(target, "receive")
+    if callable(target) and not is_stream:
+        if isinstance(opening, (str, bytes)) or not isinstance(opening, (Iterable, type(None))):
+            raise UsageError(f"opening is a list of lines, such as [100], not {opening!r:.80}")
+        return nullcontext(FunctionTarget(target, () if opening is None else opening))
+    if opening is not None:
+        raise UsageError("opening is for a target that is a function: any other speaks for itself")
+    if is_stream:
+        return nullcontext(StreamLink(target))
+    if isinstance(target, Program):
+        return started(target)
+    if isinstance(target, str):
+        return _connected(target)
+    kinds = "an anyio byte stream, an address, a Program or a function"
+    raise UsageError(f"a target is {kinds}, not {target!r:.80}")
+
+
+@asynccontextmanager
+async def _connected(address: str) -> AsyncIterator[Target]:
+    connection = await connect(address)
+    try:
+        yield StreamLink(connection)
+    finally:
+        with suppress(*GONE):
+            await connection.aclose()

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from anyio.abc import AnyByteStream
-
-from .._core.errors import UsageError
+from .._core.errors import Fault, UsageError, Verdict
+from .._core.interaction import report_of
 from .._core.limits import MIB, settle
 from .._core.report import Report
-from .._engine.links import StreamLink
+from .._core.streams import OneRunOnly, check_idle
 from .._engine.server import listening
+from .._engine.socket_link import SocketLink
 from .._engine.stage import Stage
 from .._engine.stream_party import StreamEntrant
 from .._evaluation.evaluation import call
 from .._programs.host import Host
-from .arguments import AnyProblem, as_task, python_problem
+from .arguments import AnyProblem, load_task, python_problem
 
 
 @asynccontextmanager
@@ -31,21 +32,42 @@ async def serve(
     max_line: int = MIB,
     idle: float = 30.0,
 ) -> AsyncIterator[str]:
-    """Judge every connection while the block runs. Yields the address that was bound.
+    """Judge every connection while the block runs, and yield the address that was bound.
 
-    on_report: is called as each connection ends, and may be async.
-    idle: the seconds that a client may take over a line.
+    Args:
+        problem: A problem whose judge is in Python, or its name or path.
+        address: `HOST:PORT` or `unix:PATH`. Port 0 takes a free one.
+        case: What every client is judged on: a Case, a case file's path, or the hidden value.
+        on_report: Is called with each connection's Report, and may be async.
+        max_connections: How many are judged at once. Later ones wait for their turn.
+        max_line: The bytes that a client's line may have.
+        idle: The seconds that a client may take over a line. Blank lines do not count as lines.
+
+    Raises:
+        UsageError: An argument is wrong, or the address cannot be listened on.
     """
-    task = as_task(problem)
+    check_idle(idle)
+    most = _checked_count("max_connections", max_connections)
+    longest = _checked_count("max_line", max_line)
+    if not (on_report is None or callable(on_report)):
+        raise UsageError(f"on_report is a function of a Report, not {on_report!r:.80}")
+    task = await load_task(problem)
     allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
-    if not (max_connections > 0 and max_line > 0 and idle > 0):
-        raise UsageError("the limits on connections, line length and idle time must be positive")
 
-    async def attend(stream: AnyByteStream) -> None:
-        link = StreamLink(stream)
-        entrant = StreamEntrant(link, idle, max_line)
-        await call(on_report, await Stage(allowed, Host()).interact(task.judge, entrant, case))
+    async def attend(link: SocketLink) -> None:
+        entrant = StreamEntrant(link, idle, longest)
+        try:
+            report = await Stage(allowed, Host()).interact(task.judge, entrant, case)
+        except OneRunOnly as error:  # it may depend on what this client said, so others go on
+            report = report_of(Fault(Verdict.JE, str(error)), case)
+        await call(on_report, report)
         await link.drain()
 
-    async with listening(address, max_connections, attend) as bound:
+    async with listening(address, most, attend) as bound:
         yield bound
+
+
+def _checked_count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not (isinstance(value, (int, float)) and value >= 1):
+        raise UsageError(f"{name} must be a positive number, not {value!r:.80}")
+    return int(min(value, sys.maxsize))

@@ -1,3 +1,5 @@
+"""`asyncquery serve`: judge every connection, and print each report as JSON."""
+
 from __future__ import annotations
 
 import gc

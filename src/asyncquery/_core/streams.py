@@ -1,4 +1,4 @@
-"""A solver at the far end of a byte stream."""
+"""Lets a judge talk to a solver at the far end of a byte stream."""
 
 from __future__ import annotations
 
@@ -12,23 +12,38 @@ from .shortcut import Shortcut
 LINGER = 1.0  # how long a solver has, after the end, to close or to write too much
 
 
+def check_idle(idle: object) -> None:
+    """Raise UsageError unless this is a number of seconds for which one could wait."""
+    if isinstance(idle, bool) or not (isinstance(idle, (int, float)) and idle > 0):
+        raise UsageError(f"the idle time must be a positive number of seconds, not {idle!r:.80}")
+
+
+class OneRunOnly(UsageError):
+    """A judge asked for another run of a solver that is at the far end of a stream."""
+
+
 class Link(Protocol):
+    """A two-way connection to the other side of a dialogue."""
+
     async def send(self, data: bytes) -> None:
         """Wait until the data is taken. It is dropped if the other side has gone."""
 
     async def receive(self) -> bytes:
-        """Empty at the end of input."""
+        """Wait for some bytes. Return none at the end of input."""
 
     async def hang_up(self, last_words: bytes) -> None:
         """Send these, and then the end of input. Never fails."""
 
 
 class StreamPeer(Peer):
-    """Reads nothing more while replies wait to be sent, which bounds both buffers."""
+    """A solver behind a link.
+
+    Nothing more is read while replies wait to be sent, which bounds both buffers.
+    """
 
     def __init__(self, link: Link, interaction: Interaction, max_line: int = MAX_LINE) -> None:
         if interaction.runs:
-            raise UsageError(
+            raise OneRunOnly(
                 "this judge starts another run of the solver, and a stream carries only one: "
                 "give the solver itself to `run`"
             )

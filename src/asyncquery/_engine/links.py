@@ -1,4 +1,4 @@
-"""Anyio byte streams and socket addresses, as the engine uses them."""
+"""Adapts anyio's byte streams to the links that the engine talks through."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from contextlib import suppress
 import anyio
 from anyio.abc import AnyByteStream, ByteStream
 
-from .._core.errors import UsageError
 from .._core.streams import LINGER
+from .addresses import BAD_ADDRESS, cannot, parse_address
 
 # uvloop raises RuntimeError for a connection that was reset.
 GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError, RuntimeError)
@@ -20,10 +20,13 @@ class StreamLink:
     def __init__(self, stream: AnyByteStream) -> None:
         self._stream = stream
         self._lingers_until: float | None = None
+        self.is_broken = False  # something that we sent could not be delivered
 
     async def send(self, data: bytes) -> None:
-        with suppress(*GONE):
+        try:
             await self._stream.send(data)
+        except GONE:
+            self.is_broken = True
 
     async def receive(self) -> bytes:
         if self._lingers_until is None:
@@ -46,28 +49,13 @@ class StreamLink:
             await self._stream.send_eof()
         self._lingers_until = anyio.current_time() + LINGER
 
-    async def drain(self) -> None:
-        """Read to the end. Closing a socket with unread input resets it, and loses the farewell."""
-        while self._lingers_until is not None and await self.receive():
-            pass
-
-
-def parse_address(address: str) -> str | tuple[str, int]:
-    """A Unix socket's path, or a host and a port."""
-    if address.startswith("unix:") and address[5:]:
-        return address[5:]
-    host, _, port = address.rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
-        raise UsageError(f"an address is HOST:PORT or unix:PATH, not {address!r}")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
 
 async def connect(address: str) -> ByteStream:
+    """Open a connection, or raise a UsageError that says why not."""
     place = parse_address(address)
     try:
         return await (
             anyio.connect_unix(place) if isinstance(place, str) else anyio.connect_tcp(*place)
         )
-    except OSError as error:
-        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        raise UsageError(f"cannot connect to {address}: {cause.strerror or cause}") from None
+    except BAD_ADDRESS as error:
+        raise cannot("connect to", address, error) from None

@@ -7,82 +7,105 @@ import os
 import socket
 import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 import anyio
-from anyio.abc import AnyByteStream, SocketAttribute, SocketListener, SocketStream, TaskGroup
+from anyio.abc import TaskGroup
 
-from .._core.errors import UsageError
 from .._core.streams import LINGER
-from .links import GONE, parse_address
+from .addresses import BAD_ADDRESS, cannot, parse_address
+from .socket_link import SocketLink
 from .task_groups import background
+
+Handler = Callable[[SocketLink], Awaitable[None]]
+_BACKLOG = 65535
 
 
 @asynccontextmanager
-async def listening(
-    address: str, most: int, handle: Callable[[AnyByteStream], Awaitable[None]]
-) -> AsyncIterator[str]:
-    """Yields the address that was bound. Connections beyond `most` wait in the kernel's queue."""
-    async with AsyncExitStack() as stack:
+async def listening(address: str, most: int, handle: Handler) -> AsyncIterator[str]:
+    """Yield the address that was bound. Connections beyond `most` wait in the kernel's queue."""
+    with ExitStack() as stack:
+        place = parse_address(address)
         try:
-            listener, bound = await _bind(address, stack)
-        except OSError as error:
-            raise UsageError(f"cannot listen on {address}: {error.strerror or error}") from None
-        connections = await stack.enter_async_context(background(wait=True))
-        async with background() as accepting:
-            accepting.start_soon(_accept, listener, anyio.Semaphore(most), handle, connections)
-            yield bound
-        # A client may have just sent its last line, and its report is still to be made.
-        connections.cancel_scope.deadline = anyio.current_time() + LINGER
+            if isinstance(place, str):
+                listener, bound = _listen_on_path(place, stack), address
+            else:
+                listener, bound = await _listen_on_port(*place, stack)
+        except BAD_ADDRESS as error:
+            raise cannot("listen on", address, error) from None
+        listener.setblocking(False)
+        links: set[SocketLink] = set()
+        stack.callback(_close_all, links)  # asyncio never starts a task that is cancelled early
+        async with background(wait=True) as connections:
+            async with background() as accepting:
+                accepting.start_soon(_accept, listener, most, handle, connections, links)
+                yield bound
+            # A client may have just sent its last line, and its report is still to be made.
+            connections.cancel_scope.deadline = anyio.current_time() + LINGER
 
 
-async def _bind(address: str, stack: AsyncExitStack) -> tuple[SocketListener, str]:
-    place = parse_address(address)
-    if isinstance(place, str):
-        _refuse_if_taken(place)
-        listener = await stack.enter_async_context(await anyio.create_unix_listener(place))
-        stack.callback(_unlink, place)
-        return listener, address
-    host = "127.0.0.1" if place[0] == "localhost" else place[0]
-    both = await anyio.create_tcp_listener(local_host=host, local_port=place[1])
-    listener = (await stack.enter_async_context(both)).listeners[0]  # type: ignore[assignment]
-    host, port = listener.extra(SocketAttribute.raw_socket).getsockname()[:2]
+async def _listen_on_port(host: str, port: int, stack: ExitStack) -> tuple[socket.socket, str]:
+    host = "127.0.0.1" if host == "localhost" else host
+    found = await anyio.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    family, *_, place = min(found)  # IPv4, if the name has both kinds
+    listener = stack.enter_context(socket.create_server(place, family=family, backlog=_BACKLOG))
+    host, port = listener.getsockname()[:2]
     return listener, f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _refuse_if_taken(path: str) -> None:
-    """A socket file that no one listens on is left over, and may be replaced."""
+def _listen_on_path(path: str, stack: ExitStack) -> socket.socket:
+    _remove_if_left_over(path)
+    listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(path)
+    stack.callback(_unlink, path)
+    listener.listen(_BACKLOG)
+    return listener
+
+
+def _remove_if_left_over(path: str) -> None:
+    """Remove a socket file that no one listens on, and refuse to replace any other file."""
     if os.path.exists(path):
         with socket.socket(socket.AF_UNIX) as probe:
             probe.setblocking(False)
             is_socket = stat.S_ISSOCK(os.stat(path).st_mode)
             if not is_socket or probe.connect_ex(path) != errno.ECONNREFUSED:
                 raise OSError(errno.EADDRINUSE, "the path is in use")
-
-
-def _unlink(path: str) -> None:
-    with suppress(OSError):
         os.unlink(path)
 
 
+def _unlink(path: str) -> None:
+    with suppress(OSError, ValueError):
+        os.unlink(path)
+
+
+def _close_all(links: set[SocketLink]) -> None:
+    for link in links:
+        link.close()
+
+
 async def _accept(
-    listener: SocketListener,
-    places: anyio.Semaphore,
-    handle: Callable[[AnyByteStream], Awaitable[None]],
-    group: TaskGroup,
+    listener: socket.socket, most: int, handle: Handler, group: TaskGroup, links: set[SocketLink]
 ) -> None:
-    async def attend(stream: SocketStream) -> None:
+    places = anyio.Semaphore(most, fast_acquire=True)
+
+    async def attend(link: SocketLink) -> None:
         try:
-            await handle(stream)
+            await handle(link)
         finally:
             places.release()
-            with suppress(*GONE):
-                await anyio.aclose_forcefully(stream)
+            links.remove(link)
+            link.close()
 
     while True:
         await places.acquire()
+        await anyio.wait_readable(listener)
         try:
-            group.start_soon(attend, await listener.accept())
-        except GONE:  # out of descriptors, or the client has gone already
+            connection, _ = listener.accept()
+        except OSError:  # we are out of descriptors, or the client has gone already
             places.release()
             await anyio.sleep(0.02)
+            continue
+        with suppress(OSError):  # a Unix socket has no such delay to turn off
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        links.add(link := SocketLink(connection))
+        group.start_soon(attend, link)

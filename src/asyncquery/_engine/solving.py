@@ -1,67 +1,155 @@
-"""A solver that faces a judge at the far end of a stream."""
+"""Runs a solver against a judge that is not ours, and records and times their dialogue."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import anyio
-from anyio.abc import AnyByteStream
 
 from .._core.case import Case
-from .._core.errors import Abort
+from .._core.clock import Timeout
+from .._core.errors import Abort, Verdict
 from .._core.interaction import Interaction, Observer
+from .._core.limits import Limits, settle
 from .._core.timing import Timing
 from .._protocol.speaker import Speaker
-from .links import StreamLink, connect
-from .speaking import CLEANUP_SECONDS, close, speak
+from .deadline import Deadline
+from .speaking import CLEANUP_SECONDS, Idle, RemoteJudge, close, speak
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
-
-async def face_judge(
-    solver: Solver, stream: AnyByteStream | str, observe: Observer | None = None
-) -> Timing:
-    if isinstance(stream, str):
-        async with await connect(stream) as connection:
-            return await face_judge(solver, connection, observe)
-    interaction, speaker = Interaction(observe), Speaker(solver)
-    with anyio.CancelScope() as cleanup:
-        try:
-            await speak(speaker, _TappedLink(stream, interaction))
-            interaction.clock.charge_solver()
-            interaction.close_exchange()
-            await interaction.show()
-        except BaseException as error:
-            cleanup.shield, cleanup.deadline = True, anyio.current_time() + CLEANUP_SECONDS
-            cancelled = anyio.get_cancelled_exc_class()
-            with suppress(cancelled):
-                await close(speaker, error if isinstance(error, cancelled) else None)
-            failure = error.error if isinstance(error, Abort) else error
-        else:
-            return interaction.report(Case()).timing
-    raise failure
+T = TypeVar("T")
+_UNUSED_LIMITS = settle(None, Limits())  # a deadline needs them only for a judge of ours
 
 
-class _TappedLink(StreamLink):
-    """Records what passes."""
+@dataclass
+class Solved(Timing):
+    """How a call of `solve` ended, with its timing.
 
-    def __init__(self, stream: AnyByteStream, interaction: Interaction) -> None:
-        super().__init__(stream)
-        self._interaction = interaction
+    Attributes:
+        value: What the solver returned. It is None for a generator, or if it did not return.
+        ended: "finished" if the solver returned, and "farewell" if it read its `stop_on` token.
+            "closed" if the judge hung up before either, and "idle" if a reply did not come.
+    """
+
+    value: Any = None
+    ended: Literal["finished", "farewell", "closed", "idle"] = "finished"
+
+
+class Target(Protocol):
+    """What carries text to a judge and back."""
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether something that was sent could not be delivered."""
 
     async def send(self, data: bytes) -> None:
-        self._interaction.overheard(data)
-        self._interaction.clock.charge_solver()
-        await self._interaction.show()
-        await super().send(data)
-        self._interaction.clock.charge_waiting()
+        """Wait until the data is taken, or is dropped because the judge has gone."""
 
     async def receive(self) -> bytes:
-        self._interaction.clock.charge_solver()
-        data = await super().receive()
-        self._interaction.clock.charge_waiting()
+        """Wait for some bytes. Return none at the end, and raise Idle if none can ever come."""
+
+
+async def face_judge(
+    solver: Solver, target: Target, idle: float, observe: Observer | None
+) -> Solved:
+    """Run a solver until it ends or the dialogue does. Its errors and the observer's are raised."""
+    interaction, speaker = Interaction(observe), Speaker(solver)
+    judge = _RecordedJudge(target, interaction, idle)
+    failure: BaseException | None = None
+    try:
+        await _speak_in_time(speaker, judge)
+    except BaseException as error:
+        failure = error
+    interaction.clock.charge_solver()
+    if failure is not None:
+        # Not in the handler, or the solver's clean-up would run with the failure as its context.
+        await _unwind(speaker, failure)
+    try:
+        if failure is None or isinstance(failure, Idle):
+            await judge.show_last_exchange()
+        else:
+            with anyio.move_on_after(CLEANUP_SECONDS, shield=True), suppress(Abort):
+                await judge.show_last_exchange()
+            raise failure
+    except Abort as abort:
+        raise abort.error from None
+    timing = vars(interaction.report(Case()).timing)
+    return Solved(
+        **timing, value=speaker.value, ended="idle" if failure else speaker.ended or "closed"
+    )
+
+
+async def _speak_in_time(speaker: Speaker, judge: _RecordedJudge) -> None:
+    """Run the solver, and raise Idle if the judge keeps it waiting for too long."""
+    if judge.idle == inf:
+        return await speak(speaker, judge)
+    with Deadline(judge.interaction, _UNUSED_LIMITS):
+        return await speak(speaker, judge)
+    raise Idle
+
+
+async def _unwind(speaker: Speaker, failure: BaseException) -> None:
+    """Give the solver's `finally` blocks a moment. Only a cancellation is shown to it as it is."""
+    cancelled = anyio.get_cancelled_exc_class()
+    is_cancelled = isinstance(failure, cancelled)
+    with anyio.move_on_after(CLEANUP_SECONDS, shield=True):
+        try:
+            await close(speaker, failure if is_cancelled else None)
+        except cancelled:
+            if not is_cancelled:
+                raise
+
+
+class _RecordedJudge(RemoteJudge):
+    """Records what passes to and from a target, and puts a timeout on each wait for it."""
+
+    def __init__(self, target: Target, interaction: Interaction, idle: float) -> None:
+        self.interaction = interaction
+        self.idle = idle
+        self._target = target
+        self._is_observer_busy = False
+        self.renew_patience()
+
+    def renew_patience(self) -> None:
+        self._timeout = Timeout(self.idle, Verdict.ILE, "no reply came")
+
+    async def send(self, data: bytes) -> bool:
+        self.interaction.overheard(data)
+        self.interaction.clock.charge_solver()
+        if self.interaction.unseen:
+            await self._show()
+        await self._wait(self._target.send(data))
+        return not self._target.is_broken
+
+    async def receive(self) -> bytes:
+        self.interaction.clock.charge_solver()
+        data = await self._wait(self._target.receive())
         if data:
-            self._interaction.said(data)
+            self.interaction.said(data)
         return data
+
+    async def show_last_exchange(self) -> None:
+        """Show the open exchange, answered or not, unless the observer was itself cut short."""
+        self.interaction.close_exchange()
+        if not self._is_observer_busy:
+            await self._show()
+
+    async def _show(self) -> None:
+        self._is_observer_busy = True
+        await self.interaction.show()
+        self._is_observer_busy = False
+
+    async def _wait(self, transfer: Awaitable[T]) -> T:
+        clock = self.interaction.clock
+        clock.timeout = self._timeout
+        try:
+            return await transfer
+        finally:
+            clock.timeout = None
+            clock.charge_waiting()

@@ -1,45 +1,84 @@
-"""Drives a solver over a link. It does not import anyio, so that `solve` starts fast."""
+"""Drives a solver that faces a judge elsewhere. It needs no anyio, so that `solve` starts fast."""
 
 from __future__ import annotations
 
 import types
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._protocol.inbox import NEEDS_INPUT
-from .._protocol.speaker import ENDED, READY, Speaker
-
-if TYPE_CHECKING:
-    from .._core.streams import Link
+from .._protocol.inbox import NEEDS_INPUT, Hangup
+from .._protocol.requests import Request
+from .._protocol.speaker import ENDED, READY, Pipeline, Speaker
 
 CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
 
 
-async def speak(speaker: Speaker, link: Link) -> None:
-    """Run to the solver's end. If that is cut short, the caller closes the speaker."""
+class Idle(BaseException):
+    """The judge has kept the solver waiting for too long, or can never reply."""
+
+
+class RemoteJudge:
+    """The other side of a dialogue, as `speak` sees it. Sending and receiving may raise Idle."""
+
+    async def send(self, data: bytes) -> bool:
+        """Wait until the data is taken. Return False if the judge has gone."""
+        raise NotImplementedError
+
+    async def receive(self) -> bytes:
+        """Wait for some of the judge's text. Return none at its end."""
+        raise NotImplementedError
+
+    def renew_patience(self) -> None:
+        """Start the idle time afresh, since the next wait is for another reply."""
+
+    def take_shortcut(self, speaker: Speaker) -> None:
+        """Serve any number of the solver's requests at once, if there is a fast route."""
+
+
+async def speak(speaker: Speaker, judge: RemoteJudge) -> None:
+    """Run the solver to its end. If that is cut short, the caller closes the speaker."""
     turns = speaker.turns()
     turn = next(turns, ENDED)
+    replies, has_gone = 0, False
     while turn is not ENDED:
-        if turn is NEEDS_INPUT:
-            speaker.inbox.take(await link.receive())
-        elif type(turn) is bytes:
-            await link.send(turn)
-        elif turn is not READY:
+        request = speaker.request
+        if turn is READY:
+            judge.take_shortcut(speaker)
+            judge.renew_patience()
+        elif turn is NEEDS_INPUT:
+            if type(request) is Pipeline and len(request.replies) != replies:
+                replies = len(request.replies)
+                judge.renew_patience()
+            speaker.inbox.take(await judge.receive())
+        elif type(turn) is not bytes:
             turn = await pass_on(turn, turns)
             continue
+        elif not await judge.send(turn):
+            # One lost query may still read its reply, which is often the judge's farewell.
+            if has_gone or (type(request) is Request and request.reply is None):
+                turn = _throw(Hangup("the judge has gone"), turns)
+                continue
+            has_gone = True
         turn = next(turns, ENDED)
+
+
+def _throw(error: BaseException, turns: Generator[Any, Any, None]) -> Any:
+    try:
+        return turns.throw(error)
+    except StopIteration:
+        return ENDED
 
 
 @types.coroutine
 def pass_on(awaited: object, turns: Generator[Any, Any, None]) -> Generator[Any, Any, Any]:
     """Hand what the solver awaits to the event loop, and return the solver's next turn."""
     try:
-        try:
-            outcome = yield awaited
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            return turns.throw(error)
+        outcome = yield awaited
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        return _throw(error, turns)
+    try:
         return turns.send(outcome)
     except StopIteration:
         return ENDED
@@ -47,4 +86,5 @@ def pass_on(awaited: object, turns: Generator[Any, Any, None]) -> Generator[Any,
 
 @types.coroutine
 def close(speaker: Speaker, reason: BaseException | None = None) -> Generator[Any, Any, None]:
+    """Unwind a solver that has not ended, and let its `finally` blocks await."""
     yield from speaker.close(reason)

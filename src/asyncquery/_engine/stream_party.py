@@ -4,48 +4,64 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import inf
+from typing import cast
 
 from .._core.clock import Timeout
 from .._core.errors import Verdict
+from .._core.interaction import Interaction
 from .._core.peer import MAX_LINE
 from .._core.shortcut import Shortcut
 from .._core.streams import Link, StreamPeer
-from .stage import Entrant, Party, Stage, Start, Starter
+from .socket_link import SHORT_LINE, SocketLink, answer_socket
+from .stage import Entrant, Party, Stage, Starter
 
 
 @dataclass
 class StreamEntrant(Entrant):
+    """A solver that is already running behind a link."""
+
     link: Link
     idle: float = inf  # seconds for each whole line, which a trickle or blank lines do not renew
     max_line: int = MAX_LINE
 
     async def prepare(self, stage: Stage) -> Starter:
-        def start(how: Start) -> Party:
-            party = _StreamParty(self.link, stage.interaction, self.max_line)
-            party.idle = self.idle
-            return party
-
-        return start
+        return lambda how: _StreamParty(self, stage.interaction)
 
 
 class _StreamParty(StreamPeer, Party):
-    idle = inf
-    _line: tuple[tuple[int, float], Timeout] | None = None  # for the line that is awaited
+    """Bounds each wait for the solver by the entrant's idle time."""
+
+    def __init__(self, entrant: StreamEntrant, interaction: Interaction) -> None:
+        super().__init__(entrant.link, interaction, entrant.max_line)
+        self._idle = idle = entrant.idle
+        self._why_silent = f"no line came for {idle:g} s: flush after each line"
+        self._why_deaf = f"the solver read no replies for {idle:g} s"
+        self._line_timeout: Timeout | None = None
+        self._timed_from: tuple[int, float] | None = None  # the place at which that was started
+        is_fit = isinstance(entrant.link, SocketLink) and entrant.max_line >= SHORT_LINE
+        self._socket = cast("SocketLink", entrant.link) if is_fit else None
 
     async def flush(self) -> None:
-        clock, why = self.interaction.clock, f"the solver read no replies for {self.idle:g} s"
-        clock.timeout = Timeout(self.idle, Verdict.ILE, why)
+        clock = self.interaction.clock
+        clock.timeout = Timeout(self._idle, Verdict.ILE, self._why_deaf)
         await super().flush()
         clock.timeout = None
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
+        if self._timed_from != self._place():
+            if shortcut and self._socket and not (self.incoming.partial or self._has_hung_up):
+                await answer_socket(self._socket, shortcut, self)
+            self._timed_from = self._place()
+            self._line_timeout = Timeout(self._idle, Verdict.ILE, self._why_silent)
+            if self.incoming.lines or self.outgoing:
+                return True
         clock = self.interaction.clock
-        place = self.interaction.queries, self.interaction.began
-        if self._line is None or self._line[0] != place:
-            why = f"no line came for {self.idle:g} s: flush after each line"
-            self._line = place, Timeout(self.idle, Verdict.ILE, why)
-        clock.timeout = None if self._has_hung_up else self._line[1]
+        clock.timeout = None if self._has_hung_up else self._line_timeout
         try:
             return await super().listen(shortcut)
         finally:
             clock.timeout = None
+
+    def _place(self) -> tuple[int, float]:
+        """Return something that changes with each line, unless the line is blank."""
+        return self.interaction.queries, self.interaction.began

@@ -11,6 +11,8 @@ import os
 import select
 import sys
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from time import perf_counter
 
@@ -18,7 +20,7 @@ from .._core.streams import LINGER
 
 
 def take_stdout() -> int:
-    """A descriptor for the real stdout. From now on, a stray print goes to stderr."""
+    """Return a descriptor for the real stdout. From now on, a stray print goes to stderr."""
     sys.stdout.flush()
     real = os.dup(1)
     os.dup2(2, 1)
@@ -26,7 +28,29 @@ def take_stdout() -> int:
     return real
 
 
+def is_only_task() -> bool:
+    """Tell whether nothing else on the loop could run, so that blocking costs nothing."""
+    return len(asyncio.all_tasks()) == 1
+
+
+async def in_thread(read: Callable[[], bytes]) -> bytes:
+    """Do a read that may block for good, in a thread that does not hold up our exit."""
+    arrival: Future[bytes] = Future()
+    arrival.set_running_or_notify_cancel()
+
+    def fetch() -> None:
+        try:
+            arrival.set_result(read())
+        except BaseException as error:
+            arrival.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    return await asyncio.wrap_future(arrival)
+
+
 class StdioLink:
+    """A link to a solver on two descriptors. Once we have hung up, it has only a moment more."""
+
     def __init__(self, reading: int, writing: int) -> None:
         self._reading = reading
         self._writing = writing
@@ -43,16 +67,7 @@ class StdioLink:
                 self.is_broken = True
 
     async def receive(self) -> bytes:
-        if len(asyncio.all_tasks()) == 1:  # nothing else could run, so blocking costs nothing
-            return self._read()
-        loop = asyncio.get_running_loop()
-        arrival: asyncio.Future[bytes] = loop.create_future()
-
-        def fetch() -> None:
-            loop.call_soon_threadsafe(arrival.set_result, self._read())
-
-        threading.Thread(target=fetch, daemon=True).start()
-        return await arrival
+        return self._read() if is_only_task() else await in_thread(self._read)
 
     def _read(self) -> bytes:
         if self._lingers_until is not None and sys.platform != "win32":
