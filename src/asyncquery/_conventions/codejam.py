@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from .._core.case import Case
 from .._core.problem import Problem
-from .base import Convention, Files, read_feedback
+from .base import Files, read_feedback
+from .oj import Oj
 
 
-class CodeJam(Convention):
-    needs_case = False
-
+class CodeJam(Oj):
     def arguments(self, files: Files) -> list[str]:
         if files.case is None:
             return list(files.arguments) or [str(files.seed)]

@@ -7,9 +7,16 @@ from pathlib import Path
 
 from .._core.errors import Verdict
 from .base import Contradiction, Convention, Files, Ruling, Scoring, check_not_crashed
+from .misuse import check_usage
+
+_VERDICTS = {0: Verdict.AC, 1: Verdict.WA, 2: Verdict.PE}
+_PARTIAL = 7
 
 
 class Dmoj(Convention):
+    """Reads the exits of DMOJ's `coci` type, of which its `default` type uses only 0 and 1."""
+
+    unbuffered = True
     parameters = ("INPUT",)
 
     def arguments(self, files: Files) -> list[str]:
@@ -17,12 +24,16 @@ class Dmoj(Convention):
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
         check_not_crashed(status, stderr)
-        partial = re.search(r"^partial (\d{1,9})/([1-9]\d{0,8})$", stderr, re.MULTILINE)
-        if status == 7 and partial:
-            return Ruling(Verdict.AC, stderr, int(partial[1]) / int(partial[2]))
-        if status not in (0, 1):
-            raise Contradiction(f"exited with status {status}, and the convention allows 0 and 1")
-        return super().read(status, stderr, folder, scoring)
+        check_usage(status, stderr)
+        if status in _VERDICTS:
+            return Ruling(_VERDICTS[status], stderr)
+        partial = re.search(r"^partial (\d{1,9})/(0*[1-9]\d{0,8})$", stderr, re.MULTILINE)
+        if status != _PARTIAL or partial is None:
+            raise Contradiction(f"exited with status {status}, and the convention allows 0 to 2")
+        share = int(partial[1]) / int(partial[2])
+        if share > 1:
+            raise Contradiction(f"gave {partial[1]}/{partial[2]} of the points")
+        return Ruling(Verdict.AC if share else Verdict.WA, stderr, share)
 
 
 CONVENTION = Dmoj()

@@ -18,8 +18,13 @@ from .base import (
     parse_score,
     read_feedback,
 )
+from .misuse import check_usage
 
 ACCEPTED, REJECTED = 42, 43
+
+
+class SignedScoring(Scoring):
+    """Marks a test whose score may be negative, as the legacy format allows."""
 
 
 class Icpc(Convention):
@@ -35,6 +40,8 @@ class Icpc(Convention):
         feedback = folder / "feedback"
         messages = (read_feedback(feedback / f"{who}message.txt") for who in ("judge", "team"))
         said = next(filter(None, messages), stderr)
+        if status == REJECTED and said == stderr:
+            check_usage(status, stderr)
         scores = [feedback / name for name in ("score.txt", "score_multiplier.txt")]
         scores = list(filter(Path.exists, scores))
         has_next_pass = (feedback / "nextpass.in").exists()
@@ -43,7 +50,7 @@ class Icpc(Convention):
             return Ruling(Verdict.AC, said, None if is_unscored else _score(scores, scoring))
         if has_next_pass:
             raise Contradiction("rejected the solver, but wrote nextpass.in")
-        if scores and scoring and scoring.counts and _number_in(scores[0]):
+        if scores and scoring and scoring.counts and _number_in(scores[0], scoring):
             raise Contradiction(f"rejected the solver, but gave it a score in {scores[0].name}")
         return Ruling(Verdict.WA, said)
 
@@ -68,7 +75,7 @@ def _score(files: list[Path], scoring: Scoring | None) -> float | None:
         if scoring and scoring.full is None and scoring.is_open:
             raise Contradiction("wrote no score.txt, which this package requires")
         return scoring.full if scoring else None
-    score = _number_in(files[0])
+    score = _number_in(files[0], scoring)
     if scoring is None:
         return score
     if not scoring.is_open:
@@ -82,8 +89,11 @@ def _score(files: list[Path], scoring: Scoring | None) -> float | None:
     return score
 
 
-def _number_in(path: Path) -> float:
-    return parse_score(read_feedback(path), path.name)
+def _number_in(path: Path, scoring: Scoring | None) -> float:
+    text = read_feedback(path)
+    if isinstance(scoring, SignedScoring) and text.startswith("-"):
+        return -parse_score(text[1:], path.name)
+    return parse_score(text, path.name)
 
 
 CONVENTION = Icpc()

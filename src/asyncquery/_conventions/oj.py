@@ -1,10 +1,19 @@
 """The convention of online-judge-tools: the case file is optional, and exit status 0 accepts."""
 
-from .base import Convention
+from __future__ import annotations
+
+from pathlib import Path
+
+from .base import Convention, Ruling, Scoring
+from .misuse import check_usage
 
 
 class Oj(Convention):
     needs_case = False
+
+    def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
+        check_usage(status, stderr)
+        return super().read(status, stderr, folder, scoring)
 
 
 CONVENTION = Oj()

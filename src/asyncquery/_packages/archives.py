@@ -22,6 +22,7 @@ _MAX_HOPS = 10
 
 
 def unpacked(path: Path) -> Path:
+    """Return the folder in the cache that has this zip's files. Raises UsageError."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = _checked_members(archive, path)
@@ -35,7 +36,7 @@ def unpacked(path: Path) -> Path:
 
 
 def _checked_members(archive: zipfile.ZipFile, path: Path) -> dict[str, zipfile.ZipInfo]:
-    """Each file to make, with the member that holds its content. Links become copies."""
+    """Map each file that is to be made to the member with its content. Links become copies."""
     if len(archive.infolist()) > MAX_FILES:
         raise UsageError(f"{path} has more than the limit of {MAX_FILES:,} files")
     files, links = {}, {}

@@ -10,18 +10,24 @@ from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.textfiles import read_text
 from .._engine.program_judge import ProgramJudge
+from .._programs.build import files_in
+from .._tasks.checks import Checks
+from .._tasks.expectations import Submission
 from .._tasks.interactor import package_task
 from .._tasks.task import Task, TimeRule
-from .programs import as_program, prepared, visible
+from .input_validators import read_input_validators
+from .programs import as_program, language_code, visible, with_constants
 from .settings import Settings, read_settings
 from .submissions import read_submissions
 from .testdata import TestData
 
 _VERSIONS = ("legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09")
+_UNENFORCED_LIMITS = ("code", "compilation_time", "compilation_memory")
 _KINDS = ("pass-fail", "scoring", "interactive", "multi-pass", "submit-answer")
 
 
 def read_icpc(root: Path, name: str) -> Task:
+    """Read the package in this folder. Raises UsageError for one that we cannot judge."""
     problem = read_settings(root / "problem.yaml", root)
     version = problem.choice("problem_format_version", _VERSIONS, "legacy")
     is_legacy = version.startswith("legacy")
@@ -30,7 +36,7 @@ def read_icpc(root: Path, name: str) -> Task:
     kinds = {*problem.words("type"), *problem.words("validation")}
     _refuse_what_is_unsupported(root, problem, kinds)
     constants = _constants(problem.section("constants"))
-    data = TestData(root, problem, is_legacy, "scoring" in kinds, "score" in kinds, constants)
+    data = TestData(root, problem, version, "scoring" in kinds, "score" in kinds, constants)
     groups = data.read()
     if not data.tests:
         generated = (root / "generators" / "generators.yaml").exists()
@@ -38,7 +44,7 @@ def read_icpc(root: Path, name: str) -> Task:
         raise UsageError(f"{name} has no tests: there is no .in file under data/{hint}")
     limits = problem.section("limits")
     passes = int(limits.positive("validation_passes") or 2) if "multi-pass" in kinds else 1
-    validator = as_program(prepared(_validator(root), constants), scripted=True)
+    validator = as_program(with_constants(_validator(root), constants), scripted=True)
     allowed = Limits(
         time=limits.positive("time_limit") or _domjudge_time_limit(root),
         memory=limits.positive("memory") or 2048,
@@ -46,15 +52,60 @@ def read_icpc(root: Path, name: str) -> Task:
         judge_time=limits.positive("validation_time") or 60,
         judge_memory=limits.positive("validation_memory"),
     )
+    judge = ProgramJudge(validator, "icpc", passes=passes, hidden=(root,))
+    submissions = read_submissions(root, version, constants, data.tests)
+    includes = [root / "include"] if (root / "include").is_dir() else []
     return replace(
-        package_task(name, ProgramJudge(validator, "icpc", passes=passes), allowed),
+        package_task(name, judge, allowed),
         tests=data.tests,
         groups=groups,
-        submissions=read_submissions(root, version, constants, data.tests),
+        submissions=submissions,
         is_scored="scoring" in kinds,
         best_score=data.best_score,
         time_rule=_time_rule(limits, is_legacy),
+        included=tuple(with_constants(each, constants) for each in includes),
+        checks=_checks(data, submissions),
     )
+
+
+def _checks(data: TestData, submissions: list[Submission]) -> Checks:
+    problem, limits = data.problem, data.problem.section("limits")
+    validators, findings = read_input_validators(
+        data.root, data.constants, data.tests, data.validator_settings
+    )
+    findings += [f"{name} is ignored, as the format allows no such name" for name in data.ignored]
+    for submission in submissions:
+        findings += _rules_broken_by(data.root / "submissions", submission.name, problem)
+    if data.is_legacy:
+        margin = limits.positive("time_safety_margin") or 2
+    else:
+        margin = limits.section("time_multipliers").positive("time_limit_to_tle") or 1.5
+    keys = [f"limits.{key}" for key in _UNENFORCED_LIMITS if key in limits]
+    keys += ["languages"] * (_languages(problem) is not None)
+    keys += ["allow_file_writing"] * (problem.text("allow_file_writing") == "False")
+    unenforced = [f"problem.yaml sets {', '.join(keys)}, to which solvers are not held here"]
+    return Checks(validators, margin, data.score_ranges, findings, unenforced if keys else ())
+
+
+def _languages(problem: Settings) -> list[str] | None:
+    """Return the codes of the languages that a solver may use, or None if it may use any."""
+    codes = problem.words("languages")
+    return None if codes in ([], ["all"]) else codes
+
+
+def _rules_broken_by(folder: Path, name: str, problem: Settings) -> list[str]:
+    """Say why the contest's own judge would not take this submission."""
+    broken = []
+    if most := problem.section("limits").positive("code"):
+        size = sum(each.stat().st_size for each in files_in(folder / name)) / 1024
+        if size > most:
+            broken.append(f"{name} has {size:.1f} KiB of code, and limits.code is {most:g}")
+    allowed = _languages(problem)
+    code = allowed and language_code(folder / name)
+    # Some codes name a language together with a library.
+    if allowed and code and {code, f"{code}gmp", f"{code}numpy"}.isdisjoint(allowed):
+        broken.append(f"{name} is in {code}, which is not among the problem's languages")
+    return broken
 
 
 def _refuse_what_is_unsupported(root: Path, problem: Settings, kinds: set[str]) -> None:

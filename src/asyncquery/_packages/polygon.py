@@ -12,9 +12,11 @@ from defusedxml.ElementTree import fromstring
 from .._conventions.base import Scoring
 from .._core.errors import UsageError
 from .._core.limits import MIB, Limits
-from .._core.textfiles import read_text
-from .._engine.program_judge import Generator, ProgramJudge, Test
+from .._core.textfiles import read_bytes, read_text
+from .._engine.program_judge import ProgramJudge
+from .._engine.tests import Generator, Test
 from .._programs.program import Program
+from .._tasks.checks import Checks, InputValidator
 from .._tasks.expectations import Submission
 from .._tasks.interactor import package_task
 from .._tasks.scoring import Group
@@ -46,6 +48,7 @@ def parse_problem_xml(text: str) -> Element:
 
 
 def read_polygon(root: Path, name: str) -> Task:
+    """Read the package in this folder. Raises UsageError for one that we cannot judge."""
     top = parse_problem_xml(read_text(root / "problem.xml"))
     testset = top.find("judging/testset[@name='tests']")
     if testset is None:
@@ -53,10 +56,6 @@ def read_polygon(root: Path, name: str) -> Task:
     if top.find("assets/interactor") is None:
         raise UsageError("problem.xml: there is no assets/interactor, so it is not interactive")
     judging = Settings(top.findall("judging")[0].attrib, "problem.xml", "judging/@")
-    if (judging.positive("run-count") or 1) > 1:
-        judging.refuse(
-            "run-count", "is above 1, and Polygon's run-twice problems are not supported"
-        )
     values = Settings({each.tag: each.text for each in testset}, "problem.xml", "judging/testset/")
     milliseconds, memory = values.positive("time-limit"), values.number("memory-limit")
     if milliseconds is None:
@@ -74,14 +73,69 @@ def read_polygon(root: Path, name: str) -> Task:
     interactor = _program(root, top.findall("assets/interactor")[0])
     checking = None if checker is None else _program(root, checker)
     limits = Limits(milliseconds / 1000, memory and memory / MIB, output=1024, judge_time=60)
-    judge = ProgramJudge(interactor, "testlib", checker=checking)
+    second_run = _second_run(top, judging)
+    judge = ProgramJudge(
+        interactor, "testlib", checker=checking, second_run=second_run, hidden=(root,)
+    )
+    is_percent = judging.text("treat-points-from-checker-as-percent") == "true"
+    groups = _groups(testset, elements, tests, is_percent)
+    if checking is not None and _asks_for_its_group(checking):
+        tests = [replace(x, checker_arguments=_place_of(each)) for x, each in zip(tests, elements)]
     return replace(
         package_task(top.get("short-name") or name, judge, limits),
         tests=tests,
-        groups=_groups(testset, elements, tests),
+        groups=groups,
         submissions=_submissions(root, top),
-        is_scored=any(each.get("points") for each in elements),
+        is_scored=any(each.get("points") for each in [*elements, *testset.findall("groups/group")]),
+        grader=_grader(root, top),
+        checks=_checks(root, top, elements),
     )
+
+
+def _second_run(top: Element, judging: Settings) -> str | None:
+    """Say what kind of second run the solver has, if the problem is a run-twice one."""
+    if judging.choice("run-count", ("1", "2"), "1") == "1":
+        return None
+    runs = [(each.text or "").strip() for each in top.findall("assets/interactor/runs/run")]
+    if runs and "1" not in runs:
+        raise UsageError("problem.xml: an interactor that skips the first run is not supported")
+    return "interactive" if "2" in runs else "batch"
+
+
+def _asks_for_its_group(checker: Program) -> bool:
+    """Tell whether to pass `--group`, which an older testlib would take for a file's name."""
+    assert isinstance(checker.source, Path)
+    asking = rb"checker\s*\.\s*(group|testset)|--group|--testset"
+    return re.search(asking, read_bytes(checker.source)) is not None
+
+
+def _place_of(test: Element) -> tuple[str, ...]:
+    """Return the arguments that tell a checker or a validator where a test belongs."""
+    group = test.get("group")
+    return ("--testset", "tests", *(("--group", group) if group else ()))
+
+
+def _grader(root: Path, top: Element) -> tuple[Path, ...]:
+    """List the resources that Polygon builds into every solution."""
+    return tuple(
+        _inside(root, each.get("path", ""), "resources/file")
+        for each in top.findall("files/resources/file")
+        if each.find("assets/asset[@name='solution']") is not None
+    )
+
+
+def _checks(root: Path, top: Element, tests: list[Element]) -> Checks:
+    validators, findings = [], []
+    arguments = {number: _place_of(each) for number, each in enumerate(tests)}
+    for element in top.findall("assets/validators/validator"):
+        try:
+            program = _program(root, element)
+            validators.append(
+                InputValidator(str(program), program, arguments, 0, drops_returns=True)
+            )
+        except UsageError as error:  # nothing is judged by it, so the package is still of use
+            findings.append(f"an input validator is skipped: {error}")
+    return Checks(validators, findings=findings)
 
 
 def _inside(root: Path, name: str, key: str) -> Path:
@@ -110,12 +164,10 @@ def _test(root: Path, top: Element, values: Settings, number: int, element: Elem
 
     case = path("input-path-pattern")
     answer = path("answer-path-pattern") if "answer-path-pattern" in values else None
-    points = Settings(element.attrib, "problem.xml", "test/@").number("points")
     test = Test(
         case.relative_to(root).as_posix(),
         case,
         answer if answer and answer.is_file() else None,
-        scoring=Scoring(points or 0),
     )
     if case.is_file():
         return test
@@ -130,19 +182,40 @@ def _test(root: Path, top: Element, values: Settings, number: int, element: Elem
     raise UsageError(f"{test.name} is missing, and cannot be generated: download the full package")
 
 
-def _groups(testset: Element, elements: list[Element], tests: list[Test]) -> Group:
-    groups: dict[str, Group] = {}
+def _groups(
+    testset: Element, elements: list[Element], tests: list[Test], is_percent: bool
+) -> Group:
+    """Build the scoring tree, and change each test's full score to suit it."""
+    members: dict[str, list[int]] = {}
     for number, element in enumerate(elements):
-        name = element.get("group", "")
-        groups.setdefault(name, Group(name)).members.append(number)
-    for element in testset.findall("groups/group"):
-        if (group := groups.get(element.get("name", ""))) is not None:
-            group.requires = [each.get("group", "") for each in element.iter("dependency")]
-            if element.get("points-policy") == "complete-group":
-                scorings = [tests[number].scoring for number in group.tests()]
-                group.most = sum(each.full or 0 for each in scorings if each)
-                group.aggregation = "pass-fail"
-    return Group("tests", list(groups.values()))
+        members.setdefault(element.get("group", ""), []).append(number)
+    declared = {each.get("name"): each for each in testset.findall("groups/group[@name!='']")}
+    top = Group("tests")
+    for name, numbers in members.items():
+        element = declared.get(name, Element("group"))
+        points = {n: _points(elements[n]) for n in numbers}
+        total = sum(points.values()) or _points(element)
+        is_complete = element.get("points-policy") == "complete-group"
+        group, full = Group(name, [*numbers]) if name else top, points
+        if is_percent:
+            full = dict.fromkeys(numbers, 100)
+            if is_complete:
+                group.aggregation, group.scale = "min", total / 100
+            else:
+                group.weights = {number: each / 100 for number, each in points.items()}
+        elif is_complete and any(points.values()):
+            group.aggregation = "complete"
+        elif is_complete:  # the points are the group's own
+            group.aggregation, full = "min", dict.fromkeys(numbers, total)
+        group.requires = [each.get("group", "") for each in element.iter("dependency")]
+        top.members += [group] if name else numbers
+        for number in numbers:
+            tests[number] = replace(tests[number], scoring=Scoring(full[number]))
+    return top
+
+
+def _points(element: Element) -> float:
+    return Settings(element.attrib, "problem.xml", f"{element.tag}/@").number("points") or 0
 
 
 def _submissions(root: Path, top: Element) -> list[Submission]:

@@ -36,33 +36,27 @@ def is_ignored(path: Path) -> bool:
 
 
 def visible(folder: Path) -> list[Path]:
+    """List by name what a folder holds, except what the formats ignore."""
     entries = folder.iterdir() if folder.is_dir() else ()
     return sorted((each for each in entries if not is_ignored(each)), key=lambda each: each.name)
 
 
 def as_program(path: Path, flags: Sequence[str] = (), scripted: bool = False) -> Program:
+    """Make a program of a file or folder. `flags` are for C++; `scripted` allows a build script."""
     is_cpp = any(_LANGUAGE_NAMES.get(each.suffix) == "cpp" for each in files_in(path))
     others = _OTHER_STANDARDS if is_cpp else ()
     program = Program(path, flags=flags if is_cpp else ())
     return with_recipe(program, scripted=scripted, brings_data=True, other_flags=others)
 
 
-def prepared(path: Path, constants: Mapping[str, str], include: Path | None = None) -> Path:
-    """The program with included files copied over it and constants filled in."""
-    top = path if path.is_dir() else path.parent
-    sources = {each.relative_to(top): each for each in files_in(path)}
-    included = {}
-    if include is not None and include.is_dir():
-        names = [_LANGUAGE_NAMES.get(each.suffix, "") for each in sources]
-        for folder in (include / name for name in [*filter(None, names), "default"]):
-            if folder.is_dir():
-                included = {each.relative_to(folder): each for each in files_in(folder)}
-                break
-    if not (constants or included):
+def with_constants(path: Path, constants: Mapping[str, str]) -> Path:
+    """Return a file or folder itself, or a copy in the cache if it has constants to fill in."""
+    if not constants:
         return path
-    original = {name: read_bytes(each) for name, each in {**sources, **included}.items()}
+    top = path if path.is_dir() else path.parent
+    original = {each.relative_to(top): read_bytes(each) for each in files_in(path)}
     contents = {name: filled_in(text, constants) for name, text in original.items()}
-    if contents == original and not included:
+    if contents == original:
         return path
 
     def fill(folder: Path) -> None:
@@ -74,6 +68,8 @@ def prepared(path: Path, constants: Mapping[str, str], include: Path | None = No
 
 
 def filled_in(text: bytes, constants: Mapping[str, str]) -> bytes:
+    """Replace each `{{name}}` that is a constant by its value."""
+
     def fill(found: re.Match[bytes]) -> bytes:
         name = found[1].decode()
         return constants[name].encode() if name in constants else found[0]
@@ -81,12 +77,22 @@ def filled_in(text: bytes, constants: Mapping[str, str]) -> bytes:
     return re.sub(rb"\{\{([A-Za-z_][\w.]*)\}\}", fill, text)
 
 
-def on_pypy_if_it_can(program: Program) -> Program:
-    """Contests run Python submissions on PyPy, and their time limits count on it."""
+def language_code(path: Path) -> str | None:
+    """Return the ICPC code of the language of a file or folder, if we know it by its suffixes."""
+    codes = {_LANGUAGE_NAMES.get(each.suffix, "") for each in files_in(path)}
+    return max(codes, key=len, default="") or None  # C++ may have a part in C
+
+
+def on_pypy_if_it_can(program: Program, included: Sequence[Path] = ()) -> Program:
+    """Move a Python program to PyPy, if that can run it and the files that will join it.
+
+    Contests run Python submissions on PyPy, and their time limits count on it.
+    """
     assert isinstance(program.source, Path)
     files = [each for each in files_in(program.source) if each.suffix in _LANGUAGE_NAMES]
     if not files or any(_LANGUAGE_NAMES[each.suffix] != "python3" for each in files):
         return program
+    files += [each for each in included if _LANGUAGE_NAMES.get(each.suffix) == "python3"]
     version = _pypy_version(shutil.which("pypy3"))
     at_hand = {*sys.stdlib_module_names, *(each.stem for each in files)}
     for source in (read_bytes(each).decode("utf-8-sig", "replace") for each in files):

@@ -15,7 +15,17 @@ from .._core.textfiles import read_text
 _MAX_CHARACTERS = 1 << 20
 
 
+class _VerbatimLoader(yaml.SafeLoader):
+    """Keeps `no`, `010` and `1.50` as the words that they are, since they may be arguments."""
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _VerbatimLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _VerbatimLoader.construct_scalar)
+
+
 class Settings:
+    """The keys of one mapping. A value of the wrong kind raises UsageError when it is read."""
+
     def __init__(self, data: Mapping[Any, Any], source: object, prefix: str = "") -> None:
         self.data = {str(key): value for key, value in data.items() if value is not None}
         self.source = source
@@ -51,6 +61,7 @@ class Settings:
         return value
 
     def words(self, key: str) -> list[str]:
+        """Read a list, or text that is split at its spaces."""
         value = self.data.get(key, [])
         if not isinstance(value, list):
             return self.text(key).split()
@@ -73,7 +84,7 @@ class Settings:
         return number
 
     def span(self, key: str) -> tuple[float, float] | None:
-        """A number, or the two ends of a range."""
+        """Read the two ends of a range, for which a single number may stand."""
         if key not in self.data:
             return None
         ends = [_as_number(word) for word in self.words(key)]
@@ -91,16 +102,18 @@ def _as_number(value: Any) -> float:
 
 
 def read_settings(path: Path, root: Path) -> Settings:
-    """Empty, if there is no such file."""
+    """Read a YAML file of the package. A missing one has no keys."""
     source = path.relative_to(root).as_posix()
     return parse_settings(read_text(path) if path.is_file() else "", source)
 
 
-def parse_settings(text: str, source: object) -> Settings:
+def parse_settings(text: str, source: object, verbatim: bool = False) -> Settings:
+    """Parse YAML. With `verbatim`, numbers and truth values stay as they are written."""
     if len(text) > _MAX_CHARACTERS:
         raise UsageError(f"{source} is larger than the limit of 1 MiB")
     try:
-        data = yaml.safe_load(text.expandtabs(2))
+        loader = _VerbatimLoader if verbatim else yaml.SafeLoader
+        data = yaml.load(text.expandtabs(2), loader) if text else None
     except yaml.MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{source}{place}: not valid YAML: {error.problem}") from None

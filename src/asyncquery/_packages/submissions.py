@@ -9,15 +9,16 @@ from pathlib import Path
 
 from .._core.errors import UsageError
 from .._core.textfiles import read_bytes
-from .._engine.program_judge import Test
+from .._engine.tests import Test
 from .._programs.build import files_in
 from .._programs.program import with_recipe
 from .._tasks.expectations import JUDGED, Expectation, Submission
-from .programs import as_program, on_pypy_if_it_can, prepared, visible
+from .programs import as_program, on_pypy_if_it_can, visible, with_constants
 from .settings import Settings, read_settings
 
 
 def expecting(required: str, also: str = "AC") -> Expectation:
+    """Expect one of the `required` verdicts on some test, and those or `also` on the rest."""
     wanted = frozenset(required.split())
     return Expectation(wanted | frozenset(also.split()), wanted, is_met_overall=True)
 
@@ -37,6 +38,7 @@ _LEGACY_FOLDERS = {
     **_FOLDERS,
     "time_limit_exceeded": expecting("TLE", "AC WA"),
     "run_time_error": expecting("RTE", "AC WA TLE"),
+    "partially_accepted": Expectation(is_partial=True, must_be_accepted=True),
 }
 _DOMJUDGE_NAMES = {
     **dict.fromkeys(("CORRECT", "ACCEPTED"), "AC"),
@@ -47,6 +49,7 @@ _DOMJUDGE_NAMES = {
     "COMPILER_ERROR": "CE",
     "CHECK_MANUALLY": "AC WA TLE RTE",
 }
+_DOMJUDGE_TAG = re.compile(rb"(@EXPECTED_(?:RESULTS|SCORE)@):([\w \t,.-]*)", re.IGNORECASE)
 _LANGUAGES = {
     "python3": None,
     "python3numpy": "python",
@@ -63,6 +66,8 @@ def read_submissions(
 ) -> list[Submission]:
     rules = read_settings(root / "submissions" / "submissions.yaml", root)
     names = {prefix for test in tests for prefix in _prefixes(test.name)}
+    includes = (root / "include" / name for name in ("python3", "default"))
+    python_includes = next((files_in(each) for each in includes if each.is_dir()), [])
     submissions = []
     for folder in visible(root / "submissions"):
         for path in visible(folder):
@@ -70,12 +75,12 @@ def read_submissions(
                 continue
             name = f"{folder.name}/{path.name}"
             matching = {key: rules.section(key) for key in rules.data if _matches(key, name)}
-            base = _from_comment(path, name) or _from_folder(folder.name, version)
+            base = _from_comment(path, name, _from_folder(folder.name, version))
             expectations = [_amended(base, matching.get(folder.name, Settings({}, "")))]
             for key, rule in matching.items():
                 expectations += [] if key == folder.name else [_amended(Expectation(), rule)]
                 expectations += _for_tests(rule, names)
-            program = as_program(prepared(path, constants, root / "include"))
+            program = as_program(with_constants(path, constants))
             chosen: dict[str, str] = {}
             for key in ("language", "entrypoint"):
                 chosen.update((key, rule.text(key)) for rule in matching.values() if key in rule)
@@ -83,7 +88,7 @@ def read_submissions(
             program = with_recipe(
                 replace(program, language=language), entry=chosen.get("entrypoint")
             )
-            program = program if language else on_pypy_if_it_can(program)
+            program = program if language else on_pypy_if_it_can(program, python_includes)
             is_timed = folder.name == "accepted" or not version.startswith("legacy")
             timed_tests = _timed_tests(expectations, tests) if is_timed else []
             submissions.append(Submission(name, program, expectations, timed_tests))
@@ -91,14 +96,9 @@ def read_submissions(
 
 
 def _timed_tests(expectations: list[Expectation], tests: Sequence[Test]) -> list[int]:
-    """Those on which it may not time out, and for which no rule opts out."""
-    timed = []
-    for number, test in enumerate(tests):
-        rules = [each for each in expectations if each.covers(test.name)]
-        must_finish = any("TLE" not in each.permitted for each in rules)
-        if must_finish and all(each.may_set_time_limit for each in rules):
-            timed.append(number)
-    return timed
+    """List the tests on which a rule forbids a timeout, and has not opted out of the timing."""
+    rules = [x for x in expectations if "TLE" not in x.permitted and x.may_set_time_limit]
+    return [n for n, test in enumerate(tests) if any(rule.covers(test.name) for rule in rules)]
 
 
 def _from_folder(name: str, version: str) -> Expectation:
@@ -108,34 +108,42 @@ def _from_folder(name: str, version: str) -> Expectation:
     return replace(expected, is_met_overall=version != "2025-09" and name != "accepted")
 
 
-def _from_comment(path: Path, name: str) -> Expectation | None:
+def _from_comment(path: Path, name: str, default: Expectation) -> Expectation:
+    """Read what a submission's source expects in DOMjudge's way: some verdicts, or a score."""
     for file in files_in(path):
-        if found := re.search(rb"@EXPECTED_RESULTS@:([\w \t,-]*)", read_bytes(file), re.IGNORECASE):
-            words = found[1].decode().upper().replace("-", "_").replace(",", " ").split()
+        if found := _DOMJUDGE_TAG.search(read_bytes(file)):
+            tag, text = found[1].decode(), found[2].decode().strip()
+            if score := re.match(r"\d{1,15}(\.\d+)?", text):
+                return replace(default, score=(float(score[0]), float(score[0])))
+            words = re.findall(r"\w+", text.partition(".")[0].upper().replace("-", "_"))
             for word in words:
                 if word.strip("_") and word not in _DOMJUDGE_NAMES:
-                    raise UsageError(f"submissions/{name}: @EXPECTED_RESULTS@ cannot be {word}")
+                    raise UsageError(f"submissions/{name}: {tag} cannot be {word}")
             return expecting(" ".join(_DOMJUDGE_NAMES.get(word, "") for word in words))
-    return None
+    return default
 
 
 def _amended(base: Expectation, rule: Settings) -> Expectation:
-    changed = replace(base, score=rule.span("score"), message=rule.text("message") or None)
+    """Override an expectation with the keys of one rule of submissions.yaml."""
+    changed = replace(
+        base, score=rule.span("score") or base.score, message=rule.text("message") or None
+    )
     for key in ("permitted", "required"):
         if key in rule:
             verdicts = frozenset(rule.words(key))
             if not verdicts <= JUDGED:
                 rule.refuse(key, f"may list only AC, WA, TLE and RTE, not {min(verdicts - JUDGED)}")
             changed = replace(changed, is_met_overall=False, **{key: verdicts})  # type: ignore[arg-type]
-    use = rule.text("use_for_time_limit")
+    use = rule.text("use_for_time_limit").lower()
     if use == "lower":
         return replace(changed, permitted=changed.permitted - {"TLE"})
     if use == "upper":
         changed = replace(changed, required=frozenset({"TLE"}))
-    return replace(changed, may_set_time_limit=use not in ("False", "upper"))
+    return replace(changed, may_set_time_limit=use != "false")
 
 
 def _for_tests(rule: Settings, names: set[str]) -> Iterator[Expectation]:
+    """Yield the expectations that a rule has for some of the tests alone."""
     for key, value in rule.data.items():
         if isinstance(value, dict) and any(own in value for own in _OWN_KEYS):
             pattern = _pattern(key)

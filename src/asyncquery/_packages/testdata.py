@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._conventions.base import Scoring
+from .._conventions.icpc import SignedScoring
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
-from .._engine.program_judge import Test
 from .._engine.stage import Start
+from .._engine.tests import Test
+from .._tasks.graders import Grader
 from .._tasks.scoring import Group
-from .programs import filled_in, visible
+from .input_validators import ARGUMENT_KEYS
+from .programs import as_program, filled_in, visible
 from .settings import Settings, parse_settings
 
 _GROUP_FILES = ("test_group.yaml", "testdata.yaml")  # a draft package may use either
@@ -21,22 +25,34 @@ _VALIDATOR_KEYS = ("output_validator_args", "output_validator_flags")
 _LEGACY_KEYS = ("on_reject", "grading", "grader_flags", "accept_score", "reject_score")
 _VERDICT_RULES = ("worst_error", "first_error", "always_accept")
 _AGGREGATIONS = ("sum", "avg", "min", "max")
+_OTHER_FLAGS = ("ignore_sample", "accept_if_any_accepted")
+_VALID_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _MAX_DEPTH = 20
 _UNSCORED = Scoring(counts=False)
 
 
 @dataclass
 class TestData:
+    """Reads the folder. A `chain` is the settings of a folder and its parents, nearest first."""
+
     root: Path
     problem: Settings
-    is_legacy: bool
+    version: str
     is_scored: bool
     judge_scores: bool  # legacy only: the validator gives each test's score
     constants: Mapping[str, str]
     tests: list[Test] = field(default_factory=list)
+    validator_settings: list[Settings] = field(default_factory=list)  # of each test's input
     best_score: float | None = None
+    score_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)  # tests and folders with invalid names
+
+    @property
+    def is_legacy(self) -> bool:
+        return self.version.startswith("legacy")
 
     def read(self) -> Group:
+        """Fill in the tests and the other fields, and return the group that holds them all."""
         folder = self.root / "data"
         chain = [self._group_settings(folder)]
         top = self._group("", chain)
@@ -45,7 +61,8 @@ class TestData:
                 self._read_folder(folder / name, top, chain)
         if self.is_legacy:
             low, high = chain[0].span("range") or (-math.inf, math.inf)
-            objective = self.problem.section("grading").text("objective", "max")
+            grading = self.problem.section("scoring" if "scoring" in self.problem else "grading")
+            objective = grading.text("objective", "max")
             self.best_score = low if objective == "min" else high
         elif self.is_scored:
             self._share_out_scores(top)
@@ -61,7 +78,10 @@ class TestData:
         if self.is_legacy or "/" not in name or any((folder / x).exists() for x in _GROUP_FILES):
             group = self._group(name, chain)
         for entry in sorted(visible(folder), key=lambda each: each.name.removesuffix(".in")):
-            if entry.is_dir() and entry.suffix != ".files":
+            is_folder = entry.suffix != ".files" and entry.is_dir()
+            if self.version == "2025-09" and not _VALID_NAME.fullmatch(entry.name):
+                self.ignored += [f"data/{name}/{entry.name}"] * (is_folder or entry.suffix == ".in")
+            elif is_folder:
                 self._read_folder(entry, group, chain)
             elif entry.suffix == ".in":
                 group.members.append(len(self.tests))
@@ -76,7 +96,7 @@ class TestData:
     def _settings(self, path: Path) -> Settings:
         text = read_text(path) if path.is_file() else ""
         text = filled_in(text.encode(), self.constants).decode()
-        return parse_settings(text, path.relative_to(self.root).as_posix())
+        return parse_settings(text, path.relative_to(self.root).as_posix(), verbatim=True)
 
     def _test(self, path: Path, name: str, chain: list[Settings]) -> Test:
         if not path.is_file():
@@ -85,19 +105,26 @@ class TestData:
             chain = [self._settings(path.with_suffix(".yaml")), *chain]
         own = _nearest(chain, *_VALIDATOR_KEYS)
         arguments = self.problem.words("validator_flags")
-        arguments += [word for key in _VALIDATOR_KEYS for word in own.words(key)]
+        for key in _VALIDATOR_KEYS:
+            is_named = self.is_legacy and isinstance(own.data.get(key), dict)
+            arguments += own.section(key).words("flags") if is_named else own.words(key)
+        self.validator_settings.append(_nearest(chain, *ARGUMENT_KEYS))
         scoring = _UNSCORED
         if self.is_legacy and self.is_scored:
             full = _nearest(chain, "accept_score").number("accept_score")
             scoring = Scoring(1 if full is None else full, is_open=False)
-            scoring = Scoring() if self.judge_scores else scoring
+            scoring = SignedScoring() if self.judge_scores else scoring
         answer, files = path.with_suffix(".ans"), path.with_suffix(".files")
         return Test(
             name,
             path,
             answer if answer.is_file() else None,
             tuple(arguments),
-            Start(tuple(_nearest(chain, "args").words("args")), files if files.is_dir() else None),
+            Start(
+                tuple(_nearest(chain, "args").words("args")),
+                files if files.is_dir() else None,
+                counts_stderr=not self.is_legacy,
+            ),
             scoring,
         )
 
@@ -107,7 +134,39 @@ class TestData:
             key = next(key for settings in chain for key in _LEGACY_KEYS if key in settings)
             if key != "on_reject":
                 _nearest(chain, key).refuse(key, "is supported only in the legacy format")
-        return _legacy_group(name, chain) if self.is_legacy else self._current_group(name, chain[0])
+        if not self.is_legacy:
+            return self._current_group(name, chain[0])
+        if self.is_scored and (span := _nearest(chain, "range").span("range")):
+            self.score_ranges[name] = span
+        return self._legacy_group(name, chain)
+
+    def _legacy_group(self, name: str, chain: list[Settings]) -> Group:
+        on_reject = _nearest(chain, "on_reject").choice("on_reject", ("break", "continue"), "break")
+        reject_score = _nearest(chain, "reject_score").number("reject_score") or 0
+        group = Group(name, breaks=on_reject == "break", reject_score=reject_score)
+        grading, owner = _nearest(chain, "grading"), _nearest(chain, "grader_flags")
+        flags = owner.words("grader_flags")
+        if grading.choice("grading", ("default", "custom"), "default") == "custom":
+            return replace(group, grader=self._grader(grading, flags))
+        flags = ["worst_error" if flag == "no_errors" else flag for flag in flags]  # its old name
+        for flag in flags:
+            known = (*_VERDICT_RULES, *_AGGREGATIONS, *_OTHER_FLAGS)
+            Settings({"grader_flags": flag}, owner.source).choice("grader_flags", known, "")
+        return replace(
+            group,
+            aggregation=["sum", *(flag for flag in flags if flag in _AGGREGATIONS)][-1],
+            verdict_rule=["worst_error", *(flag for flag in flags if flag in _VERDICT_RULES)][-1],
+            accepts_if_any="accept_if_any_accepted" in flags,
+            takes_last=not name and "ignore_sample" in flags,
+        )
+
+    def _grader(self, grading: Settings, flags: list[str]) -> Grader:
+        if not self.is_scored:
+            grading.refuse("grading", "is custom, which only a problem of type scoring allows")
+        programs = [x for x in visible(self.root / "graders") if x.suffix not in (".md", ".txt")]
+        if len(programs) != 1:
+            grading.refuse("grading", "is custom, so graders/ must hold exactly one program")
+        return Grader(as_program(programs[0], scripted=True), flags)
 
     def _current_group(self, name: str, settings: Settings) -> Group:
         if not self.is_scored or not name.startswith("secret"):
@@ -125,6 +184,7 @@ class TestData:
         return Group(name, [], aggregation, most, requires=settings.words("require_pass"))
 
     def _share_out_scores(self, top: Group) -> None:
+        """Give each secret test its maximum score, which follows from its group's."""
         groups = {group.name: group for group in top.groups()}
         for group in groups.values():
             for name in group.requires:
@@ -142,27 +202,6 @@ class TestData:
         self.best_score = groups["secret"].most if "secret" in groups else None
 
 
-def _legacy_group(name: str, chain: list[Settings]) -> Group:
-    grading = _nearest(chain, "grading")
-    if grading.choice("grading", ("default", "custom"), "default") == "custom":
-        grading.refuse("grading", "is custom, and graders/ are not supported")
-    owner = _nearest(chain, "grader_flags")
-    flags = owner.words("grader_flags")
-    for flag in flags:
-        known = (*_VERDICT_RULES, *_AGGREGATIONS, "ignore_sample", "accept_if_any_accepted")
-        Settings({"grader_flags": flag}, owner.source).choice("grader_flags", known, "")
-    on_reject = _nearest(chain, "on_reject").choice("on_reject", ("break", "continue"), "break")
-    return Group(
-        name,
-        aggregation=["sum", *(flag for flag in flags if flag in _AGGREGATIONS)][-1],
-        breaks=on_reject == "break",
-        verdict_rule=["worst_error", *(flag for flag in flags if flag in _VERDICT_RULES)][-1],
-        accepts_if_any="accept_if_any_accepted" in flags,
-        takes_last=not name and "ignore_sample" in flags,
-        reject_score=_nearest(chain, "reject_score").number("reject_score") or 0,
-    )
-
-
 def _nearest(chain: list[Settings], *keys: str) -> Settings:
-    """Settings are inherited key by key."""
+    """Find the settings that give one of these keys, since each key is inherited by itself."""
     return next((each for each in chain if any(key in each for key in keys)), chain[0])

@@ -16,6 +16,7 @@ class InputValidator:
     program: Program
     arguments: Mapping[int, Sequence[str]]  # by test
     accepting_status: int
+    drops_returns: bool = False  # the tests may have been packed for Windows, and it is strict
 
 
 @dataclass(frozen=True)

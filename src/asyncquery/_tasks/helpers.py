@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._core.limits import MIB, Allowance
+from .._core.limits import Allowance
 from .._programs.build import build
 from .._programs.host import Host
 from .._programs.launching import start
@@ -38,7 +38,6 @@ async def run_helper(
             Watch(host) as watch,
             start(built, workspace, watch, output.extend, _LIMITS, arguments, is_tool=True) as tool,
         ):
-            tool.stderr_kept = MIB
             tool.give(stdin)
             tool.end_input()
             await tool.finish()

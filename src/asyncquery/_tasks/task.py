@@ -15,6 +15,7 @@ from .._engine.python_judge import PythonJudge
 from .._engine.stage import Judge
 from .._programs.program import Program, argv_of, with_recipe
 from .cases import Cases, PythonCases
+from .checks import Checks
 from .expectations import Submission
 from .scoring import Group, Reports, Scoreboard
 
@@ -51,6 +52,7 @@ class Task:
     statement: str = ""
     grader: tuple[Path, ...] = ()  # what a solver program is built with
     included: tuple[Path, ...] = ()  # ICPC `include` folders, for the same
+    checks: Checks = field(default_factory=Checks)
 
     def adapt(self, program: Program) -> Program:
         """Return a solver program as this task builds it."""
