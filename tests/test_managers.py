@@ -57,7 +57,11 @@ async def test_binary_passes_untouched_is_shown_legibly_and_is_no_query(processe
 async def test_a_stub_talks_through_fifos_in_either_direction(backwards, sandbox):
     need("gcc", *["bwrap"] * sandbox)
     stub = write("stub.c", f"#define BACKWARDS {backwards}\n", STUB)
-    for body, verdict, score in (("a + b", "AC", 1), ("a", "AC", 0.5), ("1 / (b - b)", "RTE", None)):
+    for body, verdict, score in (
+        ("a + b", "AC", 1),
+        ("a", "AC", 0.5),
+        ("1 / (b - b)", "RTE", None),
+    ):
         source = write("s.c", f"int add(int a, volatile int b) {{ return {body}; }}")
         source = write("s.c", source.read_text().replace("1 / (b - b)", "*(volatile int *)0"))
         solver = Program(source, grader=[stub], sandbox=sandbox)
@@ -88,7 +92,9 @@ async def test_a_solver_that_says_nothing_is_the_managers_to_reject():
 
 async def test_a_stall_is_seen_across_processes():
     text = MANAGER.replace("down.close()", "down.flush()")
-    report = await run(manager(2, text=text), write("s.py", STD_IO), "case", limits=Limits(wall=100))
+    report = await run(
+        manager(2, text=text), write("s.py", STD_IO), "case", limits=Limits(wall=100)
+    )
     assert report.verdict == "ILE"
 
 

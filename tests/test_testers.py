@@ -69,7 +69,10 @@ def test_a_tester_that_dies_of_bad_usage_is_not_the_solvers_fault():
 
 
 def test_a_tester_may_start_the_solver_twice_with_arguments():
-    write("t.sh", 'one=$(echo 4 | "$1" "first run"); [ "$(echo $one | "$1" second)" = "4 first run second" ]')
+    write(
+        "t.sh",
+        'one=$(echo 4 | "$1" "first run"); [ "$(echo $one | "$1" second)" = "4 first run second" ]',
+    )
     write("s.py", "import sys; print(input(), sys.argv[1])")
     assert record("run", "--tool", "t.sh", "s.py")["verdict"] == "AC"
 

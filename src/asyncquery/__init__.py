@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._api.campaigns import assert_accepted, compare, stress
     from ._api.client import solve
+    from ._api.episodes import Episode, Step, episode
     from ._api.serving import serve
     from ._api.single import run
     from ._api.verification import verify
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ._core.limits import Limits
     from ._core.problem import Problem, problem
     from ._core.report import Exchange, Report
+    from ._core.subtasks import Subtask
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
     from ._evaluation.summary import Failure, Summary
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BadReply",
     "Case",
+    "Episode",
     "Exchange",
     "Failure",
     "Fields",
@@ -40,6 +43,8 @@ __all__ = [
     "Report",
     "Request",
     "Solver",
+    "Step",
+    "Subtask",
     "Summary",
     "Timing",
     "UsageError",
@@ -50,6 +55,7 @@ __all__ = [
     "assert_accepted",
     "batch",
     "compare",
+    "episode",
     "lines",
     "load_problem",
     "problem",
@@ -71,6 +77,7 @@ __all__ = [
 _HOMES = {
     "_api.campaigns": ("assert_accepted", "compare", "stress"),
     "_api.client": ("solve",),
+    "_api.episodes": ("Episode", "Step", "episode"),
     "_api.serving": ("serve",),
     "_api.single": ("run",),
     "_api.verification": ("verify",),
@@ -81,6 +88,7 @@ _HOMES = {
     "_core.limits": ("Limits",),
     "_core.problem": ("Problem", "problem"),
     "_core.report": ("Exchange", "Report"),
+    "_core.subtasks": ("Subtask",),
     "_core.timing": ("Timing",),
     "_core.wire": ("Wire", "reject", "require"),
     "_tasks.interactor": ("Interactor",),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import anyio.to_thread
 
+from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.problem import Problem
 from .._engine.stage import Entrant
@@ -26,13 +27,20 @@ AnyProblem: TypeAlias = Problem | Interactor | str | os.PathLike[str]
 AnySolver: TypeAlias = "Solver | Program | str | os.PathLike[str]"
 
 
+def as_problem(problem: AnyProblem) -> Problem | Interactor:
+    if isinstance(problem, (str, os.PathLike)):
+        return load_problem(problem)
+    if not isinstance(problem, (Problem, Interactor)):
+        raise UsageError(f"{problem!r:.80} is not a problem: put @problem(...) on the judge")
+    return problem
+
+
 def as_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:
     """Load and convert a problem. `tests` is a folder or a pattern of case files to judge it on."""
-    if isinstance(problem, (str, os.PathLike)):
-        problem = load_problem(problem)
-    if not isinstance(problem, (Problem, Interactor)):
-        raise UsageError(f"{problem!r} is not a problem: put @problem(...) on the judge")
-    return task_of(problem) if tests is None else with_tests(task_of(problem), os.fspath(tests))
+    if not isinstance(tests, (str, os.PathLike, type(None))):
+        raise UsageError(f"tests is a folder, or a pattern such as 'data/*.in', not {tests!r:.80}")
+    task = task_of(as_problem(problem))
+    return task if tests is None else with_tests(task, os.fspath(tests))
 
 
 async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:
@@ -41,6 +49,14 @@ async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = 
     if is_in_memory or FRONT_END.get().owns_process:
         return as_task(problem, tests)
     return await anyio.to_thread.run_sync(as_task, problem, tests)
+
+
+async def resolve_case(task: Task, case: object) -> Case:
+    """Check a case, off the caller's loop if that means reading a file."""
+    is_file = isinstance(case, (str, os.PathLike)) or (isinstance(case, Case) and case.file)
+    if is_file and not FRONT_END.get().owns_process:
+        return await anyio.to_thread.run_sync(task.resolve, case)
+    return task.resolve(case)
 
 
 def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:

@@ -19,7 +19,7 @@ from .._evaluation.pools import core_count
 from .._evaluation.presets import judge_one
 from .._evaluation.verify import allowance
 from .._evaluation.work import Setup
-from .arguments import AnyProblem, AnySolver, as_entrant, load_task, python_problem
+from .arguments import AnyProblem, AnySolver, as_entrant, load_task, python_problem, resolve_case
 from .front_end import FRONT_END
 
 
@@ -39,8 +39,9 @@ async def run(
     observe: is called with each Exchange.
     """
     task, front_end = await load_task(problem, tests), FRONT_END.get()
+    task = task.graded() if case is None else task
     judges_all = case is None and task.has_fixed_cases
-    plan = OwnTests() if judges_all else Listed([task.resolve(case)])
+    plan = OwnTests() if judges_all else Listed([await resolve_case(task, case)])
     allowed = await allowance(
         task, limits, front_end.workers(core_count() if front_end.owns_process else 1)
     )

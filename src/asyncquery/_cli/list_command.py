@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from .._api.single import run
+from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.limits import settle
 from .._engine.loop import run_loop
@@ -43,4 +44,4 @@ def _budget(problem: Any) -> int | None:
     async def silent() -> None:
         pass
 
-    return run_loop(run(problem, silent)).budget
+    return run_loop(run(problem, silent, Case())).budget

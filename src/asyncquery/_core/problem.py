@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import random
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,8 @@ from .draws import Replayer
 from .errors import Fault, UsageError, Verdict, crash, suggest
 from .fields import Fields
 from .limits import Limits
+from .several_tests import MAX_TESTS, SeveralTests
+from .subtasks import Subtask
 from .wire import Wire
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class Rules:
     farewell: int | str | None
     read_case: Callable[[Fields], Any] | None
     write_case: Callable[[Any], Iterable[Any]] | None
+    subtasks: Sequence[Subtask] = ()
+    max_tests: int | None = None  # in one run, if a case is a list of tests
     # How another process finds it again: a registered name, or a file and a name in it.
     origin: str | tuple[Path, str] | None = None
 
@@ -130,6 +134,22 @@ def complete(case: Case, problem: Generating) -> Case:
     return Case(size, seed, family, _draws=case._draws)
 
 
+def _check_subtasks(subtasks: Sequence[Subtask], sizes: tuple[int, int], known: list[str]) -> None:
+    for subtask in subtasks:
+        if not isinstance(subtask, Subtask):
+            raise TypeError(
+                f"subtasks is a list of Subtask(points, sizes, families), not {subtask!r}"
+            )
+        low, high = subtask.sizes or sizes
+        if not sizes[0] <= low <= high <= sizes[1]:
+            raise ValueError(f"a subtask's sizes, {subtask.sizes}, must lie within {sizes}")
+        for family in set(subtask.families) - set(known):
+            raise ValueError(f"a subtask names no family {family!r}{suggest(family, known)}")
+    names = [subtask.name for subtask in subtasks if subtask.name]
+    if len(set(names)) < len(names):
+        raise ValueError("two subtasks have the same name")
+
+
 def problem(
     generate: Generate | Mapping[str, Generate],
     *,
@@ -143,6 +163,8 @@ def problem(
     read_case: Callable[[Fields], Any] | None = None,
     write_case: Callable[[Any], Iterable[Any]] | None = None,
     statement: str | None = None,
+    subtasks: Sequence[Subtask] = (),
+    tests: int | None = None,
 ) -> Callable[[Judge], Problem]:
     """Make a problem of `async def judge(wire, case)`. Returning accepts; a number is the score.
 
@@ -153,6 +175,12 @@ def problem(
     adversaries: families of adaptive cases, which are used only on request.
     every: `size -> cases`, for exhaustive tests.
     read_case, write_case: a plain-text form for case files, in place of JSON.
+    statement: the rules, for an episode's player; by default the file's docstring.
+    subtasks: the groups of cases that `run` and `compare` score a solver on.
+    tests: the most tests in one run. All of the above are then written for one test, the judge is
+        called for each, and `sizes` bounds their total.
+
+    Raises TypeError or ValueError for an argument that cannot be used.
     """
     families = dict(generate) if isinstance(generate, Mapping) else {"random": generate}
     if not families or not all(map(callable, families.values())):
@@ -162,10 +190,25 @@ def problem(
     if len(sizes) != 2 or not 0 <= sizes[0] <= sizes[1]:
         raise ValueError(f"sizes is (smallest, largest), not {sizes!r}")
 
+    adaptive = dict(adversaries or {})
+    _check_subtasks(subtasks, sizes, [*families, *adaptive])
+    if tests is not None:
+        if not (isinstance(tests, int) and 1 <= tests <= MAX_TESTS):
+            raise ValueError(
+                f"tests is the most tests in a run, up to {MAX_TESTS:,}, not {tests!r}"
+            )
+        several = SeveralTests(tests, sizes[0])
+        for generators in (families, adaptive):
+            generators.update({key: several.generator(each) for key, each in generators.items()})
+        every = every and several.lister(every)
+        read_case = read_case and several.reader(read_case)
+        write_case = write_case and several.writer(write_case)
+
     def decorate(judge: Judge) -> Problem:
         if not inspect.iscoroutinefunction(judge):
             raise TypeError("a judge is `async def judge(wire, case)`, with no yield")
-        rules = Rules(judge, families, adversaries or {}, every, on_reject, read_case, write_case)
+        rules = Rules(judge, families, adaptive, every, on_reject, read_case, write_case)
+        rules.subtasks, rules.max_tests = tuple(subtasks), tests
         title = name or Path(inspect.getfile(judge)).stem
         text = judge.__globals__.get("__doc__") if statement is None else statement
         return Problem(

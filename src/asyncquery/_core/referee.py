@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
+import sys
+from typing import Any, Callable
 
 from .case import Case
 from .errors import Abort, Fault, Verdict, crash, is_machines_fault
-from .interaction import Interaction
-from .problem import Problem, hidden_value
+from .interaction import Budget, Interaction
+from .problem import Judge, Problem, hidden_value
 from .wire import Rejection, Spawn, Wire
 
 
 async def referee(problem: Problem, case: Case, interaction: Interaction, spawn: Spawn) -> None:
     """Leave the score or the first fault in the interaction. A generator's failure is raised."""
     hidden, clock = hidden_value(problem, case), interaction.clock
+    rules = problem._rules
     interaction.begin()
     wires: list[Wire] = []
-    Wire(await spawn(), spawn, problem._rules.farewell, wires)
+    Wire(await spawn(), spawn, rules.farewell, wires)
     clock.is_judges_turn = True
     try:
         try:
-            score = _checked_score(await problem._rules.judge(wires[0], hidden))
+            if rules.max_tests is None:
+                score = _checked_score(await rules.judge(wires[0], hidden))
+            else:
+                score = await _judge_each(
+                    rules.judge, wires[0], hidden, min if rules.subtasks else sum
+                )
+            if rules.subtasks and not 0 <= (score or 0) <= 1:
+                raise ValueError(f"with subtasks, a score is a share from 0 to 1, not {score}")
         finally:
             for wire in wires:
                 wire._check_awaited()
@@ -44,6 +53,20 @@ async def referee(problem: Problem, case: Case, interaction: Interaction, spawn:
     interaction.close_exchange()
     for wire in wires if interaction.fault else ():
         await wire._peer.hang_up()
+
+
+async def _judge_each(
+    judge: Judge, wire: Wire, tests: list[Any], combine: Callable[[list[float]], float]
+) -> float | None:
+    """Announce the number of tests, and judge each with a budget of its own."""
+    wire.write(len(tests))
+    scores = []
+    for wire._interaction.test, test in enumerate(tests, 1):
+        wire._budget = Budget(sys.maxsize)
+        scores.append(_checked_score(await judge(wire, test)))
+    wire._interaction.test = 0
+    given = [score for score in scores if score is not None]
+    return combine(given) if given else None
 
 
 def _checked_score(score: Any) -> float | None:

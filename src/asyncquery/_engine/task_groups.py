@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from typing import Any
 
 import anyio
@@ -33,3 +35,17 @@ async def in_lanes(count: int, lane: Callable[[], Coroutine[Any, Any, None]]) ->
         for _ in range(count):
             group.start_soon(lane)
     return None
+
+
+def detached(work: Callable[[], Coroutine[Any, Any, None]]) -> object:
+    """Start a task that belongs to no scope. The caller must keep the result, and end the task.
+
+    A task group would tie it to the task that starts it, and would nest: ten thousand open groups
+    in one task make every wait in them slow.
+    """
+    try:
+        return asyncio.get_running_loop().create_task(work())
+    except RuntimeError:
+        import trio
+
+        return trio.lowlevel.spawn_system_task(work, context=copy_context())

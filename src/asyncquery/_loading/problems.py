@@ -36,9 +36,12 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
         hint = suggest(text, names_near(text), listing=False) or "; see `asyncquery list`"
         raise UsageError(f"there is no problem {text}: no such name or file{hint}")
     from .._packages import open_package
+    from .._packages.statements import statement_in
     from .._tasks.interactor import face_of
 
-    return face_of(open_package(path))
+    package = open_package(path)
+    roots = [each for each in package.judge.secrets() if each.is_dir()]
+    return face_of(package, statement_in(roots[0]) if roots else "")
 
 
 def load_problem_file(path: Path, name: str | None) -> Problem:

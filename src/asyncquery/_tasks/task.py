@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from .._core.case import Case
 from .._core.limits import Limits
-from .._core.problem import Problem
+from .._core.problem import Problem, rules_of
 from .._engine.program_judge import Test
 from .._engine.python_judge import PythonJudge
 from .._engine.stage import Judge
@@ -18,6 +18,7 @@ from .cases import Cases, PythonCases
 from .checks import Checks
 from .expectations import Submission
 from .scoring import Group, Reports, Scoreboard
+from .subtasks import tests_and_groups
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -60,6 +61,14 @@ class Task:
             return program
         program = replace(program, grader=program.grader or self.grader)
         return with_recipe(program, included=self.included) if self.included else program
+
+    def graded(self) -> Task:
+        """Return the task with its subtasks' cases as its tests, if it has subtasks."""
+        problem = self.cases.editable
+        if self.has_fixed_cases or problem is None or not rules_of(problem).subtasks:
+            return self
+        tests, groups = tests_and_groups(problem)
+        return replace(self, tests=tests, groups=groups, is_scored=True, has_fixed_cases=True)
 
     def resolve(self, given: object) -> Case:
         return self.cases.resolve(given, self.tests)

@@ -1,0 +1,156 @@
+"""A solver that is our own caller, who plays a turn at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from math import inf
+
+import anyio
+
+from .._core.case import Case
+from .._core.clock import Timeout
+from .._core.errors import Fault, Verdict
+from .._core.limits import Allowance
+from .._core.report import Report
+from .._core.shortcut import Shortcut
+from .._programs.host import Host
+from .._system.interface import Stall
+from .stage import Entrant, Judge, Party, Stage, Starter, Unrunnable
+from .task_groups import detached
+
+Move = bytes | None  # some lines, or the end of the run's output
+
+
+class Game(Entrant):
+    """One interaction, which runs in a task of its own and stops whenever the judge waits.
+
+    `moves` are played at once, without the caller seeing the replies.
+    """
+
+    name = "the caller"
+
+    def __init__(self, moves: Iterable[Move] = (), idle: float = inf) -> None:
+        self.moves = deque(moves)
+        self.idle = idle
+        self.parties: list[CallerParty] = []
+        self.awaited: CallerParty | None = None  # the run that the judge waits for
+        self.report: Report | None = None
+        self._error: BaseException | None = None
+        self._judge_waits = anyio.Event()
+        self._has_moved: anyio.Event | None = None
+        self._scope = anyio.CancelScope()
+        self._is_over = False
+
+    async def begin(self, judge: Judge, case: Case, limits: Allowance) -> None:
+        """Start the judge, and wait until it first waits."""
+
+        async def hold() -> None:
+            try:
+                with self._scope:
+                    async with Host() as host:
+                        self.report = await Stage(limits, host).interact(judge, self, case)
+            except Exception as error:
+                self._error = error
+            finally:
+                self._is_over, self.awaited = True, None
+                self._judge_waits.set()
+
+        self._task = detached(hold)
+        await self.settle()
+
+    def move(self, move: Move) -> None:
+        self.moves.append(move)
+        if self._has_moved is not None and not self._is_over:
+            self._judge_waits = anyio.Event()
+            self._has_moved.set()
+
+    async def settle(self) -> None:
+        """Wait until the judge waits again or has ended."""
+        await self._judge_waits.wait()
+        if self._error is not None:
+            raise self._error
+
+    async def abandon(self) -> None:
+        """Stop the judge, and wait until all that it holds is freed."""
+        if not self._is_over:
+            self._scope.cancel()
+            with anyio.CancelScope(shield=True):
+                while not self._is_over:
+                    self._judge_waits = anyio.Event()
+                    await self._judge_waits.wait()
+
+    def take_text(self) -> str:
+        """Return what the judge has said to the run that it waits for, and to those that ended."""
+        text = bytearray()
+        for party in self.parties:
+            if party.has_ended or self.awaited in (party, None):
+                text += party.take_outgoing()
+        return text.decode("utf-8", "replace")
+
+    async def prepare(self, stage: Stage) -> Starter:
+        return lambda how: CallerParty(self, stage)
+
+    async def next_move(self, party: CallerParty) -> Move:
+        clock = party.interaction.clock
+        if not self.moves:
+            self.awaited, self._has_moved = party, anyio.Event()
+            self._judge_waits.set()
+            if self.idle < inf:
+                clock.timeout = Timeout(self.idle, Verdict.ILE, f"no line came for {self.idle:g} s")
+            await self._has_moved.wait()
+            clock.timeout = self._has_moved = None
+            clock.charge_solver()
+        return self.moves.popleft()
+
+
+class CallerParty(Party):
+    """Keeps what the judge says in `outgoing`, until the caller takes it."""
+
+    patience = 0.001
+
+    def __init__(self, game: Game, stage: Stage) -> None:
+        super().__init__(stage.interaction)
+        game.parties.append(self)
+        self.may_await_end = False  # a judge program may be waiting only for our end
+        self._game = game
+        self._on_output: Callable[[bytes], None] = self.incoming.feed
+
+    def redirect(self, on_output: Callable[[bytes], None]) -> None:
+        self._on_output, self.may_await_end = on_output, True
+        if any(not each.has_ended for each in self._game.parties[:-1]):
+            raise Unrunnable("an episode cannot be several processes of a judge program's at once")
+
+    def give(self, data: bytes) -> None:
+        self.outgoing += data
+
+    async def flush(self) -> None:
+        pass
+
+    async def hang_up(self) -> None:
+        self.has_ended = self.has_ended or not self.may_await_end
+
+    def dismiss(self) -> None:
+        self.has_ended = True
+
+    async def listen(self, shortcut: Shortcut | None) -> bool:
+        if not self.has_ended:
+            self._play(await self._game.next_move(self))
+        return bool(self.incoming.lines) or not self.has_ended
+
+    async def advance(self) -> bool:
+        moves = self._game.moves
+        if moves and not self.has_ended:
+            self._play(moves.popleft())
+            return True
+        return False
+
+    async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault | None:
+        self._play(await self._game.next_move(self))
+        return None
+
+    def _play(self, move: Move) -> None:
+        if move is None:
+            self.has_ended = True
+        else:
+            self._on_output(move)

@@ -1,0 +1,92 @@
+"""Any problem as a Gymnasium environment. It needs the extra `gym`."""
+
+from __future__ import annotations
+
+import string
+from contextlib import ExitStack
+from typing import Any
+
+import gymnasium
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from gymnasium.spaces import Text
+
+from ._api.arguments import AnyProblem, as_problem, as_task
+from ._api.episodes import Episode, episode
+from ._core.case import Case
+from ._core.errors import UsageError
+
+__all__ = ["Env"]
+
+_LONGEST_ACTION, _LONGEST_OBSERVATION = 1 << 16, 1 << 26  # characters
+
+
+class Env(gymnasium.Env[str, str]):
+    """An environment whose actions are the solver's lines, and whose observations are the judge's.
+
+    The first observation starts with the statement. The reward is 0 until the episode ends. It is
+    then the score, or 1 for acceptance where the problem gives no score.
+
+    size, family: of the generated cases; by default the largest size and the first family.
+    retries: how many rejected lines are taken back. The observation then gives the reason.
+
+    Raises UsageError for a problem that cannot be loaded. `close` frees its thread.
+    """
+
+    def __init__(
+        self,
+        problem: AnyProblem,
+        *,
+        size: int | None = None,
+        family: str | None = None,
+        retries: int = 0,
+    ) -> None:
+        self.action_space = Text(_LONGEST_ACTION, min_length=0, charset=string.printable)
+        self.observation_space = Text(_LONGEST_OBSERVATION, min_length=0, charset=string.printable)
+        self._problem = as_problem(problem)
+        self._task = as_task(self._problem)
+        self._size, self._family, self._retries = size, family, retries
+        self._resources, self._playing = ExitStack(), ExitStack()
+        self._portal: BlockingPortal | None = None
+        self._game: Episode | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Start an episode on a case drawn from the seed, or on `options["case"]`."""
+        super().reset(seed=seed)
+        self._playing.close()
+        self._portal = self._portal or self._resources.enter_context(start_blocking_portal())
+        draw, tests = int(self.np_random.integers(1 << 31)), self._task.tests
+        case = Case(self._size, draw, self._family)
+        if self._task.has_fixed_cases:
+            case = self._task.cases.of_test(tests[draw % len(tests)])
+        playing = episode(self._problem, (options or {}).get("case", case), retries=self._retries)
+        game = self._playing.enter_context(self._portal.wrap_async_context_manager(playing))
+        self._game = game
+        return _observation(f"{game.statement}\n\n{game.opening}".lstrip()), {}
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Send a line. At the end, the info has the `verdict`, its `message` and the `queries`."""
+        if self._game is None or self._portal is None:
+            raise UsageError("call reset before step")
+        step = self._portal.call(self._game.step, action)
+        if (report := step.report) is None:
+            info = {} if step.error is None else {"error": step.error}
+            return _observation(step.error or step.text), 0.0, False, False, info
+        reward = float(report.accepted if report.score is None else report.score)
+        facts = {
+            "verdict": report.verdict.value,
+            "message": report.message,
+            "queries": report.queries,
+        }
+        return _observation(step.text), reward, True, False, facts
+
+    def close(self) -> None:
+        self._playing.close()
+        self._resources.close()
+        self._game = self._portal = None
+
+
+def _observation(text: str) -> str:
+    """Spell out the characters that the observation space does not have."""
+    return "".join(each if each in string.printable else ascii(each)[1:-1] for each in text)
