@@ -14,6 +14,7 @@ import pytest
 from asyncquery import Program, UsageError, run
 from asyncquery._programs import build as building
 from asyncquery._programs import flags as flag_words
+from asyncquery._programs import languages
 from asyncquery._programs.build import build, files_of
 from asyncquery._programs.cache import fingerprint, stored
 from asyncquery._programs.host import Host
@@ -90,6 +91,20 @@ def test_words_keep_their_backslashes_on_windows(monkeypatch):
     assert words == [r"-IC:\lib\ac", r"C:\My Files\a.h", "#1"]
     with pytest.raises(UsageError, match="No closing quotation"):
         flag_words.split_words('"open')
+
+
+@pytest.mark.parametrize("name", ["sol.c", "sol.cpp"])
+async def test_the_windows_table_makes_an_exe_with_a_large_stack(name, monkeypatch):
+    for tool in ("gcc", "g++"):
+        need(cross := f"x86_64-w64-mingw32-{tool}")
+        write(f"bin/{tool}", f'#!/bin/sh\nexec {cross} "$@"').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    monkeypatch.setattr(languages, "_OUR_TABLES", ["languages.toml", "languages-windows.toml"])
+    (path,) = (await built_from(Program(source(name), debug=True))).for_memory(64)[0]
+    image = Path(path).read_bytes()
+    reserve = int.from_bytes(image[0x3C:0x40], "little") + 96  # its place in a PE32+ header
+    assert path.endswith(".exe")
+    assert int.from_bytes(image[reserve : reserve + 8], "little") == 256 * MIB
 
 
 @pytest.mark.parametrize("name", ["src/main.rs", "src/bin/b.rs", "named/c.rs"])

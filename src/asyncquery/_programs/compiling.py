@@ -20,7 +20,7 @@ from .languages import expand
 from .launching import Built
 from .layout import Layout
 from .offloading import compiler_queue, off_loop
-from .precompiled import HEADER_TROUBLE, precompiled_header
+from .precompiled import header_may_be_at_fault, precompiled_header
 from .program import Program, recipe_of
 from .pruning import Lease
 from .sources import compiler_name, main_class
@@ -154,7 +154,7 @@ class Compilation:
                 forced = [argv[0], "-include", str(header), *argv[1:]]
                 return await self._link(forced, out, host, [header.parent])
             except Fault as fault:
-                if not HEADER_TROUBLE.search(fault.detail):
+                if not header_may_be_at_fault(fault.detail):
                     raise
         return await self._link(argv, out, host, [])
 

@@ -23,9 +23,7 @@ from .offloading import off_loop
 from .pruning import Lease, cache_limit
 from .tools import run_compiler, tool_identity
 
-# How a compiler says that the fault lies with the header, and not with the source.
-HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compiler error")
-
+_HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compiler error")
 _HEADER = "stdc++.h"
 _SMALLEST_CACHE = 512 * MIB  # one header takes from 120 to 200 MiB
 _BUILDS_THAT_REPAY_IT = 3
@@ -78,6 +76,14 @@ async def precompiled_header(
         folder = await cached(key, make, host, lease)
     is_usable = await off_loop(host, lambda: _is_usable(folder, header_folders(argv)))
     return folder / _HEADER if is_usable else None
+
+
+def header_may_be_at_fault(compiler_text: str) -> bool:
+    """Say whether a failed build should be tried again without the header.
+
+    A compiler that cannot load it may say so, or may just crash and report no error in the source.
+    """
+    return bool(_HEADER_TROUBLE.search(compiler_text)) or "error" not in compiler_text
 
 
 def _header_flags(argv: Sequence[str]) -> list[str] | None:
