@@ -247,3 +247,16 @@ async def test_included_files_replace_the_programs_own():
     write("sol/a.py", "import settings; exit(settings.status)")
     for path in ("sol", "sol/a.py"):
         assert (await run(GUESS, including(path))).message.endswith("status 4")
+
+
+async def test_a_sandboxed_text_cannot_bring_in_a_file_that_it_was_not_given(graders):
+    need("gcc", "bwrap")
+    reference = write("task/headers/reference.c", SOLUTIONS["c"][2])
+
+    async def verdict(name, **options):
+        program = Program.from_source(f'#include "{name}"', "c", grader=graders, **options)
+        return (await run(GUESS, program)).verdict
+
+    for name in (reference, "reference.c"):
+        assert [await verdict(name, sandbox=x) for x in (False, True)] == ["AC", "CE"]
+    assert await verdict("reference.c", sandbox=True, flags=["-Itask/headers"]) == "AC"

@@ -144,7 +144,7 @@ def without_cache_paths(text: str) -> str:
     """Shorten each path into a cache entry to the part inside that entry."""
     cache = cache_folder()
     # Go and Kotlin print a relative path where that is shorter.
-    start = rf"""(?:{re.escape(str(cache))}|[^\s'"`(]{{0,500}}{re.escape(cache.name)})"""
+    start = rf"""(?:{re.escape(str(cache))}|(?<![^\s'"`(])[^\s'"`(]*{re.escape(cache.name)})"""
     return re.sub(start + r"[/\\][0-9a-f]{32}[/\\]", "", text) if cache.name in text else text
 
 

@@ -28,8 +28,11 @@ class Crate:
     main: Path
     files: list[Path]  # its sources and settings, and those of its dependencies by path
 
-    def arguments(self, sandbox: bool, out: Path) -> list[str]:
-        """Return the words that make Cargo build this binary, and say where it put it."""
+    def arguments(self, sandbox: bool, target: Path) -> list[str]:
+        """Return the words that make Cargo build this binary, and say where it put it.
+
+        In the sandbox it builds in the folder `target`.
+        """
         words = [f"--manifest-path={self.manifest}", f"--bin={self.binary}"]
         words.append("--message-format=json-render-diagnostics")
         if not sandbox:
@@ -39,7 +42,7 @@ class Crate:
                 f"the sandbox can neither download crates nor write {_LOCK}: "
                 f"run `cargo fetch` in {self.manifest.parent} first"
             )
-        return [*words, "--frozen", f"--target-dir={out / 'target'}"]
+        return [*words, "--frozen", f"--target-dir={target}"]
 
 
 def crate_of(source: Path, always: bool = False) -> Crate | None:

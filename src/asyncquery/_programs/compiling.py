@@ -182,18 +182,20 @@ class Compilation:
         return await run(["-no-pie"] if self._could_be_static else [])
 
     async def _run_cargo(self, crate: Crate, out: Path, host: Host) -> str:
-        arguments = crate.arguments(self._program.sandbox, out)
+        # A build script runs its own code, so in the sandbox it must not write among our files.
+        (target := out / "target").mkdir()
+        arguments = crate.arguments(self._program.sandbox, target)
         argv = expand(self._layout.language.build, {**self._values, "cargo": arguments})
-        cargo = self._command(argv, out, [])
+        cargo = self._command(argv, target, [])
         cargo.folder = str(crate.manifest.parent)  # where it looks for its settings
         messages = bytearray()
 
         def keep_binary() -> None:
             binary = executable_in(messages.decode("utf-8", "replace"))
-            if self._program.sandbox and not binary.resolve().is_relative_to(out.resolve()):
+            if self._program.sandbox and not binary.resolve().is_relative_to(target.resolve()):
                 raise UsageError(f"the build of {self._program} left no binary in its sandbox")
             shutil.copy(binary, out / f"program{binary.suffix}")
-            remove_tree(out / "target")
+            remove_tree(target)
 
         # Projects may share a target folder, in which the next build would replace the binary.
         async with locked("cargo"):

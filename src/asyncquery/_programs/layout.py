@@ -16,7 +16,7 @@ from .._core.textfiles import read_bytes
 from .cache import fingerprint, stored
 from .cargo import Crate, crate_of
 from .coroutines import is_coroutine_solver
-from .flags import anchored
+from .flags import anchored, files_named_in, header_folders
 from .languages import SETTINGS, Language, language_named, language_of, load_languages
 from .program import Program, recipe_of
 from .pruning import Lease
@@ -98,11 +98,22 @@ def lay_out(program: Program, lease: Lease) -> Layout | None:
 
     starts = [layout.main, *layout.sources, *layout.supplied]
     layout.needed = crate.files if crate else with_dependencies(starts, flags)
+    if program.sandbox and recipe.text is not None:
+        layout.needed = _only_what_was_given(layout, program)
     for name, path in files.items():
         is_data = path.suffix not in CODE and path not in layout.sources
         if is_data and (name in included or (recipe.brings_data and path not in layout.needed)):
             layout.data[name] = path
     return layout
+
+
+def _only_what_was_given(layout: Layout, program: Program) -> list[Path]:
+    """Drop the files that only the source names, which for a stranger's text may be a secret."""
+    flags = anchored([*layout.language.flags, *program.flags], Path.cwd())
+    named = [Path(os.path.abspath(x)) for x in files_named_in(flags) if os.path.isfile(x)]
+    given = {*layout.origins, *with_dependencies([*layout.supplied, *named], layout.flags)}
+    folders = [Path(os.path.abspath(folder)) for folder in header_folders(flags)]
+    return [x for x in layout.needed if x in given or any(map(x.is_relative_to, folders))]
 
 
 def _on_disk(program: Program, lease: Lease) -> Path:

@@ -35,7 +35,7 @@ def with_dependencies(sources: Sequence[Path], flags: Sequence[str] = ()) -> lis
     named = [Path(os.path.abspath(x)) for x in files_named_in(flags) if os.path.isfile(x)]
     found = list(dict.fromkeys([*sources, *named]))
     for path in found:
-        for candidate in _mentions(path, sources[0], searched):
+        for candidate in _mentions(path, found[0], searched):
             candidate = Path(os.path.abspath(candidate))
             if candidate not in found and os.path.isfile(candidate):
                 found.append(candidate)
