@@ -11,6 +11,7 @@ from asyncquery import Case, Program, UsageError, run, stress
 from asyncquery._programs.build import MissingTool, NotAProgram, build_identity, files_of
 from asyncquery._programs.program import with_recipe
 from support import ANSWER, GUESS, SEARCH, need, write
+from test_builds import built_from
 from test_programs import source
 
 NAMES = {"my sol.java": "java", "sol.pypy": "pypy", "sol.py": "python", "sol.js": "javascript"}
@@ -122,7 +123,7 @@ async def test_compiler_text_shows_no_scratch_paths(language, tool, text, shown,
 async def test_a_missing_toolchain_has_an_error_of_its_own(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(MissingTool, match="apt install mono-mcs"):
-        await run(GUESS, Program.from_source("", "csharp"))
+        await built_from(Program.from_source("", "csharp"))
 
 
 @pytest.mark.parametrize(
@@ -202,9 +203,9 @@ async def test_a_python_solutions_syntax_error_is_ce_under_its_own_name(graders)
 
 async def test_a_grader_that_does_not_fit_is_refused(graders):
     with pytest.raises(NotAProgram, match=r"a\.js is in javascript, and no grader is"):
-        await run(GUESS, Program(write("a.js"), grader=graders))
+        await built_from(Program(write("a.js"), grader=graders))
     with pytest.raises(NotAProgram, match=r"a\.c is in c, and no grader is"):
-        await run(GUESS, Program(write("a.c"), grader=[graders[0], graders[-1]]))
+        await built_from(Program(write("a.c"), grader=[graders[0], graders[-1]]))
     with pytest.raises(UsageError, match=r"the grader .*gone\.c does not exist"):
         await run(GUESS, Program("a.c", grader=["gone.c"]))
 
