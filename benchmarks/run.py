@@ -7,6 +7,8 @@ import sys
 import tempfile
 
 import campaigns
+import edit_loop
+import embedding
 import in_process
 import peers
 
@@ -15,6 +17,7 @@ BENCHMARKS = [
     *(pipes.lock_step, pipes.batches, pipes.start_up, pipes.exported),
     *(campaigns.tiny_cases, campaigns.jobs, campaigns.growth),
     *(peers.fuzzing, peers.verifying, peers.one_run, peers.missing_flush),
+    *(embedding.burst, embedding.episodes, edit_loop.saved_file, edit_loop.cached_builds),
     campaigns.planted_bugs,
 ]
 

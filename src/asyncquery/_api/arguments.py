@@ -14,6 +14,7 @@ from .._engine.stage import Entrant
 from .._loading.entrants import entrant_of
 from .._loading.problems import load_problem
 from .._loading.solvers import load_solver
+from .._programs.admission import admission
 from .._programs.program import Program
 from .._tasks.interactor import Interactor, task_of
 from .._tasks.task import Task
@@ -45,6 +46,7 @@ def as_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) ->
 
 async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:
     """Do as `as_task` does, without keeping the caller's loop waiting while files are read."""
+    await admission().pace()
     is_in_memory = isinstance(problem, (Problem, Interactor)) and tests is None
     if is_in_memory or FRONT_END.get().owns_process:
         return as_task(problem, tests)

@@ -42,9 +42,10 @@ class Allowance(NamedTuple):
         """Multiply the solver's time and memory, as a debug build needs."""
         if factor == 1:
             return self
-        return self._replace(
-            time=self.time * factor, memory=self.memory * factor, wall=self.wall * factor
-        )
+        memory = min(
+            self.memory * factor, 3 * self.memory + 1024
+        )  # a runaway must still be stopped
+        return self._replace(time=self.time * factor, memory=memory, wall=self.wall * factor)
 
 
 def settle(asked: Limits | None, problem: Limits) -> Allowance:

@@ -29,6 +29,7 @@ class Game(Entrant):
     """
 
     name = "the caller"
+    is_caller = True
 
     def __init__(self, moves: Iterable[Move] = (), idle: float = inf) -> None:
         self.moves = deque(moves)

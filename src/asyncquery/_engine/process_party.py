@@ -47,6 +47,7 @@ class ProgramEntrant(Entrant):
         await note_run(built, host)
         stage.interaction.warn(built.warning)
         stage.interaction.warn(host.system.warning)
+        await stage.admit()
         return lambda how: ProcessParty(built, how, stage)
 
     def takes_fifos(self) -> bool:

@@ -100,6 +100,7 @@ class ProgramJudge:
         convention, original = convention_named(self.convention), files
         built = await self._build(files.folder, stage)
         stage.secrets = [*filter(None, [test.input, test.answer])]
+        await stage.admit()
         stage.interaction.begin()
         for _ in range(self.passes):
             ruling = await self._hold_pass(built, files, test, stage)
@@ -223,6 +224,7 @@ class ProgramJudge:
         async def make(out: Path) -> None:
             seconds = stage.limits.judge_time
             rehearsal = Stage(stage.limits._replace(time=seconds, wall=seconds), stage.host)
+            rehearsal.is_admitted = True  # in our place, for which it would wait in vain
             judge = replace(self, checker=None, output_to=out / "output.txt")
             case = Case(value=replace(test, model=None, generator=None))
             report = await rehearsal.interact(judge, ProgramEntrant(model), case)

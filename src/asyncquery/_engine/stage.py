@@ -17,6 +17,7 @@ from .._core.interaction import Interaction, Observer
 from .._core.limits import Allowance
 from .._core.peer import Peer
 from .._core.report import Report
+from .._programs.admission import admission
 from .._programs.fifos import FifoChannel
 from .._programs.host import Host
 from .._programs.running import TICK, Watch
@@ -97,6 +98,7 @@ class Entrant:
     """A solver of any kind, in the form in which the engine starts it."""
 
     name = ""
+    is_caller = False  # it is the caller, who may leave it waiting for as long as it likes
     is_a_file = False  # of a coroutine, which another process can load by its path
     can_hang_us = False  # it runs in our process, and is not known to be harmless
 
@@ -150,10 +152,17 @@ class Stage:
         self.secrets: list[Path] = []  # of this case, which a sandbox must not show
         self.generated: bytes | None = None  # the case, if a generator program made it
         self._parties: list[Party] = []
+        self.is_admitted = False
 
     @cached_property
     def watch(self) -> Watch:
         return Watch(self.host)
+
+    async def admit(self) -> None:
+        """Wait in the loop's queue before any program is started."""
+        if not (self.host.dedicated or self.is_admitted or self.entrant.is_caller):
+            self.is_admitted = True
+            await admission().enter(self.watch)
 
     async def spawn(self, start: Start = Start()) -> Party:  # noqa: B008
         """Start one more run of the solver. The stage ends it, unless the judge does."""
@@ -194,6 +203,8 @@ class Stage:
                 error = None
             except BaseException as raised:
                 error = raised
+        if self.is_admitted:
+            admission().leave(self.watch)
         if "watch" in vars(self):
             self.watch.close()
         vars(self).pop("_starter", None)  # a cycle would keep the case in memory

@@ -30,6 +30,8 @@ class Watch:
         )
         self.first: set[int] = set()  # descriptors to handle before the others
         self.removals = 0  # so far; a change says that some pipe may have closed
+        self.dispatches = 0  # how often something was ready
+        self.children: list[Running] = []
         self.reviews: list[Callable[[], None]] = []
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._handlers: dict[int, Callable[[], None]] = {}
@@ -79,7 +81,13 @@ class Watch:
         for descriptor, _ in events:
             if handler := self._handlers.get(descriptor):
                 handler()
+        self.dispatches += bool(events)
         return bool(events)
+
+    def effort(self) -> float:
+        """Return the seconds for which its children have used a core, or have waited for one."""
+        usages = [x.process.usage() if x.status is None else x.used for x in self.children]
+        return sum([used.cpu + used.starved for used in usages])
 
     def close(self) -> None:
         self.poller.close()
@@ -215,6 +223,7 @@ class Running(Channel):
             watch.add(process.stderr, self._read_stderr)
             watch.first.add(process.stderr)
             watch.add(process.exit, self.kill)
+            watch.children.append(self)
         except BaseException:
             self.__exit__()
             raise

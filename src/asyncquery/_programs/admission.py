@@ -1,0 +1,78 @@
+"""Queues a burst of interactions on the caller's loop, so that the caller needs no semaphore.
+
+Hundreds of programs at once would take the cores from the loop, and its descriptors. So only a few
+may be at work, while those that merely wait make room for others.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import perf_counter, thread_time
+
+import anyio
+from anyio.lowlevel import RunVar, checkpoint
+
+from .offloading import for_this_loop
+from .running import Watch
+
+_LOOK_EVERY = 0.1
+_DESCRIPTORS = 16  # that an interaction may need
+
+
+class Admission:
+    """The queue of one event loop."""
+
+    def __init__(self) -> None:
+        self._door = anyio.Lock(fast_acquire=True)
+        self._queue = anyio.Lock(fast_acquire=True)
+        self._someone_left = anyio.Event()
+        self._admitted: set[Watch] = set()
+        self._working: dict[Watch, float] = {}  # each with its programs' effort at the last look
+        self._places = 2 * (os.cpu_count() or 1)
+
+    async def pace(self) -> None:
+        """Let one caller through on each turn of the loop, since each has work to do at first."""
+        async with self._door:
+            await checkpoint()
+
+    async def enter(self, watch: Watch) -> None:
+        """Wait for a place for the programs of this watch."""
+        async with self._queue:
+            while len(self._working) >= self._places or len(self._admitted) >= _most_open():
+                self._someone_left, began = anyio.Event(), (perf_counter(), thread_time())
+                with anyio.move_on_after(_LOOK_EVERY) as waiting:
+                    await self._someone_left.wait()
+                if waiting.cancelled_caught:
+                    self._pass_over_the_idle(perf_counter() - began[0], thread_time() - began[1])
+            self._admitted.add(watch)
+            self._working[watch] = -1.0
+
+    def leave(self, watch: Watch) -> None:
+        self._admitted.discard(watch)
+        self._working.pop(watch, None)
+        self._someone_left.set()
+
+    def _pass_over_the_idle(self, seconds: float, our_cpu: float) -> None:
+        # A program that talks to a busy loop waits only for us, and more of those would not help.
+        counts_talk = our_cpu > seconds / 2
+        for watch, before in list(self._working.items()):
+            effort = self._working[watch] = watch.effort() + counts_talk * watch.dispatches
+            if before >= 0 and abs(effort - before) < seconds / 5:
+                del self._working[watch]
+
+
+def _most_open() -> int:
+    if sys.platform == "win32":
+        return 100  # each has threads for its pipes
+    import resource
+
+    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max(1, soft // _DESCRIPTORS) if soft > 0 else sys.maxsize
+
+
+_ADMISSION: RunVar[Admission] = RunVar("asyncquery's admission")
+
+
+def admission() -> Admission:
+    return for_this_loop(_ADMISSION, Admission)
