@@ -25,6 +25,7 @@ with (
     from asyncquery._core.casefiles import resolve
     from asyncquery._core.parsing import parse_fields
     from asyncquery._core.transcripts import read_transcript
+    from asyncquery._loading.samples import load_sample
     from asyncquery._packages import icpc, open_package, polygon  # noqa: F401
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
     from asyncquery._evaluation.results import Results
@@ -61,6 +62,10 @@ def results(data):
     return tally.summary(1).to_dict()
 
 
+def pasted(data):
+    load_sample(str(saved("sample", data)), None)
+
+
 def package_with(name, head=SCORED):
     def parse(data):
         folder = name.replace("/", "-") + str(len(head))
@@ -82,6 +87,8 @@ PARSERS = {
     "interaction": (lambda x: read_transcript(saved("t", x)), "transcript.interaction"),
     "transcript": (lambda x: read_transcript(saved("t", x)), "transcript-v1.jsonl"),
     "results": (results, "results-v1.jsonl"),
+    "sample": (pasted, b"InputCopy\n4\n\n0\nOutputCopy\n? 2\n\n! 3\n"),
+    "sample-table": (pasted, b"Input\tOutput\tDescription\n4\t\tN\n\t? 2\tAsk\n"),
     "problem.yaml": (package_with("problem.yaml"), SCORED + b"constants: {a: 1, b: {value: 2}}\n"),
     "test_group.yaml": (
         package_with("data/secret/a/test_group.yaml"),

@@ -17,6 +17,7 @@ from .._evaluation.evaluation import Evaluation
 from .._evaluation.plan import Listed, OwnTests
 from .._evaluation.pools import core_count
 from .._evaluation.presets import judge_one
+from .._evaluation.score_bar import with_score_bar
 from .._evaluation.verify import allowance
 from .._evaluation.work import Setup
 from .arguments import AnyProblem, AnySolver, as_entrant, load_task, python_problem, resolve_case
@@ -31,12 +32,25 @@ async def run(
     limits: Limits | None = None,
     observe: Observer | None = None,
     tests: str | os.PathLike[str] | None = None,
+    min_score: float | None = None,
+    minimize: bool = False,
 ) -> Report:
     """Judge one interaction. Faults of the solver or the judge are verdicts, and do not raise.
 
-    solver: a function, a Program, a name or a path; or a stream with a solver at its far end.
-    case: a Case, the path of a case file, or the hidden value itself.
-    observe: is called with each Exchange.
+    Args:
+        problem: A problem, its name, or the path of its file or package.
+        solver: A function, a `Program`, a name or a path; or a stream with a solver at its far
+            end. By default, the problem's own.
+        case: A `Case`, the path of a case file, or the hidden value itself. By default, all of
+            the problem's tests or subtasks, and if it has none, its largest case of seed 0.
+        limits: Those that replace the problem's own.
+        observe: Is called with each `Exchange`. If it is async, the dialogue waits for it.
+        tests: A folder or a pattern of case files, all of which are judged.
+        min_score: A case whose score is worse than this is WA.
+        minimize: A lower score is better.
+
+    Raises:
+        UsageError: An argument or a file is wrong.
     """
     task, front_end = await load_task(problem, tests), FRONT_END.get()
     task = task.graded() if case is None else task
@@ -51,6 +65,6 @@ async def run(
         entrant = StreamEntrant(StreamLink(solver), allowed.wall)
     else:
         entrant = as_entrant(solver, task)
-    setup = Setup(task, [entrant], allowed, plan)
+    setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan)
     evaluation = Evaluation(setup, front_end.workers(), observe=observe)
     return await judge_one(evaluation, len(task.tests) if judges_all else 1)

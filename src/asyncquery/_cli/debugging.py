@@ -16,7 +16,7 @@ from .._core.textfiles import cannot_write
 from .._engine.replay import transcript_judge
 from .._programs.program import Program, with_recipe
 from .._programs.sources import CODE
-from .options import confined, limits_from, solver_from, source_of
+from .options import confined, limits_from, solver_from, as_process
 from .process import Output, until_signal, warn
 
 if TYPE_CHECKING:
@@ -126,6 +126,4 @@ def program_from(options: Namespace, name: str | None) -> Program:
     solver = solver_from(options, name, transcript_judge)
     if isinstance(solver, Program):
         return solver
-    path, entry = source_of(solver)
-    program = Program(path, language="coroutine", debug=options.debug)
-    return confined(with_recipe(program, entry=entry), options)
+    return confined(as_process(solver), options)

@@ -108,10 +108,14 @@ def search(parser: Parser) -> Any:
     add("--family", metavar="F", action="append", default=[], help="only these; may be repeated")
     add("--keep-going", action="store_true", help="do not stop at a solver's first failure")
     tests(group)
+    scores(parser)
+    return group
+
+
+def scores(parser: Parser) -> None:
     add = parser.add_argument_group("scores").add_argument
     add("--min-score", metavar="X", type=float, help="a worse score is a failure")
     add("--minimize", action="store_true", help="a lower score is better")
-    return group
 
 
 def limits(parser: Parser) -> None:
@@ -153,6 +157,6 @@ def interactor(parser: Parser) -> None:
         "--user-io", choices=("std_io", "fifo_io"), help="how those talk; default: as the stub does"
     )
     add("--tool", metavar="COMMAND", help="a tester that starts the solver itself")
-    add("--accept", metavar="REGEX", help="what the tester's output must match")
-    add("--checker", metavar="PROGRAM", help="testlib's second step")
+    add("--accept", metavar="REGEX", help="what a tester or a lone --grader must print")
+    add("--checker", metavar="PROGRAM", help="checks what a testlib interactor, or a lone --grader, wrote")
     add("--generator", metavar="COMMAND", help='prints a case: "gen.py {size} {seed}"')

@@ -23,7 +23,7 @@ from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
 from .._programs.flags import split_words
 from .._programs.program import Program, with_recipe
-from .._tasks.interactor import Interactor
+from .._tasks.interactor import Interactor, face_of
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -38,7 +38,7 @@ _LIMITS = (
 )
 _REPEATED = (
     *("interactor", "convention", "checker", "processes", "user_io", "tool", "accept"),
-    *("language", "flags", "grader", "debug", "sandbox", *_LIMITS),
+    *("language", "flags", "grader", "debug", "sandbox", "min_score", "minimize", *_LIMITS),
 )
 _BELONG_TO = {
     "interactor": ("convention", "checker", "processes", "user_io"),
@@ -52,11 +52,14 @@ def limits_from(options: Namespace) -> Limits:
 
 def problem_from(options: Namespace) -> Problem | Interactor:
     """Load the problem. If a flag names the judge, the first word moves along to the solvers."""
+    has_judge_program = options.interactor is not None or options.tool is not None
+    if options.grader and not has_judge_program and _names_a_solution(options.problem):
+        return _sample_grader_from(options)
     for owner, names in _BELONG_TO.items():
         for name in names:
             if vars(options)[name] is not None and vars(options)[owner] is None:
                 raise UsageError(f"--{name.replace('_', '-')} goes with --{owner}")
-    if options.interactor is None and options.tool is None:
+    if not has_judge_program:
         if options.problem is None:
             raise UsageError("name a problem, such as colour-scheme; `asyncquery list` shows them")
         problem = load_problem(options.problem)
@@ -69,13 +72,7 @@ def problem_from(options: Namespace) -> Problem | Interactor:
         raise UsageError("give --interactor or --tool, and not both")
     if options.convention is None and options.tool is None:
         raise UsageError("say how the interactor is called: --convention testlib, icpc, dmoj, ...")
-    if isinstance(options.solver, list):
-        options.solver = [*filter(None, [options.problem]), *options.solver]
-    elif options.solver is not None:
-        raise UsageError("the judge program takes the place of PROBLEM, so name only the solver")
-    else:
-        options.solver = options.problem
-    options.problem = None
+    _take_problem_as_solver(options)
     program, arguments = _judge_program(options.interactor or options.tool or "")
     return Interactor(
         program,
@@ -88,6 +85,33 @@ def problem_from(options: Namespace) -> Problem | Interactor:
         user_io=options.user_io,
         accept=options.accept,
     )
+
+
+def _names_a_solution(word: str | None) -> bool:
+    from .._tasks.sample_grader import is_solution
+
+    return word is not None and is_solution(Path(word))
+
+
+def _sample_grader_from(options: Namespace) -> Interactor:
+    from .._tasks.sample_grader import sample_grader_task
+
+    _take_problem_as_solver(options)
+    checker = options.checker and _judge_program(options.checker)[0]
+    checker = Program(checker) if isinstance(checker, str) else checker
+    face = face_of(sample_grader_task(options.grader, checker, options.convention, options.accept))
+    return replace(face, generator=_command(options.generator or ""), sizes=_sizes(options))
+
+
+def _take_problem_as_solver(options: Namespace) -> None:
+    """Move the first word of the command line to the solvers, since a flag names the judge."""
+    if isinstance(options.solver, list):
+        options.solver = [*filter(None, [options.problem]), *options.solver]
+    elif options.solver is not None:
+        raise UsageError("the judge program takes the place of PROBLEM, so name only the solver")
+    else:
+        options.solver = options.problem
+    options.problem = None
 
 
 def _sizes(options: Namespace) -> tuple[int, int]:
@@ -127,9 +151,9 @@ def solver_from(
     solver = as_solver(
         name if options.command is None else Program(options.command), as_task(problem)
     )
-    needs_a_process = ("sandbox", "memory_limit", "language", "flags", "grader")
+    needs_a_process = ("sandbox", "memory_limit", "language", "flags", "grader", "debug")
     if any(vars(options).get(name) for name in needs_a_process):
-        solver = _as_process(solver)
+        solver = as_process(solver)
     if not isinstance(solver, Program):
         return solver
     language, flags = options.language or solver.language, _words(options.flags or "")
@@ -142,8 +166,8 @@ def confined(program: Program, options: Namespace) -> Program:
     return replace(program, sandbox=options.sandbox, warm_start=not options.no_warm_start)
 
 
-def _as_process(solver: Solver | Program) -> Program:
-    """Only a process of its own can be confined, or have its memory measured."""
+def as_process(solver: Solver | Program) -> Program:
+    """Return a solver as a program, which can be confined and have its memory measured."""
     if isinstance(solver, Program):
         return solver
     path, name = source_of(solver)
@@ -180,7 +204,9 @@ def repeat_command(options: Namespace, case_file: Path | None) -> str | None:
     words += ["--case", str(case_file)]
     for name in _REPEATED:
         flag, value = "--" + name.replace("_", "-"), vars(options)[name]
-        for each in value if isinstance(value, list) else filter(None, [value]):
+        if value is None or value is False:
+            continue
+        for each in value if isinstance(value, list) else [value]:
             shown = str(each).removesuffix(".0") if isinstance(each, float) else str(each)
             words += [flag] if each is True else [flag, shown]
     words += ["--", *options.command] if options.command else []

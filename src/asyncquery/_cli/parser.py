@@ -52,6 +52,7 @@ def _run(parser: Parser) -> None:
     flags.solver(parser, "?")
     flags.case(parser)
     flags.tests(parser)
+    flags.scores(parser)
     flags.dialogue(parser)
     flags.debugging(parser)
     flags.json(parser)

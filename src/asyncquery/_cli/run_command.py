@@ -21,14 +21,15 @@ def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
     solver, case = solver_from(options, options.solver, problem), case_from(options)
     task, path, limits = as_task(problem, options.tests), options.transcript, limits_from(options)
-    has_many_tests = case is None and task.has_fixed_cases and len(task.tests) > 1
+    has_many_tests = case is None and (graded := task.graded()).has_fixed_cases and len(graded.tests) > 1
     if path and has_many_tests:
-        raise UsageError(f"a transcript is of one test: add --case {task.tests[0].name}")
+        raise UsageError(f"a transcript is of one test: add --case {graded.tests[0].name}")
     debugging, shown = Debugging(options, solver, problem), shown_live() if options.show else None
     with TranscriptWriter(Path(path)) if path else nullcontext() as transcript:
         observe = shown if has_many_tests else debugging.observer(shown, transcript)
+        passed_on = {name: vars(options)[name] for name in ("tests", "min_score", "minimize")}
         report = until_signal(
-            lambda: run(problem, solver, case, limits=limits, observe=observe, tests=options.tests),
+            lambda: run(problem, solver, case, limits=limits, observe=observe, **passed_on),
             shows_prints=True,
         ).result
         if report is None:

@@ -13,7 +13,7 @@ from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
 from .._core.limits import MIB
 from .._core.peer import MAX_LINE
-from .._programs.limited import Limited
+from .._programs.limited import MAYBE_UNFLUSHED, Limited
 from .._programs.running import TICK
 from .._system.interface import Stall
 from .in_step import relay_in_step
@@ -203,7 +203,7 @@ class Relay:
         if self._undecided > max(self._limits.wall, self._limits.judge_time):
             if self._speaker is None:
                 why = f"the solver {overtime(self._limits, wall=inf)}"
-                return Fault(Verdict.TLE, f"{why}; if it waits for a reply, flush after each line")
+                return Fault(Verdict.TLE, f"{why}; {MAYBE_UNFLUSHED}")
             self._charge(None)
         return None
 

@@ -16,6 +16,7 @@ from .crashes import crash_headline, sanitizer_finding
 from .running import CHUNK, Channel, Running, Watch
 
 MAX_STDERR = 1024 * MIB
+MAYBE_UNFLUSHED = "if it waits for a reply, flush after each line"
 MAX_TASKS = 512  # processes and threads at once, in a sandbox
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
 _ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
@@ -126,7 +127,8 @@ class Limited(Running):
             if over := self._over_limit():
                 self._stop(*over)
             elif why := overtime(self.limits, wall=self._wall_time()):
-                self._stop(Verdict.TLE, why)
+                cannot_tell = self.stall() is Stall.UNKNOWN
+                self._stop(Verdict.TLE, f"{why}; {MAYBE_UNFLUSHED}" if cannot_tell else why)
 
     async def finish(self) -> None:
         """Wait for its end, which is all its own time."""
