@@ -19,23 +19,25 @@ with (
 ):
     from asyncquery import Case, Message, UsageError, load_problem, row
     from asyncquery._api.arguments import as_entrant, as_task
-    from asyncquery._core.limits import settle
-    from asyncquery._evaluation.scope import Scope
-    from asyncquery._evaluation.work import Setup
     from asyncquery._core.casefiles import resolve
+    from asyncquery._core.limits import settle
     from asyncquery._core.parsing import parse_fields
     from asyncquery._core.transcripts import read_transcript
+    from asyncquery._evaluation.results import Results
+    from asyncquery._evaluation.scope import Scope
+    from asyncquery._evaluation.summary import Tally
+    from asyncquery._evaluation.work import Setup
     from asyncquery._loading.samples import load_sample
     from asyncquery._packages import icpc, open_package, polygon  # noqa: F401
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
-    from asyncquery._evaluation.results import Results
-    from asyncquery._evaluation.summary import Tally
 
 FIXTURES = Path(__file__).absolute().parent / "fixtures"
 RANGE_SUMS = load_problem("range-sums")
 SUBWAY = load_problem(FIXTURES.parent.parent / "examples" / "subway.py")
 TASK = as_task("imagawayaki")
-SETUP = Setup(TASK, [as_entrant(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK))
+SETUP = Setup(
+    TASK, [as_entrant(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK)
+)
 SCORED = b"problem_format_version: 2025-09\ntype: [interactive, scoring]\nlimits: {time_limit: 1}\n"
 
 

@@ -14,9 +14,9 @@ from .._core.interaction import Observer
 from .._core.report import Exchange, Report
 from .._core.textfiles import cannot_write
 from .._engine.replay import transcript_judge
-from .._programs.program import Program, with_recipe
+from .._programs.program import Program
 from .._programs.sources import CODE
-from .options import confined, limits_from, solver_from, as_process
+from .options import as_process, confined, limits_from, solver_from
 from .process import Output, until_signal, warn
 
 if TYPE_CHECKING:

@@ -158,5 +158,9 @@ def interactor(parser: Parser) -> None:
     )
     add("--tool", metavar="COMMAND", help="a tester that starts the solver itself")
     add("--accept", metavar="REGEX", help="what a tester or a lone --grader must print")
-    add("--checker", metavar="PROGRAM", help="checks what a testlib interactor, or a lone --grader, wrote")
+    add(
+        "--checker",
+        metavar="PROGRAM",
+        help="checks what a testlib interactor, or a lone --grader, wrote",
+    )
     add("--generator", metavar="COMMAND", help='prints a case: "gen.py {size} {seed}"')

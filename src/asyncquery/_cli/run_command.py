@@ -21,7 +21,9 @@ def main(options: Namespace) -> int:
     output, problem = Output(options.json), problem_from(options)
     solver, case = solver_from(options, options.solver, problem), case_from(options)
     task, path, limits = as_task(problem, options.tests), options.transcript, limits_from(options)
-    has_many_tests = case is None and (graded := task.graded()).has_fixed_cases and len(graded.tests) > 1
+    has_many_tests = (
+        case is None and (graded := task.graded()).has_fixed_cases and len(graded.tests) > 1
+    )
     if path and has_many_tests:
         raise UsageError(f"a transcript is of one test: add --case {graded.tests[0].name}")
     debugging, shown = Debugging(options, solver, problem), shown_live() if options.show else None
