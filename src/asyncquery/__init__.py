@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ._core.subtasks import Subtask
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
+    from ._engine.solving import Solved
     from ._evaluation.summary import Failure, Summary
     from ._evaluation.verify import Verified
     from ._loading.problems import load_problem
@@ -42,6 +43,7 @@ __all__ = [
     "Program",
     "Report",
     "Request",
+    "Solved",
     "Solver",
     "Step",
     "Subtask",
@@ -82,6 +84,7 @@ _HOMES = {
     "_api.single": ("run",),
     "_api.verification": ("verify",),
     "_evaluation.verify": ("Verified",),
+    "_engine.solving": ("Solved",),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),
     "_core.fields": ("Fields",),

@@ -32,7 +32,7 @@ def originals(tests: Sequence[Test]) -> list[int]:
     first: dict[object, int] = {}
     numbers = []
     for number, test in enumerate(tests):
-        rest = replace(test, name="", input=None, answer=None)
+        rest = repr(replace(test, name="", input=None, answer=None))
         numbers.append(first.setdefault((content(test.input), content(test.answer), rest), number))
     return numbers
 
