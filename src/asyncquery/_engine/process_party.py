@@ -16,7 +16,7 @@ from .._programs.build import build, build_identity, files_of
 from .._programs.host import Workspace
 from .._programs.launching import Built, start
 from .._programs.limited import Limited
-from .._programs.program import Program
+from .._programs.program import Program, with_recipe
 from .._programs.running import Channel
 from .._programs.warming import note_run
 from .._system.interface import Stall
@@ -35,13 +35,17 @@ class ProgramEntrant(Entrant):
     name: str = ""
 
     async def prepare(self, stage: Stage) -> Starter:
-        host = stage.host
-        if self.program.sandbox and self.program not in host.built:
-            from .._programs.sandbox import check_available
+        host, program = stage.host, self.program
+        if program.sandbox:
+            if (program, "confined") not in host.built:
+                from .._programs.sandbox import check_available
 
-            await host.run_blocking(check_available)  # its refusal is for every solver
+                await host.run_blocking(check_available)  # its refusal is for every solver
+                hidden = tuple(await host.run_blocking(stage.judge.secrets))
+                host.built[program, "confined"] = with_recipe(program, hidden=hidden)
+            program = host.built[program, "confined"]
         try:
-            built = await build(self.program, host, stage.often)
+            built = await build(program, host, stage.often)
         except UsageError as error:
             raise Unrunnable(str(error)) from None
         await note_run(built, host)

@@ -63,10 +63,13 @@ class Compilation:
         self._compiler = self._tool(language.build)
         self._runtime = self._tool(language.run)
         self._readable: list[Path] | None = None
+        self._withheld: list[Path] = []
         if program.sandbox:
-            from .confinement import readable_for
+            from .confinement import readable_for, withheld
 
-            self._readable = readable_for(layout, [self._compiler, self._runtime])
+            self._withheld = withheld(layout, recipe_of(program).hidden)
+            readable = readable_for(layout, [self._compiler, self._runtime])
+            self._readable = [path for path in readable if path not in self._withheld]
         words = [*language.build, *layout.flags]
         self._shows_warnings = program.debug or any(map(_ASKS_FOR_WARNINGS.match, words))
         # Loading libstdc++ costs more than a whole small case, but sanitizers need the loader.
@@ -136,6 +139,7 @@ class Compilation:
         place = self._shows_warnings or any(flag.startswith("-g") for flag in layout.flags)
         facts = [layout.language.build, layout.flags, compiler, names, self._program.sandbox]
         facts += [self._content, self._shows_warnings, place and str(layout.solution)]
+        facts += map(str, self._withheld)  # or a build that could read them would be used
         return fingerprint(facts, [NATIVE_SOURCE] if is_static else [])
 
     def _copy_renamed(self, out: Path) -> None:
@@ -208,7 +212,8 @@ class Compilation:
         if self._readable is not None:
             from .confinement import confined_compiler
 
-            return confined_compiler(argv, [*self._readable, *shown], out, variables)
+            readable, hidden = [*self._readable, *shown], recipe_of(self._program).hidden
+            return confined_compiler(argv, readable, hidden, out, variables)
         if os.name == "nt":
             variables["_LINK_"] = "/STACK:268435456"  # see languages-windows.toml
         return Built(lambda sizes: (argv, variables), os.getcwd())

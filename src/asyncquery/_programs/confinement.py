@@ -32,12 +32,29 @@ def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
     return readable
 
 
+def withheld(layout: Layout, hidden: Sequence[Path]) -> list[Path]:
+    """List the hidden files that a program includes or imports, and has no right to.
+
+    It has a right to its graders, and to the rest of a hidden folder in which it lies itself.
+    """
+    own = layout.origin(layout.solution).resolve()
+    secrets = [path.resolve() for path in hidden if not own.is_relative_to(path.resolve())]
+    given = {*layout.sources, *layout.supplied}
+    asked = [path for path in layout.needed if path not in given]
+    return [path for path in asked if any(map(path.resolve().is_relative_to, secrets))]
+
+
 def confined_compiler(
-    argv: Sequence[str], readable: Sequence[Path], out: Path, variables: Mapping[str, str]
+    argv: Sequence[str],
+    readable: Sequence[Path],
+    hidden: Sequence[Path],
+    out: Path,
+    variables: Mapping[str, str],
 ) -> Built:
     """Return a compiler's command as it runs in the sandbox, where it can write only in `out`."""
     settings = [f"{name}={value}" for name, value in variables.items()]
-    return command(sandbox.confine(["env", *settings, *argv] if settings else argv, readable, out))
+    words = ["env", *settings, *argv] if settings else argv
+    return command(sandbox.confine(words, readable, out, hidden))
 
 
 def confined_command(argv: Sequence[str], found: str) -> Built:

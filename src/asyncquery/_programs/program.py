@@ -22,6 +22,7 @@ class Recipe:
     brings_data: bool = False  # its other files are copied to where it runs
     other_flags: tuple[str, ...] = ()  # each is tried in turn after a compile error
     included: tuple[Path, ...] = ()  # ICPC `include` folders, whose files are copied over it
+    hidden: tuple[Path, ...] = ()  # the problem's files, which a sandboxed compiler must not see
     text: str | None = None  # the source itself, in which case `Program.source` is only a name
 
 
