@@ -70,6 +70,8 @@ def test_a_sample_reads_the_same_however_it_was_pasted(name):
         ([TABLE, "? 2"], "leave out OUTPUT"),
         ([TABLE.replace("0\t\tNo.", "0\t? 3\tNo.")], "line 4: both sides"),
         ([TABLE.replace("0\t\tNo.", "7 7\n0\t\tNo.")], "line 4: '7 7' has no tabs"),
+        ([TABLE.expandtabs()], "parted by tabs"),
+        (["Output\tInput\n\t4\n"], "starts with the columns Input and Output"),
         (["Input\tOutput\n4\t\n"], "has no output"),
         (["4\n" * (1 << 19) + "4"], "limit of 1 MiB"),
         (["4 4 4\n\0\0"], "not plain text"),

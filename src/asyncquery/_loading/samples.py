@@ -131,6 +131,12 @@ def _from_table(lines: list[str], name: str) -> Sample | None:
             if "|" in lines[number - 1]:
                 return _from_rows([x for x in rows[place + 1 :] if len(x[1]) > 1], name)
             return _from_rows(_whole_rows(lines, number, len(cells), name), name)
+        words = re.findall(r"\w+", lines[number - 1])
+        if len(words) <= 4 and {"input", "output"} <= set(map(_heading, words)):
+            raise UsageError(
+                f"{name}, line {number}: a table starts with the columns Input and Output, parted "
+                "by tabs; if an editor has made spaces of those, paste it again"
+            )
     is_headless = all(len(x) == 3 and not (x[0].strip() and x[1].strip()) for _, x in rows)
     return _from_rows(rows, name) if is_headless and any(x[0] for _, x in rows) else None
 
