@@ -1,6 +1,8 @@
 """--stderr, --gdb, --debug and --watch, through the command line."""
 
+import json
 import os
+import re
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ import pytest
 from support import (
     ANSWER,
     GUESS,
+    ROOT,
     SEARCH,
     cli,
     is_alive,
@@ -207,3 +210,17 @@ def test_a_save_or_ctrl_c_interrupts_a_round_and_leaves_nothing(watching):
         assert not is_alive(first)
         family = psutil.Process(watch.process.pid).children(recursive=True)
     wait_until(lambda: not any(is_alive(member.pid) for member in family))
+
+
+def test_the_documented_editor_task_matches_what_is_printed(watching):
+    need("gcc")
+    page = (ROOT / "docs" / "debugging.md").read_text()
+    (task,) = json.loads(page.partition("```json")[2].partition("```")[0])["tasks"]
+    write("judge.py", Path(GUESS).read_text()), write("s.c", "int main() {\n  return x;\n}")
+    words = [word.replace("${relativeFile}", "s.c") for word in task["args"] if word != "--watch"]
+    with watching(*words) as watch:
+        text = watch.next_round()
+    matcher = task["problemMatcher"]
+    found = re.search(matcher["pattern"]["regexp"], text, re.MULTILINE)
+    assert found.groups()[:4] == ("s.c", "2", "10", "error")
+    assert all(re.search(each, text, re.MULTILINE) for each in matcher["background"].values())
