@@ -89,6 +89,19 @@ def test_gdb_stops_in_the_users_line_and_can_start_again(command, scratch):
     assert list(scratch.iterdir()) == []
 
 
+PANICS = {
+    "s.rs": 'fn main() {\nlet mut s = String::new(); std::io::stdin().read_line(&mut s).unwrap();\nlet n: usize = s.trim().parse().unwrap();\nprintln!("{}", [1][n]);\n}',
+    "s.go": 'package main\nimport "fmt"\nfunc main() {\nvar s int; fmt.Scan(&s); n := s\nfmt.Println([]int{1}[n])\n}',
+}
+
+
+@pytest.mark.parametrize(("name", "tool"), [("s.rs", "rustc"), ("s.go", "go")])
+def test_gdb_stops_at_a_panic(name, tool):
+    need(tool, "gdb")
+    words = each_command(write(name, PANICS[name]))["run"]
+    assert "$1 = 4\n" in cli(*words, "--gdb", input="print n\n", status=1).stdout
+
+
 def test_gdb_gets_the_failing_run_of_two_and_waits_at_main():
     need("gcc", "gdb")
     problem = """

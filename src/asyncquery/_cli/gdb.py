@@ -21,6 +21,7 @@ from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
 from .._core.report import Exchange, Report
 from .._programs.build import files_of
+from .._programs.languages import Language
 from .._programs.layout import lay_out
 from .._programs.program import Program
 from .._programs.pruning import Lease
@@ -28,6 +29,10 @@ from .process import until_signal, warn
 
 _MEMORY = 1024  # MiB, for the stack and for commands that name a size
 _FRAMES = 15
+# Even -Og optimises variables out.
+_UNOPTIMISED = {"c": ["-O0"], "cpp": ["-O0"], "rust": ["-Copt-level=0"], "cargo": ["-Copt-level=0"]}
+# A panic ends in an ordinary exit, with no signal for gdb to stop at.
+_PANICS = {"rust": "rust_panic", "cargo": "rust_panic", "go": "runtime.fatalpanic"}
 # The sanitizers would report and exit, which leaves nothing to look at.
 _STOP_IN_GDB = {
     "ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1",
@@ -37,7 +42,10 @@ _STOP_IN_GDB = {
 _SELECT_OWN_FRAME = """\
 python
 frame = gdb.newest_frame() if gdb.selected_thread() else None
-while frame and not (frame.find_sal().symtab and frame.find_sal().symtab.fullname() in {files!a}):
+while frame:
+    source = frame.find_sal().symtab
+    if source and source.fullname().startswith({places!a}):
+        break
     frame = frame.older()
 if frame:
     frame.select()
@@ -54,14 +62,18 @@ def check_debuggable(solver: object) -> Program:
         raise UsageError(f"{instead}, and this solver is Python; {advice}")
     if solver.sandbox:
         raise UsageError("gdb would run the solver outside the sandbox: leave out one of the two")
-    layout = lay_out(solver, Lease()) if isinstance(solver.source, Path) else None
-    if layout is not None and "{out}" not in layout.language.run[0]:
-        raise UsageError(f"{instead}, and {solver} is {layout.language.name}; {advice}")
+    language = _language_of(solver)
+    if language is not None and "{out}" not in language.run[0]:
+        raise UsageError(f"{instead}, and {solver} is {language.name}; {advice}")
     if shutil.which("gdb") is None:
         raise UsageError("--gdb needs gdb, which is not on the path (on Debian: apt install gdb)")
-    if layout is not None and layout.language.name in ("c", "cpp"):
-        return replace(solver, flags=("-O0", *solver.flags))  # even -Og optimises variables out
-    return solver
+    flags = _UNOPTIMISED.get(language.name, []) if language else []
+    return replace(solver, flags=(*flags, *solver.flags))
+
+
+def _language_of(program: Program) -> Language | None:
+    layout = lay_out(program, Lease()) if isinstance(program.source, Path) else None
+    return layout.language if layout else None
 
 
 def open_in_gdb(
@@ -81,22 +93,28 @@ def open_in_gdb(
         replies, script, work = (Path(folder, name) for name in ("replies", "script", "work"))
         lines = [line for exchange in dialogue if exchange.run == run for line in exchange.reply]
         replies.write_text("".join(line + "\n" for line in lines), "utf-8", "replace", "\n")
-        script.write_text(_SELECT_OWN_FRAME.format(files=list(map(str, files_of(program)))))
+        # A source that had to be renamed is compiled from a copy beside the executable.
+        places = (*map(str, files_of(program)), os.path.dirname(executable) + os.sep)
+        script.write_text(_SELECT_OWN_FRAME.format(places=places))
         work.mkdir()
         built.copy_data_to(work)
         join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         commands = [f"set cwd {built.folder or work}"]
         commands.append(f"set args {join(arguments)} < {join([str(replies)])}")
-        if report.verdict is Verdict.RTE:
-            # Rust's panic unwinds and exits, with no signal for gdb to stop at.
-            commands += ["break rust_panic"] * str(program).endswith(".rs")
-            commands += ["run", f"backtrace {_FRAMES}", f"source {script}"]
-        else:
-            commands += ["tbreak main.main", "run"] if str(program).endswith(".go") else ["start"]
+        commands += _starting(_language_of(program), report.verdict is Verdict.RTE, script)
         which = f" of run {run + 1}" if any(exchange.run for exchange in dialogue) else ""
         warn(f"gdb has the replies{which} as the solver's input; `run` starts it again")
         words = ["gdb", "-quiet", *(x for each in commands for x in ("-ex", each)), executable]
         _hand_over(words, environment | _STOP_IN_GDB, stdout)
+
+
+def _starting(language: Language | None, crashes: bool, script: Path) -> list[str]:
+    """List the commands that run the solver up to its crash, or else up to its first line."""
+    name = language.name if language else ""
+    if not crashes:
+        return ["tbreak main.main", "run"] if name == "go" else ["start"]
+    breakpoints = [f"break {_PANICS[name]}"] if name in _PANICS else []
+    return [*breakpoints, "run", f"backtrace {_FRAMES}", f"source {script}"]
 
 
 def _last_run(report: Report, dialogue: Sequence[Exchange]) -> int:
