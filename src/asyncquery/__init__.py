@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ._core.wire import Wire, reject, require
     from ._engine.solving import Solved
     from ._evaluation.summary import Failure, Summary
-    from ._evaluation.verify import Verified
+    from ._evaluation.verified import Verified
     from ._loading.problems import load_problem
     from ._programs.program import Program
     from ._tasks.interactor import Interactor
@@ -83,8 +83,8 @@ _HOMES = {
     "_api.serving": ("serve",),
     "_api.single": ("run",),
     "_api.verification": ("verify",),
-    "_evaluation.verify": ("Verified",),
     "_engine.solving": ("Solved",),
+    "_evaluation.verified": ("Verified",),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),
     "_core.fields": ("Fields",),

@@ -1,53 +1,43 @@
-"""The evaluation behind `verify`, and the time limit that a package's submissions imply."""
+"""The evaluations behind `verify`, and the time limit that a package's submissions imply.
+
+There are up to three phases. "timing" derives a time limit, if the package states none. "judging"
+gives the verdicts, and reuses the timed runs. "margin" gives those that time out a longer limit.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from .._core.errors import UsageError, Verdict
 from .._core.limits import Allowance, Limits, settle
 from .._core.report import Report
 from .._core.textfiles import write_whole
 from .._engine.process_party import ProgramEntrant
+from .._engine.task_groups import background
 from .._programs.build import files_of
 from .._programs.cache import cache_folder, fingerprint
+from .._programs.offloading import off_loop
 from .._tasks.expectations import Submission, is_among
+from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .evaluation import Entry, Evaluation
 from .plan import OwnTests
 from .pools import Workers
-from .work import Setup
+from .valid_inputs import validate_inputs
+from .verified import Verified
+from .work import Phase, Setup
 
 TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
 
+_PIPE_TIME = 200e-6  # the share of each query's wall time that a solver is not charged for
+_TIMEOUTS = frozenset({"TLE"})
 
-@dataclass
-class Verified:
-    submission: Submission
-    reports: dict[int, Report] = field(default_factory=dict)
-    verdict: Verdict | None = None  # None if it could not be run
-    score: float | None = None
-    complaint: str | None = None
-
-    @property
-    def slowest(self) -> float:
-        return max((report.cpu_time or 0.0 for report in self.reports.values()), default=0.0)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "submission": self.submission.name,
-            "verdict": self.verdict and self.verdict.value,
-            "score": self.score,
-            "as_expected": self.complaint is None,
-            "message": self.complaint or "",
-            "slowest": self.slowest,
-            "tests": {report.test: report.verdict.value for report in self.reports.values()},
-        }
+# Gives the tests that a submission should still be judged on.
+_Rule = Callable[[Submission, Entry], Sequence[int]]
 
 
 @dataclass
@@ -56,77 +46,221 @@ class Verification:
 
     task: Task
     workers: Workers
+    asked: Limits = field(default_factory=Limits)
     every_test: bool = False
-    results: list[Verified] = field(default_factory=list)
-    limits: Allowance | None = None  # those that hold, once they are known
+    results: Path | None = None
 
-    async def run(self, asked: Limits) -> None:
-        task, left, limits = self.task, self.task.submissions, self.task.limits
-        if task.time_rule and not (asked.time or limits.time):
-            limits = replace(limits, time=await self.derive_time_limit(asked))
-            left = [each for each in left if len(each.timed_tests) < len(task.tests)]
-        self.limits = settle(asked, limits)
-        await self._judge(left, self.limits, self._tests_that_matter)
+    def __post_init__(self) -> None:
+        self.limits: Allowance | None = None  # those that hold, once they are known
+        self.warnings = [*self.task.checks.unenforced, *self.task.checks.findings]
+        self._rows: dict[str, Verified] = {}
 
-    async def derive_time_limit(self, asked: Limits) -> float:
-        """Time the submissions that must fit. One that is timed on every test is judged by that."""
+    def rows(self) -> list[Verified]:
+        """List by name the submissions that have been judged so far."""
+        rows = (self._rows[name] for name in sorted(self._rows))
+        return [replace(row, warnings=(*self.warnings, *row.warnings)) for row in rows]
+
+    async def run(self) -> None:
+        async def validate() -> None:
+            self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
+
+        # Workers leave this process idle, so the validators can run beside them.
+        async with background(wait=True) as tasks:
+            if self.workers.jobs > 1:
+                tasks.start_soon(validate)
+            await self._judge_submissions()
+        if self.workers.jobs == 1:
+            await validate()
+
+    async def time_submissions(self) -> tuple[float, dict[str, Reports]]:
+        """Time the submissions that must fit. Return the limit that follows, and their reports."""
         task = self.task
         assert task.time_rule is not None
 
         def timed_tests(submission: Submission, entry: Entry) -> Sequence[int]:
             if len(submission.timed_tests) == len(task.tests):
-                return self._tests_that_matter(submission, entry)
+                return self._tests_to_judge(submission, entry)
             return [number for number in submission.timed_tests if number >= entry.upcoming]
 
-        generous = settle(replace(asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
+        generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
         timed = [each for each in task.submissions if each.timed_tests]
-        entries = await self._judge(timed, generous, timed_tests)
-        wholly = {each.name for each in timed if len(each.timed_tests) == len(task.tests)}
-        self.results[:] = [each for each in self.results if each.submission.name in wholly]
-        reports = [report for entry in entries for report in entry.reports.values()]
+        timings = await self._judge("timing", timed, generous, timed_tests)
+        reports = [report for each in timings.values() for report in each.values()]
         times = [x.cpu_time for x in reports if x.cpu_time is not None and x.verdict != "TLE"]
         if not times:
-            return settle(None, task.limits).time
+            return settle(None, task.limits).time, timings
+        limit = task.time_rule.limit(max(times))
         with suppress(UsageError):
-            write_whole(_remembered(task), str(task.time_rule.limit(max(times))))
-        return task.time_rule.limit(max(times))
+            await off_loop(None, lambda: write_whole(_remembered(task), str(limit)))
+        return limit, timings
+
+    async def _judge_submissions(self) -> None:
+        task, stated = self.task, self.task.limits
+        timings: dict[str, Reports] = {}
+        if task.time_rule and not (self.asked.time or stated.time):
+            time, timings = await self.time_submissions()
+            stated = replace(stated, time=time)
+        limits = self.limits = settle(self.asked, stated)
+        known = {
+            name: {n: report for n, report in reports.items() if _stands(report, limits)}
+            for name, reports in timings.items()
+        }
+
+        def conclude(submission: Submission, entry: Entry) -> None:
+            self._rows[submission.name] = _row(task, submission, entry)
+            if task.time_rule and not timings:
+                self._check_headroom(submission, entry.reports, task.time_rule.multiplier, limits)
+
+        reports = await self._judge(
+            "judging", task.submissions, limits, self._tests_to_judge, known, conclude
+        )
+        if margin := task.checks.timeout_margin:
+            await self._check_timeouts(reports, limits, margin)
 
     async def _judge(
         self,
+        phase: str,
         submissions: Sequence[Submission],
         limits: Allowance,
-        rule: Callable[[Submission, Entry], Sequence[int]],
-    ) -> list[Entry]:
-        entrants = [
-            ProgramEntrant(self.task.adapt(each.program), each.name) for each in submissions
-        ]
-        setup = Setup(self.task, entrants, limits, OwnTests())
-        evaluation = Evaluation(setup, self.workers, self.every_test, excuses_trouble=True)
-        if entrants:
-            await evaluation.run(
-                lambda entry: rule(submissions[entry.index], entry),
-                lambda entry: self.results.append(self._conclude(submissions[entry.index], entry)),
+        rule: _Rule,
+        known: Mapping[str, Reports] = {},
+        on_done: Callable[[Submission, Entry], object] = lambda submission, entry: None,
+    ) -> dict[str, Reports]:
+        """Run one phase, and return each submission's reports by its name."""
+        if not submissions:
+            return {}
+        facts = [self.every_test, self.task.time_rule, *map(_expected_of, self.task.submissions)]
+        whole = self._setup(self.task.submissions, settle(self.asked, self.task.limits))
+        evaluation = Evaluation(
+            self._setup(submissions, limits),
+            self.workers,
+            keep_going=self.every_test and phase != "margin",
+            results=self.results,
+            excuses_trouble=True,
+            phase=Phase(phase, whole, facts),
+        )
+        for entry in evaluation.entries:
+            entry.known.update(known.get(entry.name, {}))
+        await evaluation.run(
+            lambda entry: rule(submissions[entry.index], entry),
+            lambda entry: on_done(submissions[entry.index], entry),
+        )
+        self.warnings += [each for each in evaluation.warnings if each not in self.warnings]
+        return {entry.name: entry.reports for entry in evaluation.entries}
+
+    def _setup(self, submissions: Sequence[Submission], limits: Allowance) -> Setup:
+        entrants = [ProgramEntrant(self.task.adapt(x.program), x.name) for x in submissions]
+        return Setup(self.task, entrants, limits, OwnTests())
+
+    def _tests_to_judge(self, submission: Submission, entry: Entry) -> Sequence[int]:
+        """List the tests that can still change a submission's score, or whether it is expected."""
+        task, board = self.task, self.task.scoreboard(entry.reports)
+        may_skip = entry.tally.failures and not self.every_test
+        if not (may_skip and submission.is_settled(board, task.is_scored)):
+            return range(entry.upcoming, len(task.tests))
+        mattering = board.tests_that_matter() if task.is_scored else []
+        return [number for number in mattering if number >= entry.upcoming]
+
+    def _check_headroom(
+        self, submission: Submission, reports: Reports, multiplier: float, limits: Allowance
+    ) -> None:
+        """Warn if a submission that must fit in a stated time limit comes too close to it."""
+        timed = [reports[n] for n in submission.timed_tests if n in reports]
+        slowest = max((x.cpu_time or 0.0 for x in timed if x.verdict != "TLE"), default=0.0)
+        if slowest * multiplier > limits.time:
+            self._rows[submission.name].warnings += (
+                f"{submission.name} takes {slowest:.2f} s, and the time limit of {limits.time:g} s "
+                f"should be at least {multiplier:g} times that",
             )
-        return evaluation.entries
 
-    def _tests_that_matter(self, submission: Submission, entry: Entry) -> Sequence[int]:
-        board, end = self.task.scoreboard(entry.reports), len(self.task.tests)
-        last = entry.reports.get(entry.upcoming - 1)
-        if self.every_test or last is None or last.accepted or not submission.is_settled(board):
-            return range(entry.upcoming, end)
-        return [n for n in board.tests_that_matter() if n >= entry.upcoming and self.task.is_scored]
+    async def _check_timeouts(
+        self, judged: Mapping[str, Reports], limits: Allowance, margin: float
+    ) -> None:
+        """Warn of each submission that must time out, and would not under a limit with a margin."""
+        suspects = {
+            each.name: _suspect_tests(self.task, each, judged[each.name])
+            for each in self.task.submissions
+            if self._rows[each.name].as_expected
+        }
 
-    def _conclude(self, submission: Submission, entry: Entry) -> Verified:
-        if entry.trouble is not None:
-            return Verified(submission, complaint=entry.trouble)
-        board, score = self.task.scoreboard(entry.reports), self.task.score(entry.reports)
-        complaint = submission.complaint(board, score in (None, self.task.best_score))
-        verdict, required = board.grade().verdict, submission.expectations[0].required - {"AC"}
-        if complaint is None and verdict is not Verdict.AC:
-            # Of several faults, the one that it is kept for says the most.
-            verdicts = (report.verdict for report in entry.reports.values())
-            verdict = next((each for each in verdicts if is_among(each, required)), verdict)
-        return Verified(submission, entry.reports, verdict, score, complaint)
+        def until_a_timeout(submission: Submission, entry: Entry) -> Sequence[int]:
+            if any(is_among(report.verdict, _TIMEOUTS) for report in entry.reports.values()):
+                return ()
+            return [number for number in suspects[submission.name] if number >= entry.upcoming]
+
+        longer = limits._replace(time=limits.time * margin, wall=limits.wall * margin)
+        slow = [each for each in self.task.submissions if suspects.get(each.name)]
+        for name, reports in (await self._judge("margin", slow, longer, until_a_timeout)).items():
+            if not any(is_among(report.verdict, _TIMEOUTS) for report in reports.values()):
+                self._rows[name].warnings += (
+                    f"{name} should time out, and needs less than {margin:g} times the time limit "
+                    f"of {limits.time:g} s",
+                )
+
+
+def _row(task: Task, submission: Submission, entry: Entry) -> Verified:
+    if entry.trouble is not None:
+        return Verified(submission.name, message=entry.trouble)
+    board, score = task.scoreboard(entry.reports), task.score(entry.reports)
+    complaint = submission.complaint(board, score in (None, task.best_score))
+    reports, verdict = list(entry.reports.values()), board.grade().verdict
+    if complaint is None and verdict is not Verdict.AC:
+        # Of several faults, the one that it is kept for says the most.
+        required = submission.expectations[0].required - {"AC"}
+        verdict = next((x.verdict for x in reports if is_among(x.verdict, required)), verdict)
+    return Verified(
+        submission.name,
+        verdict,
+        score,
+        as_expected=complaint is None,
+        message=complaint or "",
+        slowest=max((report.cpu_time or 0.0 for report in reports), default=0.0),
+        tests={str(report.test): report.verdict for report in reports},
+        subtasks=task.subtask_scores(entry.reports),
+        detail=next((x.detail for x in reports if x.verdict in (Verdict.CE, Verdict.JE)), ""),
+        warnings=tuple(_scores_out_of_range(task, submission, board)),
+    )
+
+
+def _scores_out_of_range(task: Task, submission: Submission, board: Scoreboard) -> Iterator[str]:
+    for group in task.groups.groups():
+        if (span := task.checks.score_ranges.get(group.name)) is not None:
+            (low, high), (verdict, score, _) = span, board.grade(group)
+            was_judged = verdict is Verdict.AC and not board.reports.keys().isdisjoint(
+                group.tests()
+            )
+            if was_judged and not low - TOLERANCE <= score <= high + TOLERANCE:
+                place = f"data/{group.name}".rstrip("/")
+                yield f"{submission.name} scores {score:g} on {place}, outside {low:g} to {high:g}"
+
+
+def _stands(report: Report, limits: Allowance) -> bool:
+    """Tell whether a timed run would have ended in the same way under these limits."""
+    if report.verdict is Verdict.TLE:
+        return max(limits.time, limits.wall) <= TIMING_LIMIT
+    wall = report.timing.wall - report.timing.judge - report.queries * _PIPE_TIME
+    return (report.cpu_time or 0.0) <= limits.time and wall <= limits.wall
+
+
+def _suspect_tests(task: Task, submission: Submission, reports: Reports) -> list[int]:
+    """List the tests on which a submission that must time out may do so with more time, too."""
+    if any(report.verdict is Verdict.ILE for report in reports.values()):
+        return []  # it waits for good
+    rules = [x for x in submission.expectations if x.required == _TIMEOUTS and x.may_set_time_limit]
+    return [
+        number
+        for number, test in enumerate(task.tests)
+        if any(rule.covers(test.name) for rule in rules)
+        and (number not in reports or reports[number].verdict is Verdict.TLE)
+    ]
+
+
+def _expected_of(submission: Submission) -> object:
+    """Describe the expectations that choose which tests are run, in a form that prints stably."""
+    return submission.timed_tests, [
+        (sorted(each.permitted), sorted(each.required), each.groups, each.message)
+        for each in submission.expectations
+    ]
 
 
 async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allowance:
@@ -135,16 +269,17 @@ async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allow
     if task.time_rule is None or task.limits.time or (asked and asked.time):
         return allowed
     try:
-        limit = float(_remembered(task).read_text())
+        limit = await off_loop(None, lambda: float(_remembered(task).read_text()))
     except (OSError, ValueError):
-        verification = Verification(task, replace(workers, scheduler=None))
-        limit = await verification.derive_time_limit(Limits())
+        limit, _ = await Verification(task, replace(workers, scheduler=None)).time_submissions()
     return settle(asked, replace(task.limits, time=limit))
 
 
 def _remembered(task: Task) -> Path:
+    """Return the file in the cache that holds, or will hold, the task's derived time limit."""
     timed = [each for each in task.submissions if each.timed_tests]
     inputs = [(x.input, (s := os.stat(x.input)).st_size, s.st_mtime) for x in task.tests if x.input]
     facts = [task.time_rule, inputs, *(each.timed_tests for each in timed)]
-    key = fingerprint(facts, [path for each in timed for path in files_of(each.program)])
+    programs = [task.adapt(each.program) for each in timed]
+    key = fingerprint(facts, [path for program in programs for path in files_of(program)])
     return cache_folder() / f"{key}.time"

@@ -19,8 +19,12 @@ class _VerbatimLoader(yaml.SafeLoader):
     """Keeps `no`, `010` and `1.50` as the words that they are, since they may be arguments."""
 
 
+def _as_written(loader: _VerbatimLoader, node: yaml.ScalarNode) -> str:
+    return loader.construct_scalar(node)
+
+
 for _tag in ("bool", "int", "float", "timestamp"):
-    _VerbatimLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _VerbatimLoader.construct_scalar)
+    _VerbatimLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_written)
 
 
 class Settings:

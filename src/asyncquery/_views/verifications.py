@@ -8,48 +8,70 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from .._core.errors import Verdict
+from .._core.errors import Verdict, counted
 from .terminal import badge, colour, indented, table
 from .text import clipped, duration, safe
 
 if TYPE_CHECKING:
-    from .._evaluation.verify import Verified
+    from .._evaluation.verified import Verified
+    from .._tasks.expectations import Submission
+    from .._tasks.task import Task
 
 _MARKS = {Verdict.AC: ".", Verdict.PE: "W", Verdict.QLE: "W", Verdict.ILE: "T", Verdict.MLE: "R"}
 _GRID_WIDTH = 50
+_GRID_WIDTH_BESIDE_SUBTASKS = 16
 
 
-def verification_view(results: Sequence[Verified], tests: int) -> Iterator[RenderableType]:
-    is_scored = any(result.score is not None for result in results)
-    rows = []
-    for result in results:
-        first = result.submission.expectations[0]
-        expected = "part" if first.is_partial else "/".join(sorted(first.required)) or "any"
-        mark = Text("ok", "green") if result.complaint is None else Text("NO", "bold red")
-        facts = [*[result.score] * is_scored, duration(result.slowest), _grid(result, tests)]
-        rows.append([mark, result.submission.name, expected, badge(result.verdict), *facts])
-    yield table(
-        ["", "submission", "expected", "got", *[">score"] * is_scored, ">CPU", "tests"], rows
-    )
+def verification_view(
+    task: Task, rows: Sequence[Verified], time_limit: float | None, is_derived: bool
+) -> Iterator[RenderableType]:
+    """Show a table of the submissions that were judged, and why any is not as expected."""
+    facts = f"{task.name}: {counted(len(task.tests), 'test')}"
+    if time_limit is not None:
+        facts += f", time limit {time_limit:g} s" + " (derived)" * is_derived
+    yield safe(facts)
+    yield _table(task, rows)
     yield Text(". accepted, W wrong, T time, R run-time error, J judge error, - not needed", "dim")
-    for result in results:
-        if result.complaint is not None:
-            yield Text(
-                safe(f"{result.submission.name}: {clipped(result.complaint, 1, 300)}"), "red"
-            )
-            failed = [x for x in result.reports.values() if x.verdict in (Verdict.CE, Verdict.JE)]
-            if failed and failed[0].detail:
-                yield indented(clipped(failed[0].detail, 10))
+    unexpected = [row for row in rows if not row.as_expected]
+    for row in unexpected:
+        yield Text(safe(f"{row.submission}: {clipped(row.message, 1, 300)}"), "red")
+        if row.detail:
+            yield indented(clipped(row.detail, 10))
+    yield f"{len(rows) - len(unexpected)} of {len(task.submissions)} submissions are as expected."
 
 
-def _grid(result: Verified, tests: int) -> Text:
-    """With many tests, a mark stands for several, and shows the first fault among them."""
-    each = -(-tests // _GRID_WIDTH)
-    grid = Text()
-    for start in range(0, tests, each):
-        seen = [
-            result.reports[n].verdict for n in range(start, start + each) if n in result.reports
+def _table(task: Task, rows: Sequence[Verified]) -> RenderableType:
+    subtasks = [group.name for group in task.subtasks()]
+    expected = {each.name: _expected(each) for each in task.submissions}
+    width = _GRID_WIDTH_BESIDE_SUBTASKS if subtasks else _GRID_WIDTH
+    lines = [
+        [
+            Text("ok", "green") if row.as_expected else Text("NO", "bold red"),
+            row.submission,
+            expected[row.submission],
+            badge(row.verdict),
+            *[row.score] * task.is_scored,
+            *map(row.subtasks.get, subtasks),
+            duration(row.slowest),
+            _grid([row.tests.get(test.name) for test in task.tests], width),
         ]
+        for row in rows
+    ]
+    scores = [">score"] * task.is_scored + [">" + x.removeprefix("secret/") for x in subtasks]
+    return table(["", "submission", "expected", "got", *scores, ">CPU", "tests"], lines)
+
+
+def _expected(submission: Submission) -> str:
+    first = submission.expectations[0]
+    return "part" if first.is_partial else "/".join(sorted(first.required)) or "any"
+
+
+def _grid(verdicts: Sequence[Verdict | None], width: int) -> Text:
+    """Draw a mark for each test. With many, a mark stands for several, and shows a fault first."""
+    each = -(-len(verdicts) // width)
+    grid = Text()
+    for start in range(0, len(verdicts), each):
+        seen = [verdict for verdict in verdicts[start : start + each] if verdict is not None]
         faults = [verdict for verdict in seen if verdict is not Verdict.AC] or seen
         if faults:
             grid.append(_MARKS.get(faults[0], faults[0].value[0]), colour(faults[0]))
