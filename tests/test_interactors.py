@@ -97,7 +97,16 @@ def test_a_bad_case_under_testlib_is_the_jurys_fault():
 @pytest.mark.parametrize(
     ("convention", "code", "verdict", "score"),
     [
-        ("dmoj", "sys.exit(2)", "JE", None),
+        ("dmoj", "sys.exit(2)", "PE", None),
+        ("dmoj", "sys.exit(3)", "JE", None),
+        ("dmoj", "print('partial 3/2', file=sys.stderr); sys.exit(7)", "JE", None),
+        ("dmoj", "print('partial 0/2', file=sys.stderr); sys.exit(7)", "WA", 0),
+        ("testlib", "print('partially correct (0) x', file=sys.stderr)", "WA", 0),
+        ("testlib", "print('points 7 Ratio: 0.25', file=sys.stderr); sys.exit(7)", "AC", 0.25),
+        ("testlib", "print('ok good. Ratio: 0.5', file=sys.stderr)", "AC", 0.5),
+        ("testlib", "sys.exit('wrong answer Ratio: 1.0')", "WA", None),
+        ("testlib", "open(sys.argv[2], 'w').write('ok Ratio: 1')", "AC", None),
+        ("oj", "assert sys.stdin.read() == 'right'", "WA", None),
         ("dmoj", "1 / 0", "JE", None),
         ("dmoj", "print('partial 1/4', file=sys.stderr); sys.exit(7)", "AC", 0.25),
         ("cms", "print(0.5); print('translate:partial', file=sys.stderr)", "AC", 0.5),
@@ -112,6 +121,36 @@ async def test_what_a_judges_exit_means(convention, code, verdict, score):
     judge = Interactor(write("v.py", f"import sys\n{code}"), convention)
     report = await run(judge, write("s.py", ""), write("case.txt", "2\n"))
     assert (report.verdict, report.score) == (verdict, score)
+
+
+@pytest.mark.parametrize("convention", ["testlib", "icpc", "dmoj", "cms", "codejam", "oj"])
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("v.py", "import argparse; argparse.ArgumentParser().parse_args()"),
+        ("v.py", "import sys; sys.argv[9]"),
+        ("v.py", "import sys; sys.exit('Usage: v.py FILE')"),
+        ("v.py", "open('missing')"),
+        ("v.sh", "set -u; echo $9"),
+        ("v.sh", "no-such-command"),
+    ],
+)
+async def test_a_judge_that_dies_of_bad_usage_does_not_blame_the_solver(convention, name, code):
+    judge = Interactor(write(name, code), convention)
+    assert (await run(judge, write("s.sh", "read n"), write("case.txt", "2\n"))).verdict == "JE"
+
+
+@pytest.mark.parametrize("status", [0, 1])
+async def test_testlibs_output_file_reaches_the_report(status):
+    judge = Interactor(write("v.sh", f'echo queries=12 > "$2"; exit {status}'), "testlib")
+    assert (await run(judge, write("s.sh", ""), write("case.txt", ""))).detail == "queries=12"
+
+
+async def test_a_dmoj_interactor_need_not_flush():
+    need("gcc", "stdbuf")
+    source = '#include <stdio.h>\nint main() { int x; puts("7"); return scanf("%d", &x) != 1; }'
+    judge = Interactor(write("v.c", source), "dmoj")
+    assert (await run(judge, write("s.sh", "read n; echo $n"), write("case.txt", ""))).accepted
 
 
 async def test_a_judge_that_does_not_compile_is_je():

@@ -127,6 +127,8 @@ def test_submissions_yaml():
     [
         ("legacy", {"data/secret/testdata.yaml": "output_validator_flags: b c"}, "a b c"),
         ("2023-07-draft", {"data/testdata.yaml": "output_validator_args: [b, 5]"}, "a b 5"),
+        ("2025-09", {"data/secret/2.yaml": "output_validator_args: [no, 1.50]"}, "a no 1.50"),
+        ("legacy", {"data/testdata.yaml": "output_validator_flags: {name: v, flags: b}"}, "a b"),
         (
             "2025-09",
             {
@@ -297,6 +299,23 @@ def test_older_cpp_still_builds_and_a_missing_toolchain_is_named():
     }
 
 
+async def test_included_files_reach_any_solver_and_leave_its_language_alone():
+    files = {
+        "include/python3/main.py": "import sol; print(sol.answer(int(input())) - {{step}})",
+        "include/default/helper.cpp": "int helper();",
+    }
+    package(HEADS["2025-09"] + "constants: {step: 1}\nlimits: {time_limit: 20}\n", f=files)
+    assert (await run("p", write("sol.py", "def answer(n): return n + 1"))).accepted
+    assert (await run("p", write("sol.sh", ECHO))).accepted
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("legacy", "AC"), ("2025-09", "OLE")])
+async def test_stderr_counts_as_output_in_the_current_format(version, verdict):
+    package(HEADS[version] + "limits: {time_limit: 20, output: 1}\n", ["secret/1"])
+    noisy = write("s.sh", f"head -c 3000000 /dev/zero >&2; {ECHO}")
+    assert (await run("p", noisy)).verdict == verdict
+
+
 def zipped(*extra):
     with zipfile.ZipFile(
         shutil.make_archive("p", "zip", ".", "p"), "a", zipfile.ZIP_DEFLATED
@@ -358,7 +377,14 @@ def test_a_zip_that_expands_too_far_is_refused():
         ({"static_validator/v.py": ""}, "static_validator/ can change verdicts"),
         (
             {"problem.yaml": HEADS["legacy"], "data/testdata.yaml": "grading: custom"},
-            "data/testdata.yaml: grading is custom",
+            "data/testdata.yaml: grading is custom, which only",
+        ),
+        (
+            {
+                "problem.yaml": HEADS["legacy"] + "type: scoring",
+                "data/testdata.yaml": "grading: custom",
+            },
+            "graders/ must hold exactly one program",
         ),
         ({"submissions/submissions.yaml": "'*': {required: [OK]}"}, r"\*.required may list only"),
     ],
@@ -429,11 +455,30 @@ def test_polygons_missing_answers_come_from_the_main_solution():
     assert warning == "the answer file is missing, and good.sh could not make it"
 
 
+@pytest.mark.parametrize("runs", ["", "<runs><run>1</run><run>2</run></runs>"])
+async def test_polygons_second_run_reads_what_the_interactor_wrote(runs):
+    xml = POLYGON.replace("<judging>", '<judging run-count="2">')
+    polygon(xml.replace("</interactor>", f"{runs}</interactor>"))
+    write("p/tests/01.a", "")
+    write("p/files/check.sh", '[ $(cat "$2") = $(($(cat "$1") + 2)) ]')
+    for step, verdict in ((1, "AC"), (2, "WA")):
+        report = await run("p", write("s.sh", f"read n; echo $(($n + {step}))"), "tests/01")
+        assert report.verdict == verdict
+
+
+async def test_polygons_resources_for_solutions_are_built_in():
+    resource = '<file path="files/grader.py"><assets><asset name="solution"/></assets></file>'
+    polygon(POLYGON.replace("<files>", f"<files><resources>{resource}</resources>"))
+    write("p/tests/01.a", "")
+    write("p/files/grader.py", "import solution\nprint(solution.echo(input()))")
+    assert (await run("p", write("s.py", "def echo(x): return x"), "tests/01")).accepted
+
+
 @pytest.mark.parametrize(
     ("old", "new", "why"),
     [
         ("<problem ", '<!DOCTYPE x [<!ENTITY a "b">]><problem ', "not safe XML"),
-        ("<judging>", '<judging run-count="2">', "run-count"),
+        ("<judging>", '<judging run-count="3">', "run-count"),
         ("1500", "soon", "time-limit should be a number"),
         ("files/v.sh", "../v.sh", "points outside the package"),
         ('cmd="gen 7"', "", "tests/02 is missing"),

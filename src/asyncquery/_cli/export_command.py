@@ -1,3 +1,5 @@
+"""`asyncquery export`"""
+
 from __future__ import annotations
 
 import os
@@ -5,6 +7,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,11 +16,11 @@ from .._api.campaigns import stress
 from .._api.single import run
 from .._core.errors import UsageError, counted
 from .._core.problem import Problem
-from .._core.report import Exchange
+from .._core.report import Exchange, is_next_pass
 from .._core.textfiles import read_bytes, write_whole
 from .._core.transcripts import InteractionText
 from .._evaluation.summary import Summary
-from .._export.package import sample_case, write_package
+from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone
 from .._loading.problems import load_problem
 from .._loading.solvers import load_solver, split_reference
@@ -40,6 +43,14 @@ _CASES = 12
 _EXPORTED = "solution.py"
 
 
+@dataclass
+class _Rehearsal:
+    """What a package needs to know from running its solver."""
+
+    sample: list[Exchange] = field(default_factory=list)
+    passes: int = 1
+
+
 def main(options: Namespace) -> int:
     output, problem = Output(False), _known_problem(options)
     if options.package and problem is None:
@@ -50,9 +61,9 @@ def main(options: Namespace) -> int:
     )
     files = _files_to_submit(solver, options)
     note = "It was not judged, as its problem is unknown: --problem names it."
-    sample: list[Exchange] = []
+    rehearsal = _Rehearsal() if options.package else None
     if problem is not None:
-        ending = until_signal(lambda: _judge(problem, files, sample if options.package else None))
+        ending = until_signal(lambda: _judge(problem, files, rehearsal))
         if (summary := ending.result) is None:
             return INTERRUPTED
         if (failure := summary.failure) is not None:
@@ -60,9 +71,10 @@ def main(options: Namespace) -> int:
             show([heading, *failure_view(failure)], console(sys.stderr))
             return status_of([failure.report.verdict])
         note = f"The solver was accepted on {counted(summary.cases, 'case')} of {problem.name}."
-    if problem is not None and options.package:
-        folder, dialogue = Path(options.package), "".join(map(InteractionText(), sample))
-        write_package(python_problem(as_task(problem)), files, dialogue, folder, options.format)
+    if problem is not None and rehearsal is not None:
+        folder, sample = Path(options.package), "".join(map(InteractionText(), rehearsal.sample))
+        ours = python_problem(as_task(problem))
+        write_package(ours, files, sample, folder, options.format, rehearsal.passes)
     elif options.output:
         write_whole(Path(options.output), files[_EXPORTED])
     else:
@@ -73,7 +85,7 @@ def main(options: Namespace) -> int:
 
 
 def _files_to_submit(solver: Solver | Program, options: Namespace) -> dict[str, bytes]:
-    """By their path. Several lie in one folder."""
+    """Return the contents of the solver's files by their path. Several lie in one folder."""
     if not isinstance(solver, Program):
         path, name = source_of(solver)
         sources = map(Path.resolve, with_dependencies([path]))
@@ -102,14 +114,37 @@ def _known_problem(options: Namespace) -> Problem | Interactor | None:
 
 
 async def _judge(
-    problem: Problem | Interactor, files: dict[str, bytes], sample: list[Exchange] | None
+    problem: Problem | Interactor, files: dict[str, bytes], rehearsal: _Rehearsal | None
 ) -> Summary:
-    """Judge the files that are to be written, and record a sample dialogue if one is wanted."""
+    """Judge the files that are to be written, and fill in the rehearsal if there is one."""
     task = as_task(problem)
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
         for name, content in files.items():
             write_whole(Path(folder, name), content)
         program = Program(next(Path(folder).iterdir()))
-        if sample is not None:
-            await run(problem, program, sample_case(python_problem(task)), observe=sample.append)
+        if rehearsal is not None:
+            await _rehearse(python_problem(task), program, rehearsal)
         return await stress(problem, program, cases=None if task.has_fixed_cases else _CASES)
+
+
+async def _rehearse(problem: Problem, program: Program, rehearsal: _Rehearsal) -> None:
+    """Record the sample's dialogue, and count the runs of the solver that a test can take."""
+    restarts = 0
+
+    def count_runs(exchange: Exchange) -> None:
+        nonlocal restarts
+        if exchange.run > restarts:
+            raise UsageError(
+                f"{problem.name} calls wire.spawn(), and an ICPC package cannot have several runs "
+                "of a solver alive at once"
+            )
+        restarts += is_next_pass(exchange)
+        rehearsal.passes = max(rehearsal.passes, restarts + 1)
+
+    await run(problem, program, sample_case(problem), observe=rehearsal.sample.append)
+    for exchange in rehearsal.sample:
+        count_runs(exchange)
+    for cases in secret_cases(problem).values() if may_start_runs(problem) else ():
+        for case in cases:
+            restarts = 0
+            await run(problem, program, case, observe=count_runs)

@@ -8,8 +8,9 @@ import shutil
 import sys
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
+from math import ceil
 from pathlib import Path
 
 import yaml
@@ -22,6 +23,7 @@ from .._core.problem import Problem, complete, rules_of
 from .._core.textfiles import write_whole
 from .._loading import BUILT_IN, built_in_module
 from .._programs.sources import with_dependencies
+from .._tasks.subtasks import tests_and_groups
 from .modules import OURS
 
 FORMATS = ("2025-09", "legacy")
@@ -38,8 +40,22 @@ sys.exit(validators.{function}(problem, sys.argv[1:]))
 """
 _SCRIPTS = {
     "build": "#!/bin/sh\n",
-    "run": '#!/bin/sh\nexec python3 -B "$(dirname "$0")/validator_main.py" "$@"\n',
+    # A judge that is resumed in a later pass must go through its sets in the same order.
+    "run": "#!/bin/sh\nexport PYTHONHASHSEED=0\n"
+    'exec python3 -B "$(dirname "$0")/validator_main.py" "$@"\n',
 }
+_HALVES = ("in", "ans")
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "#$%&_{}"},
+        "\\": r"$\backslash$",
+        "~": r"$\sim$",
+        "^": r"\^{}",
+        "<": "$<$",
+        ">": "$>$",
+        "|": "$|$",
+    }
+)
 
 
 def sample_case(problem: Problem) -> Case:
@@ -47,28 +63,56 @@ def sample_case(problem: Problem) -> Case:
     return complete(Case(min(high, low + 3)), problem)
 
 
+def secret_cases(problem: Problem) -> dict[str, list[Case]]:
+    """Choose the package's secret tests, by the folder under `data/` that they go in."""
+    if rules_of(problem).subtasks:
+        tests, root = tests_and_groups(problem)
+        return {
+            f"secret/{_file_name(f'{number:02d}-{group.name}')}": [
+                case for each in group.tests() if (case := tests[each].generated)
+            ]
+            for number, group in enumerate(list(root.groups())[1:], 1)
+        }
+    (low, high), first = problem.sizes, problem.families[0]
+    sizes = sorted({low, low + 1, low + 2, 10, 100, high // 2, high - 1})
+    smaller = [Case(size, 1, first) for size in sizes if low <= size < high]
+    return {"secret": smaller + [Case(high, 1, x) for x in problem.families + problem.adversaries]}
+
+
+def may_start_runs(problem: Problem) -> bool:
+    """Tell whether the problem's source speaks of `restart` or `spawn` at all."""
+    sources = _own_code(problem)[2].values()
+    return any(re.search(rb"\.(restart|spawn)\b", path.read_bytes()) for path in sources)
+
+
 def write_package(
-    problem: Problem, solution: dict[str, bytes], sample: str, folder: Path, form: str
+    problem: Problem, solution: dict[str, bytes], sample: str, folder: Path, form: str, passes: int
 ) -> None:
-    """`solution` has a submission's files, and `sample` its interaction on `sample_case`."""
+    """Write the package, or nothing. Raises UsageError for what its format cannot express.
+
+    solution: the files of its accepted submission.
+    sample: that submission's interaction on `sample_case`.
+    passes: the most runs of the solver that one test takes.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already: name a new folder")
     is_legacy = form == "legacy"
+    if is_legacy and passes > 1:
+        raise UsageError("the judge calls wire.restart(), which needs --format 2025-09")
     statement = "problem_statement" if is_legacy else "statement"
     files: dict[str, str | bytes] = {
-        "problem.yaml": yaml.safe_dump(_settings(problem, is_legacy), sort_keys=False),
+        "problem.yaml": _as_yaml(_settings(problem, is_legacy, passes)),
         f"{statement}/problem.en.tex": _statement(problem),
         **{f"submissions/accepted/{name}": content for name, content in solution.items()},
         "data/sample/1.interaction": sample,
+        **{path: _as_yaml(each) for path, each in _scoring(problem, is_legacy).items()},
     }
+    for name, text in _tests(problem):
+        files.update({f"data/{name}.in": text, f"data/{name}.ans": ""})
     if is_legacy:
         files[".timelimit"] = f"{settle(None, problem.limits).time:g}\n"
-    texts = {format_case(problem, sample_case(problem)): "data/sample/1"}
-    for case in _secret_cases(problem):
-        name = re.sub(r"[^\w-]", "-", f"{len(texts):02d}-{case.family}-{case.size}", flags=re.ASCII)
-        texts.setdefault(format_case(problem, case), f"data/secret/{name}")
-    for text, name in texts.items():
-        files.update({f"{name}.in": text, f"{name}.ans": ""})
+    else:
+        files.update({f"data/sample/1.{x}.download": files[f"data/sample/1.{x}"] for x in _HALVES})
     module, name, code = _code(problem)
     validator = "output_validators/judge" if is_legacy else "output_validator"
     for place, function in (
@@ -88,43 +132,104 @@ def write_package(
         raise
 
 
-def _settings(problem: Problem, is_legacy: bool) -> dict[str, object]:
-    limits = settle(None, problem.limits)
+def _as_yaml(settings: Mapping[str, object]) -> str:
+    return yaml.safe_dump(settings, sort_keys=False)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "-", text, flags=re.ASCII)[:100]
+
+
+def _settings(problem: Problem, is_legacy: bool, passes: int) -> dict[str, object]:
+    """Make the contents of problem.yaml."""
+    allowed, is_scored = settle(None, problem.limits), bool(rules_of(problem).subtasks)
     common = {"name": problem.name, "uuid": str(uuid.uuid4())}
-    sizes = {"memory": int(limits.memory), "output": int(limits.output)}
+    limits: dict[str, float] = {"memory": ceil(allowed.memory), "output": ceil(allowed.output)}
     if is_legacy:
-        return {**common, "validation": "custom interactive", "limits": sizes}
-    return {
-        "problem_format_version": FORMATS[0],
-        "type": "interactive",
-        **common,
-        "limits": {"time_limit": float(limits.time), **sizes},
-    }
+        scoring = {"type": "scoring"} if is_scored else {}
+        validation = "custom interactive" + " score" * is_scored
+        return {**common, **scoring, "validation": validation, "limits": limits}
+    limits["time_limit"] = float(allowed.time)
+    if allowed.time % 1:  # the limit must be a multiple of the resolution
+        limits["time_resolution"] = allowed.time
+    if passes > 1:
+        limits["validation_passes"] = passes
+    kinds = ["interactive", *["multi-pass"] * (passes > 1), *["scoring"] * is_scored]
+    kind = kinds if len(kinds) > 1 else kinds[0]
+    return {"problem_format_version": FORMATS[0], "type": kind, **common, "limits": limits}
+
+
+def _scoring(problem: Problem, is_legacy: bool) -> dict[str, Mapping[str, object]]:
+    """Make the settings files by which each subtask scores as much as its worst test."""
+    points = [subtask.points for subtask in rules_of(problem).subtasks]
+    if not points:
+        return {}
+    groups = dict(zip(secret_cases(problem), points))
+    files: dict[str, Mapping[str, object]]
+    if is_legacy:
+        everything = {"on_reject": "continue", "range": f"0 {sum(points)}"}
+        files = {
+            "": {**everything, "grader_flags": "ignore_sample"},
+            "sample": {"range": "0 0", "grader_flags": "sum", "output_validator_flags": "score 0"},
+            "secret": {"grader_flags": "first_error accept_if_any_accepted"},
+        }
+        for name, most in groups.items():
+            lowest = {"on_reject": "break", "range": f"0 {most}", "grader_flags": "min"}
+            files[name] = {**lowest, "output_validator_flags": f"score {most}"}
+        return {str(Path("data", name, "testdata.yaml")): each for name, each in files.items()}
+    if any(each % 1 for each in points):
+        raise UsageError(f"{FORMATS[0]} gives a subtask whole points only: use --format legacy")
+    files = {"secret": {"max_score": int(sum(points))}}
+    for name, most in groups.items():
+        lowest_of = {"max_score": int(most), "score_aggregation": "min"}
+        files[name] = {**lowest_of, "output_validator_args": ["score", str(most)]}
+    return {f"data/{name}/test_group.yaml": each for name, each in files.items()}
+
+
+def _tests(problem: Problem) -> Iterator[tuple[str, str]]:
+    """Yield the name and the input of each test. No folder has the same input twice."""
+    yield "sample/1", (sample := format_case(problem, sample_case(problem)))
+    for folder, cases in secret_cases(problem).items():
+        texts: dict[str, Case] = {}
+        for case in cases:
+            texts.setdefault(format_case(problem, case), case)
+        if folder == "secret" and len(texts) > 1:
+            texts.pop(sample, None)
+        for number, (text, case) in enumerate(texts.items(), 1):
+            place = str(number).zfill(max(2, len(str(len(texts)))))
+            yield f"{folder}/{_file_name(f'{place}-{case.family}-{case.size}')}", text
 
 
 def _statement(problem: Problem) -> str:
+    """Turn the problem's plain text into LaTeX. An indented paragraph is set as it is written."""
     title = re.sub(r"[^\w .-]", "", problem.name).replace("_", r"\_")
-    return f"\\problemname{{{title}}}\n\nThis problem is interactive. Write its statement here.\n"
-
-
-def _secret_cases(problem: Problem) -> Iterator[Case]:
-    low, high = problem.sizes
-    first = problem.families[0]
-    for size in sorted({low, low + 1, low + 2, 10, 100, high // 2, high - 1}):
-        if low <= size < high:
-            yield Case(size, 1, first)
-    for family in problem.families + problem.adversaries:
-        yield Case(high, 1, family)
+    parts = [f"\\problemname{{{title}}}"]
+    text = problem.statement or "This problem is interactive. Write its statement here."
+    for paragraph in re.split(r"\n(?:[ \t]*\n)+", text):
+        if re.search(r"^[ \t]", paragraph, re.MULTILINE) and "{verbatim}" not in paragraph:
+            parts.append(f"\\begin{{verbatim}}\n{paragraph}\n\\end{{verbatim}}")
+        else:
+            parts.append(paragraph.translate(_LATEX))
+    return "\n\n".join(parts) + "\n"
 
 
 def _code(problem: Problem) -> tuple[str, str, bytes]:
-    """The module and the name under which the validator finds the problem, and its files.
+    """Return the module and the name under which the validator finds the problem, and its code.
 
-    They are zipped, because BAPCtools allows no folder inside a program.
+    The files are zipped, because BAPCtools allows no folder inside a program.
     """
     files = {f"asyncquery/{name}": OURS / name for name in ("__init__.py", "generators.py")}
     for layer in ("_protocol", "_core", "_conventions", "_standalone"):
         files.update({f"asyncquery/{layer}/{x.name}": x for x in (OURS / layer).glob("*.py")})
+    module, name, own = _own_code(problem)
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
+        for place, path in sorted((files | own).items()):
+            zipped.writestr(zipfile.ZipInfo(place), path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return module, name, archive.getvalue()
+
+
+def _own_code(problem: Problem) -> tuple[str, str, dict[str, Path]]:
+    """Return the problem's module, its name there, and its source files by their place."""
     origin = rules_of(problem).origin
     if isinstance(origin, tuple):
         path, name = origin
@@ -143,8 +248,5 @@ def _code(problem: Problem) -> tuple[str, str, bytes]:
         own = list(top.rglob("*.py"))
         if start.name != "__init__.py":
             prefix, own = "", with_dependencies([start])
-    files.update({prefix + x.relative_to(top).as_posix(): x for x in own if x.is_relative_to(top)})
-    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
-        for place, path in sorted(files.items()):
-            zipped.writestr(zipfile.ZipInfo(place), path.read_bytes(), zipfile.ZIP_DEFLATED)
-    return module, name, archive.getvalue()
+    inside = (path for path in own if path.is_relative_to(top))
+    return module, name, {prefix + path.relative_to(top).as_posix(): path for path in inside}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Callable
 
 from .._conventions import convention_named
@@ -17,8 +18,9 @@ from .._core.interaction import Interaction
 from .._core.problem import Problem
 from .._core.referee import referee
 from .._core.report import Report
-from .._core.streams import Link, StreamPeer
+from .._core.streams import Link
 from .._core.textfiles import decode
+from .passes import NextPass, Passes
 from .stdio import StdioLink, take_stdout
 
 
@@ -46,8 +48,19 @@ def act_as(
 
 
 def validate_output(problem: Problem, arguments: Sequence[str]) -> int:
-    """Be the interactor of an exported package."""
-    return act_as("icpc", arguments, problem, Case(), take_stdout(), _judge_untimed)
+    """Be the interactor of an exported package. The arguments `score N` make a test worth N."""
+
+    def judge(problem: Problem, case: Case, link: Link) -> Report:
+        report = _judge_untimed(problem, case, link, Path(arguments[2]))
+        if report.accepted and len(arguments) == 5 and arguments[3] == "score":
+            report.score = float(arguments[4]) * (1 if report.score is None else report.score)
+        return report
+
+    try:
+        return act_as("icpc", arguments, problem, Case(), take_stdout(), judge)
+    except NextPass:
+        Path(arguments[2], "nextpass.in").write_bytes(Path(arguments[0]).read_bytes())
+        return ACCEPTED
 
 
 def validate_input(problem: Problem, arguments: Sequence[str]) -> int:
@@ -62,15 +75,11 @@ def validate_input(problem: Problem, arguments: Sequence[str]) -> int:
     return ACCEPTED
 
 
-def _judge_untimed(problem: Problem, case: Case, link: Link) -> Report:
+def _judge_untimed(problem: Problem, case: Case, link: Link, feedback: Path) -> Report:
     """Judge without the engine, and leave the limits to the tool that called us."""
     interaction = Interaction()
-
-    async def spawn() -> StreamPeer:
-        return StreamPeer(link, interaction)
-
     try:
-        asyncio.run(referee(problem, case, interaction, spawn))
+        asyncio.run(referee(problem, case, interaction, Passes(feedback, link, interaction).spawn))
     except Fault as fault:
         interaction.fail(fault)
     return interaction.report(case)
