@@ -1,6 +1,7 @@
 """`solve` in the library: its targets, how it ends, and what it leaves behind."""
 
 import asyncio
+import socket
 import sys
 import time
 from contextlib import asynccontextmanager
@@ -169,6 +170,14 @@ async def test_idle_bounds_a_judge_that_does_not_read_and_an_async_function():
         assert (await solve(lambda: tell("!"), ours, idle=0.1)).ended == "idle"
     assert (await solve(search, lambda *_: anyio.sleep(999), opening=[9], idle=0.1)).ended == "idle"
     assert (await solve(search, judge_program("time.sleep(999)"), idle=0.1)).ended == "idle"
+
+
+async def test_idle_bounds_the_wait_to_connect():
+    # Linux leaves a connection unanswered while the listener's queue is full.
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
+        host, port = listener.getsockname()
+        with socket.create_connection((host, port)), pytest.raises(UsageError, match="timed out"):
+            await solve(search, f"{host}:{port}", idle=0.1)
 
 
 @every_loop

@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from support import (
     BUILT_IN,
     COMMAND,
     GUESS,
+    PATIENCE,
     SEARCH,
     cli,
     record,
@@ -108,6 +111,146 @@ def test_solve_keeps_prints_off_the_wire_and_other_tasks_running():
     with started("solve", "s.py", bufsize=0) as process:
         assert [process.stderr.readline() for _ in range(2)] == [b"loading\n", b"from a task\n"]
         assert process.communicate(b"7\n")[0] == b"7\n"
+
+
+def test_solve_says_that_the_judge_hung_up_but_leaves_the_verdict_to_it():
+    done = cli("solve", GUESS, input="4\n", status=0)
+    assert done.stdout == "? 2\n"
+    assert done.stderr == "asyncquery: the judge hung up before the solver had finished\n"
+
+
+def test_solve_ends_when_no_one_reads_it():
+    write("s.py", "from asyncquery import ask\nasync def solve():\n while True: yield ask(1)")
+    with started("solve", "s.py", bufsize=0) as process:
+        process.stdout.close()
+        assert process.wait(PATIENCE) == 0
+        assert b"hung up" in process.stderr.read()
+
+
+@contextmanager
+def connected(solver, *words):
+    """Yield `solve --connect`, and the judge's end of its connection."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        with (
+            started("solve", solver, "--connect", address, *words, text=True) as process,
+            listener.accept()[0] as judge,
+        ):
+            yield process, judge
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "why"),
+    [(b"", 1, "hung up"), (b"-1\n", 1, "farewell"), (None, 3, "waiting for 0.3 s")],
+)
+def test_solve_on_a_socket_tells_how_it_ended(reply, status, why):
+    with connected("colour-scheme", *["--idle", 0.3] * (reply is None)) as (process, judge):
+        judge.sendall(b"5\n")
+        assert judge.recv(99) == b"? 1 5\n"
+        if reply is not None:
+            judge.sendall(reply)
+            judge.close()
+        assert process.wait(PATIENCE) == status
+        assert why in process.stderr.read()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "yield ask('?')",
+        "yield tell('x' * 10**6)",
+        "task = asyncio.create_task(asyncio.sleep(999)); yield ask('?')",
+    ],
+)
+def test_solve_on_stdio_gives_up_after_the_idle_time(body):
+    write("s.py", f"import asyncio\nfrom asyncquery import *\nasync def solve():\n {body}")
+    with started("solve", "s.py", "--idle", 0.2) as process:
+        assert process.wait(PATIENCE) == 3
+        assert process.stderr.read() == b"asyncquery: the judge kept the solver waiting for 0.2 s\n"
+
+
+def stop_for(process, seconds):
+    """Stop a process as Ctrl-Z does, and leave it to find a silence when it goes on."""
+    time.sleep(0.1)
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(seconds)
+    process.send_signal(signal.SIGCONT)
+    time.sleep(0.1)
+
+
+def test_being_stopped_is_not_the_judges_idleness():
+    with connected(GUESS, "--idle", 1.5) as (process, judge):
+        judge.sendall(b"2\n")
+        assert judge.recv(99) == b"? 1\n"
+        stop_for(process, 1.7)
+        judge.sendall(b"1\n")
+        assert process.wait(PATIENCE) == 0
+
+
+def test_being_stopped_is_not_a_clients_idleness():
+    with started("serve", GUESS, "--size", 1, "--idle", 1.5, text=True) as server:
+        with socket.create_connection(server.stderr.readline().split()[-1].split(":")) as client:
+            assert client.recv(99) == b"1\n"
+            stop_for(server, 1.7)
+            client.sendall(b"! 1\n")
+        assert json.loads(server.stdout.readline())["verdict"] == "AC"
+
+
+ASKER = """
+import asyncio, sys
+from asyncquery import ask, read, row, stop_on, tell
+
+async def query(*tokens, **shape):
+    reply = await ask(*tokens, **shape)
+    frame = sys._getframe()
+    while frame and frame.f_code.co_name != "_ask_in_step":
+        frame = frame.f_back
+    print("fast" if frame else "plain", repr(reply))
+
+async def solve():
+    if PLAIN:  # a factory of its own makes the route step aside
+        make = lambda loop, work, **options: asyncio.Task(work, loop=loop, **options)
+        asyncio.get_running_loop().set_task_factory(make)
+    await stop_on(-1)
+    for turn in range(300):
+        await query("?", turn)
+    for tokens in [(), ("é",), ("%s", -5), ([1, 2], 0.5, True), ("x" * 100_000,)]:
+        await query(*tokens)
+    await asyncio.sleep(0)
+    for shape in [str, str, str, int, int, int, (int, int), int, int, row(int)]:
+        await query("?", reply=shape)
+    task = asyncio.create_task(asyncio.to_thread(print, "task", flush=True))
+    await query("wait")
+    await task
+    await query("?")
+    await query("?")
+"""
+
+
+@pytest.mark.parametrize("idle", [(), ("--idle", PATIENCE)])
+@pytest.mark.parametrize(("last", "status"), [("-1\n", 0), ("x\n", 2), ("", 0)])
+def test_solves_fast_route_changes_nothing(idle, last, status):
+    odd = ["YES\r\n", "né\n", " a \n", "+4\n", "\n007\n", "9" * 30 + "\n", "1\n2\n", "5 6\n", ""]
+    replies = [*(f"{-3 * n}\n" for n in range(305)), *odd, "7 8\n", "9\n", "10\n", last]
+
+    def dialogue(is_plain):
+        write("s.py", f"PLAIN = {is_plain}\n", ASKER)
+        heard, printed = [], []
+        with started("solve", "s.py", *idle) as process:
+            for reply in replies:
+                heard.append(process.stdout.readline())
+                while heard[-1] == b"wait\n" and b"task\n" not in printed:
+                    printed.append(process.stderr.readline())
+                process.stdin.write(reply.encode())
+                process.stdin.flush()
+            process.stdin.close()
+            assert process.wait(PATIENCE) == status
+            return heard, b"".join(printed) + process.stderr.read()
+
+    (heard, printed), plain = dialogue(False), dialogue(True)
+    assert printed.count(b"fast") > 290
+    assert (heard, printed.replace(b"fast", b"plain")) == plain
 
 
 def test_solve_explains_a_bad_reply_and_a_crash():
@@ -273,6 +416,8 @@ def test_shell_completion(line, word):
         ("stress range-sums --report .", "cannot write ."),
         ("solve plain.py", "not a coroutine solver"),
         ("solve range-sums --connect unix:none", "cannot connect"),
+        ("solve range-sums --idle 0", "positive number of seconds"),
+        ("serve range-sums --idle nan", "positive number of seconds"),
         ("replay plain.py", "line 1: expected '<'"),
         ("compare range-sums", "name the solvers"),
     ],

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,9 @@ from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.streams import check_idle
 from .._engine.function_target import FunctionTarget
-from .._engine.links import GONE, StreamLink, connect
+from .._engine.links import StreamLink
 from .._engine.program_target import started
-from .._engine.solving import Solved, Target, face_judge
+from .._engine.solving import Solved, Target, connected, face_judge
 from .._loading.solvers import load_solver
 from .._programs.program import Program
 from .arguments import AnySolver
@@ -44,7 +44,7 @@ async def solve(
             `unix:PATH`; a Program, which talks on its stdin and stdout; or a function, which may
             be async. A function is called with the tokens of each line, numbers as numbers, and
             returns the reply, or None for no reply.
-        idle: The seconds that each reply may take. By default there is no limit.
+        idle: The seconds that each reply may take, or connecting. By default there is no limit.
         opening: The lines that a function target says first, one for each item.
         observe: Is called with each Exchange, an unanswered one included. It may be async.
         stream: Another name for `target`.
@@ -61,7 +61,7 @@ async def solve(
     if not (observe is None or callable(observe)):
         raise UsageError(f"observe is a function of an Exchange, not {observe!r:.80}")
     checked = _checked_solver(await _loaded(solver))
-    async with _opened(stream if target is None else target, opening) as opened:
+    async with _opened(stream if target is None else target, opening, idle) as opened:
         return await face_judge(checked, opened, idle, observe)
 
 
@@ -94,7 +94,9 @@ def _is_running(value: object) -> bool:
     return isinstance(value, (Awaitable, AsyncGenerator))
 
 
-def _opened(target: Any, opening: Iterable[object] | None) -> AbstractAsyncContextManager[Target]:
+def _opened(
+    target: Any, opening: Iterable[object] | None, idle: float
+) -> AbstractAsyncContextManager[Target]:
     is_stream = hasattr(target, "send") and hasattr(target, "receive")
     if callable(target) and not is_stream:
         if isinstance(opening, (str, bytes)) or not isinstance(opening, (Iterable, type(None))):
@@ -107,16 +109,6 @@ def _opened(target: Any, opening: Iterable[object] | None) -> AbstractAsyncConte
     if isinstance(target, Program):
         return started(target)
     if isinstance(target, str):
-        return _connected(target)
+        return connected(target, idle)
     kinds = "an anyio byte stream, an address, a Program or a function"
     raise UsageError(f"a target is {kinds}, not {target!r:.80}")
-
-
-@asynccontextmanager
-async def _connected(address: str) -> AsyncIterator[Target]:
-    connection = await connect(address)
-    try:
-        yield StreamLink(connection)
-    finally:
-        with suppress(*GONE):
-            await connection.aclose()

@@ -5,6 +5,7 @@ The command has its process to itself, so it blocks unless the solver has starte
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
 import select
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 _TICK = 0.05  # seconds; with an idle time, no read or write blocks for longer
 _CHUNK = 1 << 16
+_STRETCH = 256  # queries, after which the plain route looks for tasks that no factory has seen
 _FOR_EVER = 1e6  # seconds; far more would overflow a timeout
 _PLAIN_TOKENS = frozenset([int, str])
 _PLAIN_REPLIES: dict[object, tuple[Callable[[bytes], Any], Callable[[bytes], object]]] = {
@@ -47,6 +49,7 @@ class BlockingJudge(RemoteJudge):
         self._read = receive
         self._write = send
         self._idle = self._patience = idle
+        self._is_alone = False  # as far as the fast route knows, the solver has no other task
         self.was_spoken_to = False
 
     def renew_patience(self) -> None:
@@ -83,16 +86,32 @@ class BlockingJudge(RemoteJudge):
         raise Idle
 
     def take_shortcut(self, speaker: Speaker) -> None:
-        """Serve queries of integers and words, for as long as each gets one of those in reply."""
+        loop = asyncio.get_running_loop()
+        if speaker.inbox.is_empty() and _is_plain(speaker.request) and not loop.get_task_factory():
+            self._is_alone = is_only_task()
+            # Listing the tasks before each read would cost a quarter of the query.
+            loop.set_task_factory(factory := self._make_task)
+            try:
+                self._ask_in_step(speaker)
+            finally:
+                if loop.get_task_factory() is factory:
+                    loop.set_task_factory(None)
+
+    def _make_task(self, loop: Any, coroutine: Any, /, **options: Any) -> asyncio.Task[Any]:
+        self._is_alone = False
+        return asyncio.Task(coroutine, loop=loop, **options)
+
+    def _ask_in_step(self, speaker: Speaker) -> None:
+        """Serve a stretch of queries that hold integers and words, and that get one in reply.
+
+        Whatever is left of the first query that goes otherwise becomes the speaker's request.
+        """
         inbox, request, resume = speaker.inbox, speaker.request, speaker.steps.send
         receive, send = self._read, self._write
-        shape: Any
-        if not inbox.is_empty():
-            return
-        while type(request) is Request and (request.reply is int or request.reply is str):
-            tokens, shape = request.tokens, request.reply
-            if not (tokens and _PLAIN_TOKENS.issuperset(map(type, tokens)) and is_only_task()):
+        for _ in range(_STRETCH):
+            if not (self._is_alone and _is_plain(request)):
                 break
+            tokens, shape = request.tokens, request.reply
             try:
                 line = ("%s " * len(tokens) % tokens)[:-1].encode("ascii") + b"\n"
                 sent = send(line)
@@ -119,10 +138,24 @@ class BlockingJudge(RemoteJudge):
         speaker.request = request
 
 
+class _StdioJudge(BlockingJudge):
+    # Input may stay open for good after the output has broken, as in `solve | head` at a terminal.
+    ends_both_ways = False
+
+
+def _is_plain(request: object) -> bool:
+    return (
+        type(request) is Request
+        and (request.reply is int or request.reply is str)
+        and request.tokens is not None
+        and _PLAIN_TOKENS.issuperset(map(type, request.tokens))
+    )
+
+
 def judge_on_stdio(reading: int, writing: int, idle: float) -> BlockingJudge:
     """Talk through two descriptors. They are shared with other processes, so their flags stay."""
     if idle == inf and all(map(_is_blocking, (reading, writing))):
-        return BlockingJudge(partial(os.read, reading), partial(os.write, writing), idle)
+        return _StdioJudge(partial(os.read, reading), partial(os.write, writing), idle)
     if sys.platform == "win32":
         raise UsageError("on Windows, --idle needs --connect")
 
@@ -136,7 +169,7 @@ def judge_on_stdio(reading: int, writing: int, idle: float) -> BlockingJudge:
             raise TimeoutError
         return os.write(writing, data[: select.PIPE_BUF])
 
-    return BlockingJudge(receive, send, idle)
+    return _StdioJudge(receive, send, idle)
 
 
 def _is_blocking(descriptor: int) -> bool:
@@ -153,6 +186,7 @@ def judge_at(address: str, idle: float) -> Iterator[BlockingJudge]:
         try:
             if isinstance(place, str):
                 connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+                connection.settimeout(timeout)
                 connection.connect(place)
             else:
                 connection = stack.enter_context(socket.create_connection(place, timeout))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
@@ -17,7 +17,9 @@ from .._core.interaction import Interaction, Observer
 from .._core.limits import Limits, settle
 from .._core.timing import Timing
 from .._protocol.speaker import Speaker
+from .addresses import cannot
 from .deadline import Deadline
+from .links import GONE, StreamLink, connect
 from .speaking import CLEANUP_SECONDS, Idle, RemoteJudge, close, speak
 
 if TYPE_CHECKING:
@@ -83,6 +85,22 @@ async def face_judge(
     return Solved(
         **timing, value=speaker.value, ended="idle" if failure else speaker.ended or "closed"
     )
+
+
+@asynccontextmanager
+async def connected(address: str, idle: float) -> AsyncIterator[Target]:
+    """Connect to a judge for the length of a block, or raise a UsageError that says why not."""
+    waiting, connection = Interaction(), None
+    waiting.clock.timeout = Timeout(idle, Verdict.ILE, "no answer came")
+    with Deadline(waiting, _UNUSED_LIMITS):
+        connection = await connect(address)
+    if connection is None:
+        raise cannot("connect to", address, TimeoutError("timed out"))
+    try:
+        yield StreamLink(connection)
+    finally:
+        with suppress(*GONE):
+            await connection.aclose()
 
 
 async def _speak_in_time(speaker: Speaker, judge: _RecordedJudge) -> None:

@@ -20,6 +20,8 @@ class Idle(BaseException):
 class RemoteJudge:
     """The other side of a dialogue, as `speak` sees it. Sending and receiving may raise Idle."""
 
+    ends_both_ways = True  # once it has gone, its text ends too, so a read cannot wait for good
+
     async def send(self, data: bytes) -> bool:
         """Wait until the data is taken. Return False if the judge has gone."""
         raise NotImplementedError
@@ -39,7 +41,7 @@ async def speak(speaker: Speaker, judge: RemoteJudge) -> None:
     """Run the solver to its end. If that is cut short, the caller closes the speaker."""
     turns = speaker.turns()
     turn = next(turns, ENDED)
-    replies, has_gone = 0, False
+    replies, may_read_on = 0, judge.ends_both_ways
     while turn is not ENDED:
         request = speaker.request
         if turn is READY:
@@ -55,10 +57,10 @@ async def speak(speaker: Speaker, judge: RemoteJudge) -> None:
             continue
         elif not await judge.send(turn):
             # One lost query may still read its reply, which is often the judge's farewell.
-            if has_gone or (type(request) is Request and request.reply is None):
+            if not may_read_on or (type(request) is Request and request.reply is None):
                 turn = _throw(Hangup("the judge has gone"), turns)
                 continue
-            has_gone = True
+            may_read_on = False
         turn = next(turns, ENDED)
 
 
