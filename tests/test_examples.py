@@ -27,7 +27,7 @@ from support import (
     write,
 )
 
-EMBEDDINGS = ("embedding", "tls_solver", "web_service")
+EMBEDDINGS = ("agent", "embedding", "tls_solver", "web_service")
 PROBLEMS = sorted(path for path in EXAMPLES.glob("*.py") if path.stem not in EMBEDDINGS)
 
 
@@ -46,6 +46,11 @@ def test_the_embedding_runs(backend):
     )
     assert output.count("got AC after 20 queries") == 3
     assert "300 of 300" in output
+
+
+def test_the_agent_recovers_from_its_slip():
+    output = subprocess.check_output([sys.executable, EXAMPLES / "agent.py"], text=True)
+    assert output == "AC after 6 queries\n"
 
 
 def test_the_adaptive_judge_gives_luck_no_chance():

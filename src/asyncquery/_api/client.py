@@ -14,7 +14,7 @@ from anyio.abc import AnyByteStream
 
 from .._core.errors import UsageError
 from .._core.interaction import Observer
-from .._core.streams import check_idle
+from .._core.waits import check_idle
 from .._engine.function_target import FunctionTarget
 from .._engine.links import StreamLink
 from .._engine.program_target import started

@@ -11,7 +11,8 @@ from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import report_of
 from .._core.limits import MIB, settle
 from .._core.report import Report
-from .._core.streams import OneRunOnly, check_idle
+from .._core.streams import OneRunOnly
+from .._core.waits import check_idle
 from .._engine.server import listening
 from .._engine.socket_link import SocketLink
 from .._engine.stage import Stage

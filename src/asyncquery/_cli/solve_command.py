@@ -9,7 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from .._core.errors import UsageError, Verdict, crash
-from .._core.streams import check_idle
+from .._core.waits import check_idle
 from .._engine.blocking_judge import BlockingJudge, judge_at, judge_on_stdio
 from .._engine.loop import run_loop
 from .._engine.speaking import Idle, close, speak

@@ -9,14 +9,6 @@ from .interaction import Interaction
 from .peer import MAX_LINE, Peer
 from .shortcut import Shortcut
 
-LINGER = 1.0  # how long a solver has, after the end, to close or to write too much
-
-
-def check_idle(idle: object) -> None:
-    """Raise UsageError unless this is a number of seconds for which one could wait."""
-    if isinstance(idle, bool) or not (isinstance(idle, (int, float)) and idle > 0):
-        raise UsageError(f"the idle time must be a positive number of seconds, not {idle!r:.80}")
-
 
 class OneRunOnly(UsageError):
     """A judge asked for another run of a solver that is at the far end of a stream."""

@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 _TICK = 0.05  # seconds; with an idle time, no read or write blocks for longer
 _CHUNK = 1 << 16
+_SHORT_REPLY = 256  # bytes; a larger buffer would be allocated and shrunk for each query
 _STRETCH = 256  # queries, after which the plain route looks for tasks that no factory has seen
 _FOR_EVER = 1e6  # seconds; far more would overflow a timeout
 _PLAIN_TOKENS = frozenset([int, str])
@@ -123,7 +124,7 @@ class BlockingJudge(RemoteJudge):
                 request = ask(line[sent:-1], reply=shape)
                 break
             try:
-                data = receive(_CHUNK)
+                data = receive(_SHORT_REPLY)
             except OSError:
                 request = read(shape)
                 break

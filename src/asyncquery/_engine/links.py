@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 from anyio.abc import AnyByteStream, ByteStream
 
-from .._core.streams import LINGER
+from .._core.waits import LINGER
 from .addresses import BAD_ADDRESS, cannot, parse_address
 
 # uvloop raises RuntimeError for a connection that was reset.

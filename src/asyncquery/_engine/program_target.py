@@ -9,7 +9,7 @@ from time import perf_counter
 from .._core.clock import chargeable
 from .._core.errors import Fault, UsageError
 from .._core.limits import MIB, Limits, settle
-from .._core.streams import LINGER
+from .._core.waits import LINGER
 from .._programs.build import build
 from .._programs.host import Host
 from .._programs.launching import start

@@ -8,17 +8,20 @@ import socket
 import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from itertools import count
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from .._core.streams import LINGER
+from .._core.waits import LINGER
 from .addresses import BAD_ADDRESS, cannot, parse_address
 from .socket_link import SocketLink
 from .task_groups import background
 
 Handler = Callable[[SocketLink], Awaitable[None]]
 _BACKLOG = 65535
+_BURST = 64  # connections accepted in one turn. One at a time, a crowd would overflow the backlog.
 
 
 @asynccontextmanager
@@ -96,11 +99,16 @@ async def _accept(
             links.remove(link)
             link.close()
 
-    while True:
+    for attempt in count():
         await places.acquire()
-        await anyio.wait_readable(listener)
+        if attempt % _BURST == 0:
+            await anyio.lowlevel.checkpoint()
         try:
             connection, _ = listener.accept()
+        except BlockingIOError:
+            places.release()
+            await anyio.wait_readable(listener)
+            continue
         except OSError:  # we are out of descriptors, or the client has gone already
             places.release()
             await anyio.sleep(0.02)

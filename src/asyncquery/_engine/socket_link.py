@@ -19,8 +19,8 @@ import anyio.lowlevel
 from .._core.interaction import Served
 from .._core.peer import Peer
 from .._core.shortcut import BIGGEST, SMALLEST, Shortcut
-from .._core.streams import LINGER
 from .._core.timing import FOLD_AT
+from .._core.waits import LINGER
 from .deadline import TICK
 
 SHORT_LINE = 256  # bytes; the fast route takes no longer line

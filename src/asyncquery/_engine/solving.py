@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
@@ -92,7 +92,7 @@ async def connected(address: str, idle: float) -> AsyncIterator[Target]:
     """Connect to a judge for the length of a block, or raise a UsageError that says why not."""
     waiting, connection = Interaction(), None
     waiting.clock.timeout = Timeout(idle, Verdict.ILE, "no answer came")
-    with Deadline(waiting, _UNUSED_LIMITS):
+    with nullcontext() if idle == inf else Deadline(waiting, _UNUSED_LIMITS):
         connection = await connect(address)
     if connection is None:
         raise cannot("connect to", address, TimeoutError("timed out"))

@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from time import perf_counter
 
-from .._core.streams import LINGER
+from .._core.waits import LINGER
 
 
 def take_stdout() -> int:
