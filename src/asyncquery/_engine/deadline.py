@@ -33,15 +33,17 @@ class Deadline:
         self.scope = anyio.CancelScope()
         self._interaction = interaction
         self._limits = limits
-        self._judges_turn: tuple[float, Timeout] | None = None  # with the mark at which it began
+        self._turn_began = 0.0  # the clock's mark at the start of the judge's last turn
+        self._judges_timeout: Timeout | None = None
 
     def _tick(self, seconds: float) -> None:
         clock = self._interaction.clock
         timeout = clock.timeout
         if clock.is_judges_turn:
-            if self._judges_turn is None or self._judges_turn[0] != clock.mark:
-                self._judges_turn = clock.mark, Timeout.of_judge(self._limits)
-            timeout = self._judges_turn[1]
+            if self._turn_began != clock.mark:  # most turns end before a second tick
+                self._turn_began, self._judges_timeout = clock.mark, None
+                return
+            timeout = self._judges_timeout = self._judges_timeout or Timeout.of_judge(self._limits)
         if timeout is not None and timeout.is_expired_after(seconds):
             clock.charge_judge() if clock.is_judges_turn else clock.charge_waiting()
             self._interaction.fail_here(Fault(timeout.verdict, timeout.message))

@@ -78,6 +78,8 @@ class Host:
         return results[0]
 
     async def take_break(self) -> None:
+        """Let the loop's other tasks run."""
+        self.start_turn()  # or each of a crowd of interactions would now take a break as well
         await anyio.lowlevel.checkpoint()
         self.start_turn()
 
