@@ -191,7 +191,7 @@ async def test_equal_names_do_not_collide_and_a_comparison_resumes():
 
 
 async def test_a_candidate_that_cannot_be_loaded_or_built_costs_only_its_row():
-    write("asyncquery.toml", '[odd]\nextensions = [".odd"]\nrun = ["no-such-tool"]')
+    write("asyncquery.toml", '[odd]\nextensions = [".odd"]\nrun = "no-such-tool"')
     solvers = {
         "no compiler": write("a.odd", ""),
         "no file": "missing.py",

@@ -1,70 +1,188 @@
-"""Describes a Python function by its code and by all that it refers to, for fingerprints."""
+"""Describes a Python function by its code and by all that it refers to, for fingerprints.
+
+The user's own code is described in full. The standard library and this one are only named, so
+that results resume after an upgrade, and any other installed package is named with its version.
+"""
 
 from __future__ import annotations
 
+import dis
+import hashlib
 import inspect
 import re
 import sys
+import uuid
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial, partialmethod
+from importlib.machinery import PathFinder
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-_MAX_DEPTH = 40
+from .._programs.cache import fingerprint
+from .._programs.sources import with_dependencies
+
+_ATOMS = (type(None), bool, float, complex, str, bytes)
+_CACHES = ("_abc_impl", "_value2member_map_")  # that the standard library keeps on a class
+_ADDERS = ("append", "extend", "add")
 
 
-def code_identity(value: Any, path: tuple[int, ...] = (), seen: set[int] | None = None) -> object:
+def code_identity(value: Any) -> object:
     """Return plain data that changes when the value's behaviour can, and not between processes."""
-    seen = set() if seen is None else seen
-
-    def inner(part: object) -> object:
-        return code_identity(part, (*path, id(value)), seen)
-
-    if id(value) in path or len(path) > _MAX_DEPTH:
-        return "..."
-    if isinstance(value, (FunctionType, type, ModuleType)):
-        module = value.__name__ if isinstance(value, ModuleType) else value.__module__
-        if _is_library(module) or id(value) in seen:
-            return value.__name__
-        seen.add(id(value))
-    match value:
-        case FunctionType():
-            named = {x: value.__globals__.get(x) for x in _names(value.__code__)}
-            for name, cell in zip(value.__code__.co_freevars, value.__closure__ or ()):
-                with suppress(ValueError):  # it is not bound yet
-                    named[name] = cell.cell_contents
-            return inner([value.__code__, value.__defaults__, value.__kwdefaults__, named])
-        case CodeType():
-            return [value.co_code, value.co_names, inner(value.co_consts)]
-        case ModuleType():
-            with suppress(OSError):
-                return Path(value.__file__ or "").read_bytes()
-        case type():
-            members = {k: v for k, v in vars(value).items() if callable(v) or k[:2] != "__"}
-            return inner([value.__bases__, members])
-        case MethodType():
-            return inner([value.__func__, value.__self__])
-        case partial():
-            return inner([value.func, value.args, value.keywords])
-        case list() | tuple():
-            return list(map(inner, value))
-        case dict():
-            return list(map(inner, list(value.items())))
-        case set() | frozenset():
-            return sorted(repr(inner(item)) for item in value)
-    if callable(value) and (wrapped := inspect.unwrap(value)) is not value:
-        return inner(wrapped)
-    if type(value).__module__.partition(".")[0] not in sys.stdlib_module_names:
-        return inner([type(value), value.__getstate__() or value.__reduce_ex__(4)[1:2]])
-    return re.sub(" at 0x[0-9a-f]+", "", repr(value))
+    try:
+        return _Describer().digest(value)
+    except RecursionError:  # what cannot be described is never taken for the same
+        return uuid.uuid4().hex
 
 
-def _is_library(module: str | None) -> bool:
-    """Our own code is left out, so that results resume after an upgrade."""
-    return (module or "").partition(".")[0] in ("asyncquery", *sys.stdlib_module_names)
+class _Describer:
+    def __init__(self) -> None:
+        # By id. Each value is kept too, so that its id is not used again.
+        self._known: dict[int, tuple[object, str]] = {}
+
+    def digest(self, value: Any) -> str:
+        if type(value) in _ATOMS:
+            return repr(value)
+        if type(value) is int:
+            return hex(value)  # a decimal may be too long to print
+        if id(value) not in self._known:
+            self._known[id(value)] = value, "a cycle"
+            text = " ".join(map(self.digest, self._parts(value)))
+            self._known[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()
+        return self._known[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        """List what a value is made of."""
+        match value:
+            case FunctionType():
+                return _function_parts(value)
+            case CodeType():
+                arguments = value.co_argcount, value.co_kwonlyargcount, value.co_flags
+                steps = value.co_code, value.co_exceptiontable
+                return [*steps, *arguments, value.co_names, value.co_consts]
+            case ModuleType():
+                return [_library(value.__name__) or _source_digest(vars(value).get("__file__"))]
+            case type():
+                if library := _library(value.__module__):
+                    return [library, value.__qualname__]
+                members = {k: v for k, v in vars(value).items() if callable(v) or k[:2] != "__"}
+                return [value.__bases__, {k: v for k, v in members.items() if k not in _CACHES}]
+            case MethodType():
+                return [value.__func__, value.__self__]
+            case staticmethod() | classmethod():
+                return [type(value), value.__func__]
+            case property():
+                return [value.fget, value.fset]
+            case cached_property():
+                return [value.func]
+            case partial() | partialmethod():
+                return [value.func, value.args, value.keywords]
+            case SimpleNamespace():
+                return [vars(value)]
+            case list() | tuple() | deque():
+                return [type(value), getattr(value, "__dict__", None), *value]
+            case dict() | MappingProxyType():
+                return [type(value), getattr(value, "default_factory", None), *value.items()]
+            case set() | frozenset():
+                return [type(value), *sorted(map(self.digest, list(value)))]
+        return _object_parts(value)
 
 
-def _names(code: CodeType) -> list[str]:
-    nested = [x for each in code.co_consts if isinstance(each, CodeType) for x in _names(each)]
-    return [*code.co_names, *nested]
+def _object_parts(value: Any) -> list[Any]:
+    kind = type(value)
+    if kind.__module__.partition(".")[0] in sys.stdlib_module_names:
+        if callable(value) and (wrapped := inspect.unwrap(value)) is not value:
+            return [wrapped]  # as under functools.cache
+        owner = value.__self__ if inspect.isbuiltin(value) else None  # as of `table.get`
+        return [re.sub(" at 0x[0-9a-f]+", "", repr(value)), owner]
+    try:
+        recipe = value.__reduce_ex__(4)  # what pickle would keep
+    except Exception:
+        return [kind, getattr(value, "__dict__", None)]
+    return [kind, *(list(x) if isinstance(x, Iterator) else x for x in recipe[1:])]
+
+
+def _function_parts(function: FunctionType) -> list[Any]:
+    cells = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        with suppress(ValueError):  # it is not bound yet
+            cells[name] = cell.cell_contents
+    if library := _library(function.__globals__.get("__name__")):
+        return [library, function.__name__, cells]  # a wrapper's cells hold the user's function
+    steps = list(_instructions(function.__code__))
+    named = {}
+    for place, step in enumerate(steps):
+        name, after = step.argval, steps[place + 1 : place + 4]
+        if step.opname == "IMPORT_NAME":
+            named[f"import {name}"] = _imported(name, function)
+        elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") or step.opname.startswith("LOAD_DEREF"):
+            value = (cells if "DEREF" in step.opname else function.__globals__).get(name)
+            if not _only_records(name, value, after):
+                named[name] = value
+            if isinstance(value, ModuleType) and not _library(value.__name__):
+                # Its file does not show what has been set on it since.
+                named[f"{name}.{after[0].argval}"] = vars(value).get(str(after[0].argval))
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, named]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _only_records(name: str, value: object, after: list[dis.Instruction]) -> bool:
+    """Tell whether a variable is only added to here, as in `log.append(x)` or `calls += 1`.
+
+    What such a variable holds cannot change a verdict, unless it is also read somewhere else.
+    """
+    if type(value) in (list, set, deque):
+        return after[0].opname in ("LOAD_ATTR", "LOAD_METHOD") and after[0].argval in _ADDERS
+    if type(value) is not int or len(after) < 3:
+        return False
+    amount, addition, store = after
+    is_stored = store.opname in ("STORE_GLOBAL", "STORE_DEREF") and store.argval == name
+    return type(amount.argval) is int and addition.argrepr == "+=" and is_stored
+
+
+def _imported(name: str, function: FunctionType) -> str | None:
+    """Describe a module that a function imports when it runs, without importing it."""
+    top, here = name.partition(".")[0], Path(function.__code__.co_filename)
+    if top in sys.stdlib_module_names:
+        return None
+    if not here.is_file():  # it was typed in, so only the path can tell
+        spec = PathFinder.find_spec(top)
+        return _source_digest(spec.origin if spec else None)
+    spec = PathFinder.find_spec(top, [str(here.parent), *sys.path])
+    beside = [path for path in with_dependencies([here])[1:] if not top or top in path.parts]
+    return fingerprint([_source_digest(spec.origin if spec else None)], beside)
+
+
+def _source_digest(file: str | None) -> str | None:
+    if file is None or not Path(file).is_file() or _is_ours(file):
+        return None
+    return fingerprint([], with_dependencies([Path(file)]))
+
+
+def _is_ours(file: str) -> bool:
+    return Path(file).is_relative_to(Path(__file__).parent.parent)
+
+
+def _library(module: str | None) -> str | None:
+    """Name the library that a module belongs to, or return None if it is the user's own."""
+    top = (module or "").partition(".")[0]
+    if top == "asyncquery":
+        return top
+    if top in sys.stdlib_module_names:
+        return module
+    package = vars(sys.modules[top]) if top in sys.modules else {}
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(
+        Path(package.get("__file__") or "").parts
+    )
+    # With no version to go by, only its code can show that it has changed.
+    return (
+        f"{module} {package['__version__']}" if is_installed and "__version__" in package else None
+    )

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .._core.case import Case
 from .._core.errors import Verdict
 from .._programs.offloading import off_loop
 from .evaluation import Entry, Evaluation, call
 from .standings import add_standings
-from .summary import Summary
+from .summary import Failure, Summary
 
 
 @dataclass
@@ -70,6 +71,8 @@ class Comparison:
 
     async def _conclude(self, entry: Entry) -> None:
         failure = await self.evaluation.first_failure(entry)
+        if (ruling := self.evaluation.overruled(entry)) is not None:
+            failure = Failure(ruling, Case(), "", ruling)
         summary = self._summaries[entry.index] = self.evaluation.summary(entry, failure)
         if self.setup.is_scored:
             summary.score = self.setup.task.score(entry.reports)

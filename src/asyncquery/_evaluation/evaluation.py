@@ -144,16 +144,35 @@ class Evaluation:
         judge = self._judge_distinct if self._has_duplicates or entry.known else self._judge_each
         wants_reports = bool(self._file or self.on_report or self.setup.plan.is_short)
         try:
+            await self._run_graders(entry)
             while Verdict.CE not in entry.tally.verdicts() and (numbers := rule(entry)):
                 work = Work(numbers, entry.index, self.keep_going, wants_reports, self.keeps_scores)
                 was_rejected = await judge(pool, entry, work, seconds)
+                await self._run_graders(entry)
                 if self.keep_going or not was_rejected:
                     break
         except Unrunnable as error:
             if not self.excuses_trouble:
                 raise
             await self._excuse(entry, str(error))
+            await self._run_graders(entry)
         entry.seconds, entry.is_done = entry.seconds + perf_counter() - began, True
+
+    async def _run_graders(self, entry: Entry) -> None:
+        """Let a package's own graders see the reports so far, which its scoreboard needs."""
+        if self.setup.is_scored:
+            await self.setup.task.scoreboard(entry.reports).run_graders()
+
+    def overruled(self, entry: Entry) -> Report | None:
+        """Return a report of its own for a run that a grader rejects, or cannot score."""
+        if not self.setup.is_scored:
+            return None
+        grade = self.setup.task.scoreboard(entry.reports).grade()
+        if not grade.message:
+            return None
+        report = report_of(Fault(grade.verdict, grade.message), Case())
+        report.solver = entry.name
+        return report
 
     async def _judge_each(self, pool: Pool, entry: Entry, work: Work, seconds: float) -> bool:
         """Judge the work's cases, and return whether it ended on a rejection."""

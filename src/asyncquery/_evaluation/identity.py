@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from .._engine.program_judge import Generator, Test
-from .._engine.stage import Start
 from .._programs.build import build_identity
 from .._programs.cache import fingerprint
 from .._programs.program import Program
@@ -19,7 +18,7 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     task, entrants, limits = setup.task, setup.entrants, setup.limits
     sources = [*task.judge.files(), *(path for each in entrants for path in each.files())]
     facts = [task.judge.identity(), *(each.identity() for each in entrants), *map(float, limits)]
-    facts += [task.groups, *map(_plain, task.tests), *more_facts]
+    facts += [_plain(task.groups), *map(_plain, task.tests), *more_facts]
     return {
         "problem": task.name,
         "solver": ", ".join(each.name for each in entrants),
@@ -30,15 +29,17 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     }
 
 
-def _plain(value: object) -> object:
-    """Describe a test or a part of one, wherever its files lie. Their contents count elsewhere."""
+def _plain(value: Any) -> object:
+    """Describe a test or a group, wherever its files lie. Their contents count elsewhere."""
     match value:
-        case Test() | Generator():
-            return {name: _plain(part) for name, part in vars(value).items() if part}
-        case Start():
-            return list(map(_plain, value))
         case Program():
             return build_identity(value)
         case Path():
             return value.name
-    return value
+        case list() | tuple():
+            return list(map(_plain, value))
+    if not is_dataclass(value):
+        return value
+    # Defaults are left out, so that a field that a later release adds changes nothing.
+    parts = ((each, vars(value)[each.name]) for each in fields(value) if each.compare)
+    return {each.name: _plain(part) for each, part in parts if part != each.default}

@@ -46,7 +46,7 @@ async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
     if workers.scheduler is not None:
         from .cluster import open_cluster
 
-        async with open_cluster(setup, workers.scheduler) as cluster:
+        async with open_cluster(setup, workers.scheduler, workers.owns_process) as cluster:
             yield cluster
     elif workers.jobs > 1 or workers.needs_worker or is_at_risk:
         from .processes import open_processes

@@ -16,7 +16,7 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
     await evaluation.run(evaluation.up_to(count))
     (entry,) = evaluation.entries
     reports = entry.reports.values()
-    report = next((each for each in reports if not each.accepted), None)
+    report = evaluation.overruled(entry) or next((x for x in reports if not x.accepted), None)
     if report is None:
         report = max(reports, key=lambda each: each.cpu_time or each.timing.solver)
         if count > 1:
@@ -24,4 +24,5 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
     if evaluation.setup.is_scored or count > 1:
         report.score = evaluation.setup.task.score(entry.reports)
         report.subtasks = evaluation.setup.task.subtask_scores(entry.reports)
+    report.warnings += tuple(evaluation.warnings)
     return report
