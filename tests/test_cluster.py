@@ -53,9 +53,9 @@ def stored(name):
 def test_results_equal_a_local_runs_though_a_worker_is_killed_and_the_files_are_gone(cluster):
     address, workers = cluster.address, [cluster.add_worker(), cluster.add_worker()]
     write("mine/p.py", Path(GUESS).read_text())
-    write("mine/helper.py", "def spoil(x):\n return x + (x % 17 == 0)")
+    write("mine/helper.py", "def spoil(x):\n return x + (x % 5 == 0)")
     write("mine/s.py", "from helper import spoil\n", SEARCH, "low = spoil(low)\n", ANSWER)
-    words = "mine/p.py", "mine/s.py", "--cases", 120, "--keep-going", "--no-shrink"
+    words = "mine/p.py", "mine/s.py", "--cases", 30, "--keep-going", "--no-shrink"
     local = record("stress", *words, "--results", "local.jsonl", "--failures", "f")
     with started("stress", *words, "--results", "r.jsonl", "--scheduler", address, "--json") as run:
         wait_until(lambda: os.path.exists("r.jsonl") and len(stored("r.jsonl")) > 1)
@@ -112,19 +112,19 @@ POLYGON = """
 <memory-limit>268435456</memory-limit><input-path-pattern>tests/%02d</input-path-pattern>
 <tests><test/></tests></testset></judging><assets>
 <interactor><source path="files/interactor.py"/></interactor>
-<solutions><solution tag="main"><source path="solutions/main.c"/></solution></solutions>
+<solutions><solution tag="main"><source path="solutions/main.cpp"/></solution></solutions>
 </assets></problem>
 """
 SAY = '#include <stdio.h>\nint main(void) { printf("%d\\n", NUMBER); }\n'
 
 
 async def test_all_that_a_build_needs_travels_to_a_worker_with_no_shared_disk(cluster, caplog):
-    need("gcc")
+    need("gcc", "g++")
     write("mine/p/problem.xml", POLYGON)
     write("mine/p/tests/01", "")
     write("mine/p/files/interactor.py", "exit(input() != '7')")
     write("mine/p/files/number.h", "#define NUMBER 7")
-    write("mine/p/solutions/main.c", "#include <number.h>\n", SAY)
+    write("mine/p/solutions/main.cpp", "#include <number.h>\n", SAY)
     write("mine/inc/other.h", "#define NUMBER 7")
     write("mine/flags.c", "#include <other.h>\n", SAY)
     write("mine/grader/task.h", "int number(void);\n#define NUMBER number()")

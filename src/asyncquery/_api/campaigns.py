@@ -112,7 +112,7 @@ async def compare(
 
     solvers: a list, or a dict by name. In a list, a folder stands for the solvers in it.
         One that cannot be loaded or built gets CE.
-    cases: how many. The default is 50, or all of a package's tests.
+    cases: how many. The default is 50, or all of a package's tests or a problem's subtasks.
     keep_going: do not stop a solver at its first failure. A problem with scores never does.
     minimize: a lower score is better.
     on_report: gets each report, in the order of its solver's cases. It may be async.
@@ -125,6 +125,8 @@ async def compare(
     results, front_end = _path("results", results), FRONT_END.get()
     scope, workers = Scope(cases, None, size, seed, families), front_end.workers(jobs, scheduler)
     task = await load_task(problem, _path("tests", tests))
+    if cases is None and size is None and not families:
+        task = task.graded()
     scope, reads_files = scope.bounded(task, COMPARED), bool(results or scheduler)
     entrants = await off_loop(None, lambda: entrants_of(solvers, task, reads_files))
     # One file that never yields must not hang a grader. Only the caller's own judge rules that out.

@@ -65,24 +65,32 @@ class Campaign:
         return max(shares, default=None), words + ("; shrinking" if self._ended < inf else "")
 
     async def run(self) -> Summary:
-        workers = self.evaluation.workers
-        async with AsyncExitStack() as stack:
-            pool = await stack.enter_async_context(self.evaluation.open())
+        async with self.evaluation.open() as pool:
             await self._note_first_failure()
             await self._retry_saved(pool)
             if self.evaluation.keep_going or self.failure is None:
                 await self._search(pool)
             self._ended = perf_counter()
-            if self.failure and self.failure.report.verdict is not Verdict.CE:
+            # The command line prints a way to repeat a failure, and has to know if that works.
+            must_examine = self.shrink or self.evaluation.workers.owns_process
+            if must_examine and self.failure and self.failure.report.verdict is not Verdict.CE:
+                await self._examine(pool, self.failure)
+        return self.summary()
+
+    async def _examine(self, pool: Pool, failure: Failure) -> None:
+        """Shrink and confirm a failure. If it can no longer be run, it is still reported."""
+        workers = self.evaluation.workers
+        try:
+            async with AsyncExitStack() as stack:
                 if workers.scheduler is not None:  # a cluster would only slow such small steps
                     local = open_pool(self.setup, replace(workers, scheduler=None))
                     pool = await stack.enter_async_context(local)
                 if self.shrink:
-                    await self._shrink(pool, self.failure)
-                # The command line prints a way to repeat it, and has to know if that works.
-                if self.shrink or workers.owns_process:
-                    await self._confirm(pool, self.failure)
-        return self.summary()
+                    await self._shrink(pool, failure)
+                await self._confirm(pool, failure)
+        except UsageError as error:
+            failure.flaky = True
+            self.evaluation.warn(f"the failure could not be run again: {error}")
 
     async def _retry_saved(self, pool: Pool) -> None:
         if self._saved is None or self.failure is not None:
@@ -151,8 +159,7 @@ class Campaign:
                     None if content is None else self._saved.save(case, content, name)
                 )
         except UsageError as error:
-            if (warning := f"the case was not saved: {error}") not in self.evaluation.warnings:
-                self.evaluation.warnings.append(warning)
+            self.evaluation.warn(f"the case was not saved: {error}")
         return failure
 
     async def _shrink(self, pool: Pool, failure: Failure) -> None:
@@ -177,11 +184,15 @@ class Campaign:
             failure.text, failure.case_file = smaller.text, smaller.case_file
 
     async def _confirm(self, pool: Pool, failure: Failure) -> None:
-        until = perf_counter() + _CONFIRMING_SECONDS
+        """Call a failure flaky unless it repeats every time, from the file that it is saved as."""
+        case, until = failure.case, perf_counter() + _CONFIRMING_SECONDS
+        if failure.case_file is not None and case.file is None:
+            saved = Case(file=failure.case_file)
+            case = await off_loop(None, lambda: self.setup.task.resolve(saved))
         for turn in range(_MOST_REPEATS):
             if failure.flaky or (turn >= _FEWEST_REPEATS and perf_counter() > until):
                 return
-            failure.flaky = not await self._repeats(pool, failure.case, failure.report)
+            failure.flaky = not await self._repeats(pool, case, failure.report)
 
     async def _repeats(self, pool: Pool, case: Case, report: Report) -> bool:
         """Judge the case as `run` would: with no warm start, and nothing left from other cases."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from .._core.case import Case
@@ -13,6 +14,7 @@ from .._core.draws import Streams
 from .._core.problem import Problem
 from .._core.report import Report
 from .._engine.task_groups import background
+from .pacing import Pacer
 from .work import Pool, Work
 
 _ROUND = 8  # candidates at a time: fixed, so that the job count does not change the path
@@ -28,11 +30,14 @@ async def climb(
     until: float,
     take: Callable[[Case, Report], Awaitable[bool]],
 ) -> None:
-    """`take` gets each of at most `count` cases in order, and says whether to go on."""
+    """Judge at most `count` cases. `take` gets each in order, and says whether to go on."""
+    pacer = Pacer()
     summits: list[tuple[int, Case, Streams]] = []
     for report in sorted(starts, key=lambda report: -report.queries):
         case = Case(report.size, report.seed, report.family)
-        if len(summits) < _SUMMITS and (streams := record(problem, case).streams):
+        if len(summits) == _SUMMITS:
+            break
+        if streams := (await pacer.make(case.size, partial(record, problem, case))).streams:
             summits.append((report.queries, case, streams))
     turn = 0
     while summits and count > 0 and perf_counter() < until:
@@ -40,7 +45,8 @@ async def climb(
         summits.sort(key=lambda summit: -summit[0])
         place, turn = (turn // 2 % len(summits) if turn % 2 else 0), turn + 1
         _, base, streams = summits[place]
-        steps = [_step(problem, base, streams, rng) for _ in range(min(_ROUND, count))]
+        step = partial(_step, problem, base, streams, rng)
+        steps = [await pacer.make(base.size, step) for _ in range(min(_ROUND, count))]
         count -= len(steps)
         reports = await _judge(pool, [case for case, _ in steps])
         for (case, streams), report in zip(steps, reports):

@@ -19,7 +19,7 @@ def without(streams: Streams, size: int, start: int, count: int) -> Streams:
 
 
 def ranked(streams: Streams, only: str | None = None) -> Streams:
-    """The smallest choices that keep their order and their ties."""
+    """Return the smallest choices that keep their order and their ties."""
     compressed = dict(streams)
     for site in streams if only is None else [only]:
         rank = {draw: place for place, draw in enumerate(sorted(set(streams[site])))}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
@@ -76,11 +76,15 @@ class Evaluation:
             Entry(index, each.name, Tally(self.keeps_scores))
             for index, each in enumerate(self.setup.entrants)
         ]
-        self.warnings: list[str] = []
+        self.warnings = list(self.setup.task.checks.unenforced)
         self._file: Results | None = None
         self._originals: Sequence[int] = range(len(self.setup.task.tests))
         self._has_duplicates = False
         self._pacer = Pacer()
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
     def up_to(self, count: int) -> Rule:
         """Return the usual rule: so many cases, or until a rejection unless it is to keep going."""
@@ -108,9 +112,7 @@ class Evaluation:
                 yield pool
 
     async def _resume(self, file: Results) -> None:
-        stored = await off_loop(
-            None, lambda: file.begin(self.setup, self.warnings.append, self.phase)
-        )
+        stored = await off_loop(None, lambda: file.begin(self.setup, self.warn, self.phase))
         for index, number, report in stored:
             self._count(self.entries[index], number, report)
             self.entries[index].resumed += 1
@@ -234,7 +236,9 @@ class Evaluation:
 
     async def failure(self, case: Case, report: Report) -> Failure:
         """Describe a rejected case for a person."""
-        text = await self.setup.task.cases.text(case, report, self.setup.limits.judge_time)
+        text = ""
+        with suppress(OSError):  # the verdict stands even if the case's file has gone since
+            text = await self.setup.task.cases.text(case, report, self.setup.limits.judge_time)
         return Failure(report, case, text, report)
 
     async def first_failure(self, entry: Entry) -> Failure | None:

@@ -43,6 +43,7 @@ class Runner:
             cases = await self._setup.cases(work.numbers, self._host)
         judge_of_task, entrant = self._setup.task.judge, self._setup.entrants[work.entrant]
         entrant = entrant.afresh() if work.is_fresh else entrant
+        limits = self._setup.limits if work.is_fresh else self._limits
         reports: dict[int, Report] = {}
         started, stop, began = 0, len(cases), 0.0
         is_last = len(cases) < len(work.numbers)
@@ -50,7 +51,7 @@ class Runner:
         async def judge(place: int) -> Report:
             pauses = iter(_PAUSES)
             while True:
-                stage = Stage(self._limits, self._host, observe, self._setup.is_long)
+                stage = Stage(limits, self._host, observe, self._setup.is_long)
                 running = stage.interact(judge_of_task, entrant, cases[place])
                 self._running += 1
                 try:

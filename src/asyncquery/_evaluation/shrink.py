@@ -5,17 +5,19 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from time import perf_counter
 
 from .._core.case import Case
-from .._core.casefiles import record, replay, show_case
+from .._core.casefiles import format_case, record, replay, show_case
 from .._core.draws import Streams
-from .._core.errors import Fault
-from .._core.problem import Problem
+from .._core.errors import Fault, UsageError
+from .._core.problem import Problem, hidden_value, rules_of
 from .._core.report import Report
 from .._tasks.cases import Cases
 from .edits import ranked, replaced, without
+from .pacing import Pacer
 from .work import Pool, Work
 
 MAX_SECONDS = 20.0
@@ -26,11 +28,11 @@ _SEEDS = 3
 
 
 class _Spent(Exception):
-    pass
+    """The shrinker has used up its effort or its time."""
 
 
 class Shrinker:
-    """`case` and `report` are always the best so far, so it may be cut short."""
+    """Shrinks one failure. `case` and `report` are the best so far, so it may be cut short."""
 
     def __init__(self, pool: Pool, source: Cases, case: Case, report: Report) -> None:
         assert case.size is not None
@@ -42,6 +44,7 @@ class Shrinker:
         self._draws: list[int] = []
         self._fails: dict[int, Report | None] = {}
         self._edits: set[int] = set()
+        self._pacer = Pacer()
         self._effort = 0
         self._until = perf_counter() + MAX_SECONDS
 
@@ -53,6 +56,30 @@ class Shrinker:
             if (problem := self._source.editable) is not None:
                 await self._edit_choices(problem)
                 await self._try_first_family(problem)
+        if (problem := self._source.editable) is not None and rules_of(problem).max_tests:
+            self._effort, self._until = 0, max(self._until, perf_counter() + MAX_SECONDS / 4)
+            with suppress(_Spent, Fault, UsageError):  # the last two: it could not be saved
+                await self._drop_tests(problem)
+
+    async def _drop_tests(self, problem: Problem) -> None:
+        """Keep the fewest of a run's tests. They are independent, so any of them make a case."""
+        tests = await self._pacer.make(self._size, lambda: hidden_value(problem, self.case))
+
+        async def fails(kept: list[object]) -> bool:
+            case = Case(self._size, family=self.case.family, value=kept)
+            await self._pacer.make(self._size, lambda: format_case(problem, case))
+            return await self._first_to_fail([case])
+
+        count = len(tests) // 2
+        while count:
+            start = 0
+            while start < len(tests):
+                kept = [*tests[:start], *tests[start + count :]]
+                if kept and await fails(kept):
+                    tests = kept
+                else:
+                    start += count
+            count //= 2
 
     def _at(self, size: int) -> Case:
         return Case(size, self.case.seed, self.case.family)
@@ -73,7 +100,7 @@ class Shrinker:
                 return
 
     async def _bisect_size(self) -> None:
-        """For a bug that needs a size, such as an array that is too short."""
+        """Find the least size that fails, for a bug such as an array that is too short."""
         passes = min(self._size, self._source.sizes[0] + _EVERY_SIZE) - 1
         while passes + 1 < self._size:
             # A bug at the very largest size is told by the first step.
@@ -100,7 +127,7 @@ class Shrinker:
             raise _Spent
 
     async def _try_first_family(self, problem: Problem) -> None:
-        """Another family may allow only large values, and the first is usually the most general."""
+        """Shrink in the first family too, since another may allow only large values."""
         best, family = (self.case, self.report), problem.families[0]
         seeds = range(4 * _SEEDS if self._size < 10 * _EVERY_SIZE else 1)
         try:
@@ -114,7 +141,7 @@ class Shrinker:
 
     async def _edit_choices(self, problem: Problem) -> None:
         try:
-            recorder = record(problem, self.case)
+            recorder = await self._pacer.make(self._size, lambda: record(problem, self.case))
         except (Exception, Fault):  # the failure is the generator's own
             return
         self._streams, self._draws = recorder.streams, recorder.draws
@@ -183,7 +210,8 @@ class Shrinker:
             return False
         self._edits.add(edit)
         self._spend(1 + size // 4)
-        if (made := replay(self._source.editable, size, self.case.family, streams)) is None:
+        remake = partial(replay, self._source.editable, size, self.case.family, streams)
+        if (made := await self._pacer.make(size, remake)) is None:
             return False
         case, value, choices = made
         draws = choices.draws

@@ -26,7 +26,7 @@ class Failure:
     case: Case  # which can be passed to `run`
     text: str  # the case, for a person to read
     original: Report  # of the case as it was first found
-    flaky: bool = False  # it did not fail the same way again, and so was not shrunk
+    flaky: bool = False  # it did not fail the same way each time that it was run again
     case_file: Path | None = None
     original_file: Path | None = None
 

@@ -64,8 +64,8 @@ def failure_view(failure: Failure, command: str | None = None) -> Iterator[Rende
         yield Text("The case:", "dim")
         yield indented(clipped(failure.text, 12))
     if failure.flaky:
-        yield Text("Flaky: this case does not fail every time, so it was not shrunk.", "yellow")
-    elif failure.report is not failure.original:
+        yield Text("Flaky: this case does not fail every time.", "yellow")
+    if failure.report is not failure.original:
         yield Text(safe(f"Shrunk from {case_name(failure.original)}."), "dim")
     if failure.case_file is not None:
         yield Text(safe(f"Saved as {failure.case_file}"))
