@@ -18,6 +18,7 @@ from support import (
     cli,
     is_alive,
     need,
+    record,
     refusal,
     started,
     wait_until,
@@ -67,6 +68,23 @@ def test_stderr_keeps_a_coroutines_prints_and_only_the_reported_test():
     source = "from asyncquery import *\nasync def solve():\n    print((yield read(int)))\n    yield tell('!', 1)"
     cli("run", GUESS, write("s.py", source), "--tests", "tests", "--stderr", "log", status=1)
     assert Path("log").read_text() == "4\n"
+
+
+def test_stderr_of_a_problem_with_subtasks_is_that_of_the_failure():
+    problem = """
+        from asyncquery import Subtask, problem
+        @problem(lambda rng, size: size, sizes=(1, 99), subtasks=[Subtask(100, (2, 9))])
+        async def judge(wire, size):
+            wire.write(size)
+    """
+    solver = write("s.py", "import sys; sys.exit(input())")
+    report = record("run", write("p.py", problem), solver, "--stderr", "log", status=1)
+    assert Path("log").read_text() == f"{report['size']}\n"
+
+
+def test_debug_runs_a_coroutine_in_pythons_development_mode():
+    source = "import sys\nasync def solve():\n    assert not sys.flags.dev_mode, 'dev'\n    yield"
+    assert "dev at s.py:3" in record("run", GUESS, write("s.py", source), "--debug")["message"]
 
 
 def test_stderr_never_overwrites_a_source_or_an_input():

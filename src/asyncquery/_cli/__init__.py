@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import os
 import sys
@@ -34,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as when piped into `head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return INTERRUPTED
     except (UsageError, OSError) as error:
+        if _is_closed_pipe(error):  # as when piped into `head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return INTERRUPTED
         from .._views.text import safe
 
         hint = "; the machine is short of file descriptors, processes or memory (see ulimit)"
@@ -46,3 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(2, 1)
         return BAD_CALL
     return status
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None  # with one, it is about a name that Windows forbids
+    return isinstance(error, BrokenPipeError)

@@ -83,18 +83,31 @@ class Debugging:
 
     def examine(self, case: object, found: Report, output: Output) -> None:
         """Run a case again that was judged among others, this time to observe it, and `finish`."""
-        problem, observe, limits = self._problem, self.observer(), limits_from(self._options)
+        problem, observe = self._problem, self.observer()
         if problem is None or observe is None or found.verdict is Verdict.CE:
             return
-        tests = self._options.tests
-        report = until_signal(
-            lambda: run(problem, self._solver, case, limits=limits, observe=observe, tests=tests)
-        ).result
+        report = judge_case(self._options, problem, self._solver, case, observe)
         if report is None:
             raise KeyboardInterrupt
         if report.verdict is not found.verdict:
             warn(f"the case was run again to be recorded, and this time it got {report.verdict}")
         self.finish(report, output)
+
+
+def judge_case(
+    options: Namespace,
+    problem: AnyProblem,
+    solver: Solver | Program,
+    case: object,
+    observe: Observer | None,
+) -> Report | None:
+    """Judge a case by the rules that the flags set. Return None if a signal came first."""
+    rules = {name: vars(options)[name] for name in ("tests", "min_score", "minimize")}
+    limits = limits_from(options)
+    return until_signal(
+        lambda: run(problem, solver, case, limits=limits, observe=observe, **rules),
+        shows_prints=True,
+    ).result
 
 
 def _write(path: Path, mode: str, text: str) -> None:
@@ -123,7 +136,4 @@ def shown_live(stream: IO[str] | None = None) -> Observer:
 
 def program_from(options: Namespace, name: str | None) -> Program:
     """Return the solver of a command that has no problem, always as a process of its own."""
-    solver = solver_from(options, name, transcript_judge)
-    if isinstance(solver, Program):
-        return solver
-    return confined(as_process(solver), options)
+    return confined(as_process(solver_from(options, name, transcript_judge)), options)

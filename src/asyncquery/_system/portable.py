@@ -31,6 +31,18 @@ _CHUNK = 1 << 16
 # Nested owners extend the value.
 _OWNER = "ASYNCQUERY_OWNER"
 _STARTING = threading.Lock()
+_OWN_GROUP = 0  # on Windows, so that Ctrl-C reaches only us
+if sys.platform == "win32":
+    _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP
+# Windows ends a crash with one of these statuses, where other systems send a signal.
+_WINDOWS_CRASHES = {
+    0xC0000005: -signal.SIGSEGV,  # access violation
+    0xC00000FD: -signal.SIGSEGV,  # stack overflow
+    0xC0000094: -signal.SIGFPE,  # integer division by zero
+    0xC0000095: -signal.SIGFPE,  # integer overflow
+    0xC000001D: -signal.SIGILL,
+    0xC0000409: -signal.SIGABRT,  # fail fast, as `abort` does
+}
 
 
 class Portable:
@@ -38,6 +50,11 @@ class Portable:
 
     def __init__(self, warning: str) -> None:
         self.warning = warning
+        if sys.platform == "win32":
+            import msvcrt
+
+            # Children inherit this. Without it a crash opens a dialog, and so runs out of time.
+            msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
 
     def prepare(self, count: int = 1) -> None:
         pass
@@ -103,6 +120,7 @@ class Child:
                     env=environment,
                     bufsize=0,
                     start_new_session=True,
+                    creationflags=_OWN_GROUP,
                 )
             undo.enter_context(self._child)
             undo.callback(self._child.kill)
@@ -205,7 +223,8 @@ class Child:
         used = self.usage()
         self.kill()
         self._threads[-1].join()
-        return self._child.returncode, used._replace(cpu=max(used.cpu, self._final_cpu))
+        status = _WINDOWS_CRASHES.get(self._child.returncode, self._child.returncode)
+        return status, used._replace(cpu=max(used.cpu, self._final_cpu))
 
 
 def _is_runnable(process: psutil.Process) -> bool:
