@@ -374,6 +374,8 @@ def test_a_manager_with_no_stub_uses_stdio():
         (lambda: italy(keys=scored_by("GroupMin", '[[9, "("]]')), "", "not a regular expression"),
         (export, "tests/1-1.in", "01-small.json lists the test '1-1', which is missing"),
         (export, "tests/1-1.out", "test 1-1 has no file of the correct output"),
+        (lambda: export(time_limit=None), "", "problem.json: time_limit is missing"),
+        (lambda: italy({"task.yaml": ""}), "", "task.yaml: time_limit is missing"),
         (lambda: export(memory_limit=256), "", "memory_limit should be in bytes"),
         (lambda: export(task_type="Communication"), "", "has no graders/manager.cpp"),
         (lambda: export(task_type="Communication", task_type_params=[257]), "", "up to 256"),

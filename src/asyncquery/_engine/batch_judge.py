@@ -20,13 +20,14 @@ from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import RECENT, Interaction
 from .._core.textfiles import read_bytes
 from .._programs.build import build_identity, files_of
-from .._programs.launching import run_tool
+from .._programs.launching import Built, run_tool
 from .._programs.program import Program
 from .program_judge import split_message
 from .stage import Party, Stage, Start
 from .tests import Generator, Test, build_trusted
 
 _SHOWN = 60  # bytes of a line that go in a message
+_KEPT = 1 << 20  # bytes at the end of the output in which its last lines are looked for
 _SEARCHED = 16 << 20  # bytes of a sample grader's output in which its ruling is looked for
 # What sample graders print when they give up on a solution. They still exit with 0.
 _COMPLAINT = re.compile(
@@ -73,8 +74,13 @@ class BatchJudge:
                 stage.generated = await test.generator.generate(case, stage.host, seconds)
                 given.write_bytes(stage.generated)
             stage.secrets = [*filter(None, [test.input, test.answer])]
+            checker = await build_trusted(self.checker, stage.host) if self.checker else None
             await self._run_solver(given, output, stage)
-            ruling = await self._rule(given, output, test.answer, stage)
+            if checker is not None:
+                ruling = await self._check(checker, given, output, test.answer, stage)
+            else:
+                ruling = await self._rule(output, test.answer, stage)
+            stage.interaction.clock.charge_judge()
             if ruling.verdict is not Verdict.AC or stage.interaction.observe:
                 _record(output, stage.interaction)
         score = ruling.score
@@ -115,23 +121,21 @@ class BatchJudge:
             await stage.host.run_blocking(lambda: shutil.copyfile(written, output))
         await party.close()
 
-    async def _rule(self, given: Path, output: Path, answer: Path | None, stage: Stage) -> Ruling:
-        if self.checker is not None:
-            ruling = await self._check(self.checker, given, output, answer, stage)
-        elif self.accept is not None:
-            ruling = _match(output, self.accept)
-        elif answer is not None:
-            ruling = await stage.host.run_blocking(lambda: _compare(output, answer))
-        elif (ruling := _look_for_complaint(output)).verdict is Verdict.AC:
+    async def _rule(self, output: Path, answer: Path | None, stage: Stage) -> Ruling:
+        """Judge the output where there is no checker."""
+        if self.accept is not None:
+            return _match(output, self.accept)
+        if answer is not None:
+            return await stage.host.run_blocking(lambda: _compare(output, answer))
+        if (ruling := _look_for_complaint(output)).verdict is Verdict.AC:
             stage.interaction.warn(
                 "the output was not checked: put an answer file beside the case, "
                 "or give --checker or --accept"
             )
-        stage.interaction.clock.charge_judge()
         return ruling
 
     async def _check(
-        self, checker: Program, given: Path, output: Path, answer: Path | None, stage: Stage
+        self, checker: Built, given: Path, output: Path, answer: Path | None, stage: Stage
     ) -> Ruling:
         if answer is None:
             (answer := output.with_name("empty.ans")).touch()
@@ -140,8 +144,7 @@ class BatchJudge:
             arguments = [str(given), str(answer), str(output)]
         else:
             arguments = convention.arguments(Files(output.parent, given, answer))
-        built = await build_trusted(checker, stage.host)
-        tool, said = await run_tool(built, stage.host, stage.limits.judge_time, arguments)
+        tool, said = await run_tool(checker, stage.host, stage.limits.judge_time, arguments)
         status, stderr = tool.status or 0, tool.error_text()
         if (tool.broke_a_limit() or status < 0) and (fault := tool.fault("the checker")):
             raise Fault(Verdict.JE, fault.message, stderr)
@@ -211,6 +214,8 @@ def _quoted(text: bytes) -> str:
 def _record(output: Path, interaction: Interaction) -> None:
     """Put the output in the transcript, as lines that are not queries."""
     with output.open("rb") as file:
+        if not interaction.observe:  # a report keeps only the last lines
+            file.seek(max(0, output.stat().st_size - _KEPT))
         for line in file if interaction.observe else deque(file, RECENT):
             interaction.heard(line, 0)
             interaction.close_exchange()

@@ -138,6 +138,10 @@ def full_marks(groups: Group) -> float:
     return round(sum(x.scale if isinstance(x, Group) else groups.scale for x in groups.members), 9)
 
 
+def time_limit_in(settings: Settings) -> float:
+    return settings.positive("time_limit") or settings.refuse("time_limit", "is missing")
+
+
 def points_in(settings: Settings, key: str) -> float:
     points = settings.number(key)
     if points is None or not 0 <= points < 1e8:

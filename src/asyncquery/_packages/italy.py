@@ -51,7 +51,7 @@ def read_italy(root: Path, name: str) -> Task:
     else:
         judge = cms.batch(root, _program(root, "check/checker", "cor/correttore"), settings, tests)
     groups, subtasks = read_scores(root, settings, len(tests))
-    limits = Limits(settings.positive("time_limit"), settings.positive("memory_limit"))
+    limits = Limits(cms.time_limit_in(settings), settings.positive("memory_limit"))
     submissions = list(_solutions(root, subtasks, cms.full_marks(groups)))
     return cms.cms_task(name, judge, limits, tests, groups, grader, submissions)
 

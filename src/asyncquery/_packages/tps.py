@@ -77,7 +77,7 @@ def _read_export(root: Path, name: str, problem: Settings) -> Task:
     memory = problem.number("memory_limit")
     if memory is not None and not MIB <= memory < 1e8 * MIB:
         problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory:g}")
-    limits = Limits(problem.positive("time_limit"), memory and memory / MIB)
+    limits = Limits(cms.time_limit_in(problem), memory and memory / MIB)
     return cms.cms_task(name, judge, limits, tests, groups, grader, list(_by_folder(root)))
 
 
@@ -100,7 +100,7 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
             raise UsageError(f"this task has no grader such as grader/cpp/{stem[:60]}.cpp")
     subtasks = _mapped_subtasks(root, tests)
     groups = cms.by_subtask(subtasks, len(tests))
-    limits = Limits(problem.positive("time_limit"), problem.positive("memory_limit"))
+    limits = Limits(cms.time_limit_in(problem), problem.positive("memory_limit"))
     return cms.cms_task(name, judge, limits, tests, groups, grader, list(_listed(root, subtasks)))
 
 
