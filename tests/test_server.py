@@ -87,7 +87,7 @@ def test_the_fast_route_changes_nothing(loop, twist, monkeypatch):
         return heard, {**report.to_dict(), "timing": None, "detail": None}
 
     assert outcome(counting) == outcome(lambda *_: anyio.sleep(0))
-    assert sum(answered) > 150
+    assert sum(answered) > 50
 
 
 @every_loop

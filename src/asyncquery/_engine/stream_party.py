@@ -12,8 +12,12 @@ from .._core.interaction import Interaction
 from .._core.peer import MAX_LINE
 from .._core.shortcut import Shortcut
 from .._core.streams import Link, StreamPeer
+from .deadline import TICK
 from .socket_link import SHORT_LINE, SocketLink, answer_socket
 from .stage import Entrant, Party, Stage, Starter
+
+# With a distant client, or among thousands, each stretch of the fast route would only time out.
+_BRISK = TICK / 2
 
 
 @dataclass
@@ -40,6 +44,7 @@ class _StreamParty(StreamPeer, Party):
         self._timed_from: tuple[int, float] | None = None  # the place at which that was started
         is_fit = isinstance(entrant.link, SocketLink) and entrant.max_line >= SHORT_LINE
         self._socket = cast("SocketLink", entrant.link) if is_fit else None
+        self._is_brisk = False  # its last line came soon enough for the fast route to pay
 
     async def flush(self) -> None:
         clock = self.interaction.clock
@@ -49,7 +54,8 @@ class _StreamParty(StreamPeer, Party):
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
         if self._timed_from != self._place():
-            if shortcut and self._socket and not (self.incoming.partial or self._has_hung_up):
+            is_in_step = self._is_brisk and not (self.incoming.partial or self._has_hung_up)
+            if shortcut and self._socket and is_in_step:
                 await answer_socket(self._socket, shortcut, self)
             self._timed_from = self._place()
             self._line_timeout = Timeout(self._idle, Verdict.ILE, self._why_silent)
@@ -61,6 +67,7 @@ class _StreamParty(StreamPeer, Party):
             return await super().listen(shortcut)
         finally:
             clock.timeout = None
+            self._is_brisk = clock.mark - self.interaction.began < _BRISK
 
     def _place(self) -> tuple[int, float]:
         """Return something that changes with each line, unless the line is blank."""
