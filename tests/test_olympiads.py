@@ -71,7 +71,8 @@ GRADERS = {
     "grader.java": "public class grader { public static void main(String[] x) {\n"
     "System.out.println(twice.twice(new java.util.Scanner(System.in).nextInt())); } }\n",
 }
-TESTLIB = "#include <cstdio>\n" + CPP_RULE  # a task's own header, which no other could stand for
+# A task's own header, which no other could stand for. Like the real one, it names argv[2].
+TESTLIB = "#include <cstdio>\n#define OUTPUT argv[2]\n" + CPP_RULE
 
 
 def cpp(value="2 * n"):

@@ -160,9 +160,11 @@ def numbers_of(names: Sequence[str], numbers: Mapping[str, int], source: object)
 def grader_in(folders: Sequence[Path], *stems: str) -> list[Path]:
     """List the sources that have the first of these names to be found, and the headers."""
     files = [path for folder in folders for path in visible(folder) if path.is_file()]
+    # testlib.h is the manager's. Its use of argv would pass for a stub that takes FIFOs.
+    headers = [x for x in files if x.suffix in _HEADERS and x.name != "testlib.h"]
     for stem in stems:
         if sources := [path for path in files if path.stem == stem and is_source(path)]:
-            return [*sources, *(path for path in files if path.suffix in _HEADERS)]
+            return [*sources, *headers]
     return []
 
 
