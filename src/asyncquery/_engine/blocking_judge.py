@@ -23,7 +23,7 @@ from .._core.errors import UsageError
 from .._protocol.inbox import Hangup
 from .._protocol.requests import Request, ask, read
 from .._protocol.speaker import ENDED, Speaker
-from .._standalone.stdio import in_thread, is_only_task
+from .._standalone.stdio import in_thread, is_broken_pipe, is_only_task
 from .addresses import BAD_ADDRESS, cannot, parse_address
 from .speaking import Idle, RemoteJudge
 
@@ -61,7 +61,9 @@ class BlockingJudge(RemoteJudge):
         try:
             while data:
                 data = data[self._patiently(self._write, data) :]
-        except ConnectionError:
+        except OSError as error:
+            if not is_broken_pipe(error):
+                raise
             return False
         return True
 

@@ -69,7 +69,9 @@ def send_text(text: bytes) -> None:
     try:
         while text:
             text = text[os.write(1, text) :]
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (22, 32):  # EPIPE, or on Windows EINVAL
+            raise
         raise Hangup("the judge has gone") from None
 
 

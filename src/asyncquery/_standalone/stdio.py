@@ -7,6 +7,7 @@ loops' own readers, which also refuse files.
 from __future__ import annotations
 
 import asyncio
+import errno
 import os
 import select
 import sys
@@ -26,6 +27,11 @@ def take_stdout() -> int:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return real
+
+
+def is_broken_pipe(error: OSError) -> bool:
+    """Tell whether a write failed because its reader has gone, which on Windows is EINVAL."""
+    return isinstance(error, ConnectionError) or error.errno == errno.EINVAL
 
 
 def is_only_task() -> bool:
@@ -63,7 +69,9 @@ class StdioLink:
                 data = data[os.write(self._writing, data) :]
             except BlockingIOError:
                 select.select([], [self._writing], [])
-            except ConnectionError:
+            except OSError as error:
+                if not is_broken_pipe(error):
+                    raise
                 self.is_broken = True
 
     async def receive(self) -> bytes:
