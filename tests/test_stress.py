@@ -353,6 +353,25 @@ def test_the_page_is_self_contained_and_escaped():
     assert [b"budget" in picture for picture in pictures] == [True, False, False]
 
 
+def test_the_page_shows_debug_output_and_each_run_in_their_places():
+    write(
+        "p.py",
+        """
+        from asyncquery import problem, require
+        @problem(lambda rng, size: size)
+        async def judge(wire, size):
+            await wire.read(str)
+            await wire.restart()
+            require(await wire.read(str) == "right", "it is wrong")
+        """,
+    )
+    write("s.py", "import sys\nprint('<note>', file=sys.stderr, flush=True)\nprint('word')")
+    cli("stress", "p.py", "s.py", "--report", "r.html", "--jobs", 1, "--no-shrink", status=1)
+    text = " ".join(re.sub("<[^>]*>", "", Path("r.html").read_text()).split())
+    said = "# &lt;note&gt; &gt; word"
+    assert f"--- run 1 {said} --- run 2 {said}" in text
+
+
 @pytest.mark.parametrize(
     ("options", "why"),
     [
