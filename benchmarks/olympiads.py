@@ -72,7 +72,7 @@ def many_processes():
         subprocess.run([*compiler, "solver", graders / "stub.cpp", solution], check=True)
 
         def ours(task=task):
-            assert cli("run", task, "--jobs", 1)["score"] == 100
+            assert cli("run", task)["score"] == 100
 
         def plain(task=task):
             for case in (task / "tests").iterdir():
