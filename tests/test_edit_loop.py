@@ -146,6 +146,7 @@ def test_gdb_is_refused_with_the_cause():
     assert "s.py is python" in refusal("run", GUESS, write("s.py", SEARCH), "--gdb")
     assert "Main.java is java" in refusal("stress", GUESS, write("Main.java", ""), "--gdb")
     assert "this solver is Python" in refusal("run", GUESS, "--gdb")
+    assert "--tool" in refusal("run", "--tool", "true", native, "--gdb")
     for flag in ("--json", "--watch", "--sandbox"):
         assert flag[2:] in refusal("run", GUESS, native, "--gdb", flag)
     done = cli("run", GUESS, native, "--gdb", env=os.environ | {"PATH": "/nowhere"}, status=2)

@@ -43,6 +43,8 @@ class Debugging:
 
             if options.json:
                 raise UsageError("--gdb is for a person at a terminal: leave out --json")
+            if vars(options).get("tool") or vars(options).get("user_io") == "fifo_io":
+                raise UsageError("--gdb gives replies on stdin, so not with --tool or with FIFOs")
             if problem is not None and isinstance(solver, Program):
                 solver = as_task(problem).adapt(solver)
             self._for_gdb = check_debuggable(solver)
