@@ -108,6 +108,7 @@ def test_a_crash_is_named():
 
 
 def test_a_missing_flush_is_suggested_at_the_wall_limit():
+    # This needs an idle core. With Wine's CPU times, a solver on a full machine looks starved.
     solver = write("s.py", "import sys; input(); print('? 1'); sys.stdin.readline()").name
     report = record("run", "guess.py", solver, "--wall-limit", 3, *ROOMY, status=1)
     assert report["verdict"] == "TLE"
