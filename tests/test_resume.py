@@ -47,6 +47,12 @@ def test_results_of_the_first_release_are_refused_for_other_code():
     )
 
 
+@pytest.mark.parametrize("newer", [{"min_score": 1}, {"tests": "package/data/secret/2.in"}])
+async def test_results_of_the_first_release_are_refused_for_options_that_it_lacked(newer):
+    with pytest.raises(UsageError, match="another campaign"):
+        await stress("package", "script.py", results="package.jsonl", **newer)
+
+
 async def resumes(problem, solver, **options):
     try:
         return (await stress(problem, solver, cases=1, results="r.jsonl", **options)).resumed == 1

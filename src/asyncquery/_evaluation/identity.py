@@ -10,6 +10,7 @@ from typing import Any
 from .._programs.build import build_identity
 from .._programs.cache import fingerprint
 from .._programs.program import Program
+from .score_bar import ScoreBar
 from .work import Setup
 
 
@@ -19,12 +20,18 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     sources = [*task.judge.files(), *(path for each in entrants for path in each.files())]
     facts = [task.judge.identity(), *(each.identity() for each in entrants), *map(float, limits)]
     facts += [_plain(task.groups), *map(_plain, task.tests), *more_facts]
+    # A header of release 1.0 has no fingerprint, but by lacking these it shows that it had neither.
+    newer: dict[str, Any] = (
+        {"min_score": task.judge.bar} if isinstance(task.judge, ScoreBar) else {}
+    )
+    newer |= {"choice_of_tests": "given"} if task.timed_as else {}
     return {
         "problem": task.name,
         "solver": ", ".join(each.name for each in entrants),
         "code": fingerprint([], sources),
         "limits": {"time": limits.time, "memory": limits.memory},
         **setup.plan.header(),
+        **newer,
         "fingerprint": fingerprint(facts, task.files()),
     }
 

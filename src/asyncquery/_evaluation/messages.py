@@ -26,5 +26,5 @@ def take_frames(buffer: bytearray) -> Iterator[tuple[Any, ...]]:
 
 
 def map_pulse(file: IO[bytes]) -> MutableSequence[int]:
-    """Shared memory, which can be read even while the worker is stuck in C."""
+    """Map the pulse into shared memory, which can be read even while the worker is stuck in C."""
     return cast(MutableSequence[int], memoryview(mmap.mmap(file.fileno(), PULSE_BYTES)).cast("q"))

@@ -60,6 +60,7 @@ class _Slot:
             job.observe(news)
 
     def blame(self, running: int, fault: Fault, may_be_innocent: bool) -> None:
+        """Give a lost worker's fault to the case that it was running, or else try it again."""
         if running == NONE:
             self.false_starts += 1
             if self.false_starts >= _MAX_FALSE_STARTS:
@@ -76,6 +77,8 @@ class _Slot:
 
 
 class Processes:
+    """Gives each piece of work to the worker process that has the least."""
+
     stride = 0.3  # long enough that sending a tally back costs little
 
     def __init__(self, slots: list[_Slot]) -> None:

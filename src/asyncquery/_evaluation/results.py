@@ -21,6 +21,8 @@ _MAX_LINE = 16 * MIB
 _HELD_BACK = 256  # lines, at the most, between two writes
 _DIFFERENCES = {
     "fingerprint": "code, flags, limits or tests differ",
+    "min_score": "score to reach differs",
+    "choice_of_tests": "tests differ",
     "limits": "limits differ",
     "sizes": "sizes differ",
     "families": "families differ",

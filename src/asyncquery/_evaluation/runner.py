@@ -23,6 +23,8 @@ _PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 
 class Runner:
+    """Judges pieces of work, with up to the setup's `concurrency` of interactions at once."""
+
     width = 2
     stride = 0.1
 

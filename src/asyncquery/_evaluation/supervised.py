@@ -33,6 +33,8 @@ _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
 class Supervised:
+    """Starts a worker process, passes messages to and from it, and kills it if it hangs."""
+
     def __init__(
         self,
         host: Host,
@@ -76,7 +78,7 @@ class Supervised:
             self._on_message(*message)
 
     async def until_it_ends(self) -> tuple[int, Fault]:
-        """The case that it was running then, or NONE, and what that case gets."""
+        """Wait for its end. Return the case that it was running, or NONE, and that case's fault."""
         child, next_look = self._child, 0.0
         while not child.ended:
             await self._watch.wait(_LOOK_EVERY)
@@ -115,7 +117,7 @@ class Supervised:
         self._child.kill()
 
     async def _locate(self) -> tuple[bool, str]:
-        """Whether it is stuck in the solver, and where. A signal makes it write its stack."""
+        """Tell whether it is stuck in the solver, and where. A signal makes it write its stack."""
         if not hasattr(signal, "SIGUSR1"):
             return True, ""
         start = self._pulse_path.stat().st_size

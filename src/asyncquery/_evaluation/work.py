@@ -104,6 +104,8 @@ class Outcome:
 
 
 class Pool(Protocol):
+    """A place where work is judged: this loop, worker processes or a cluster."""
+
     width: int  # how much work to keep in flight
     stride: float  # the seconds that a piece of work should take
 

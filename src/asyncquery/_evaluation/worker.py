@@ -86,7 +86,7 @@ async def _serve(incoming: int, outgoing: IO[bytes], pulse_file: IO[bytes]) -> N
 
 
 def _listen(descriptor: int, loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[Any]) -> None:
-    """In a thread, since Windows cannot poll a pipe. An empty message marks the end."""
+    """Read messages in a thread, since Windows cannot poll a pipe. An empty one marks the end."""
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
     buffer = bytearray()
