@@ -29,6 +29,7 @@ AnySolver: TypeAlias = "Solver | Program | str | os.PathLike[str]"
 
 
 def as_problem(problem: AnyProblem) -> Problem | Interactor:
+    """Load a problem if it is given by name or path, and refuse what is not a problem."""
     if isinstance(problem, (str, os.PathLike)):
         return load_problem(problem)
     if not isinstance(problem, (Problem, Interactor)):
@@ -62,6 +63,7 @@ async def resolve_case(task: Task, case: object) -> Case:
 
 
 def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
+    """Load a solver if it is given by name or path. None stands for the task's own."""
     if solver is None:
         if task.solver is None:
             raise UsageError(f"{task.name} has no solver of its own, so name one")
@@ -74,6 +76,7 @@ def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
 
 
 def as_entrant(solver: AnySolver | None, task: Task) -> Entrant:
+    """Load a solver, and set it to be built as the task builds its solvers."""
     loaded = as_solver(solver, task)
     return entrant_of(task.adapt(loaded) if isinstance(loaded, Program) else loaded)
 

@@ -26,10 +26,11 @@ _MAX_REHEARSALS = 50
 class Step:
     """What came of one line.
 
-    text: what the judge said, until it next waited or ended.
-    error: why the line was taken back, or None if it stands.
-    report: the episode's report, once it is over.
-    run: which run of the solver the judge now waits for, counted from 0.
+    Attributes:
+        text: What the judge said, until it next waited or ended.
+        error: Why the line was taken back, or None if it stands.
+        report: The episode's report, once it is over.
+        run: Which run of the solver the judge now waits for, counted from 0.
     """
 
     text: str
@@ -39,15 +40,16 @@ class Step:
 
     @property
     def done(self) -> bool:
+        """Whether the game is over."""
         return self.report is not None
 
 
 class Episode:
     """A game in progress, which `episode` makes.
 
-    statement: the problem's rules, as text.
-    opening: what the judge said before it first waited.
-    report: the verdict once the game is over, and None until then.
+    Attributes:
+        statement: The problem's rules, as text.
+        opening: What the judge said before it first waited.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Episode:
 
     @property
     def report(self) -> Report | None:
+        """The report once the game is over, and None until then."""
         return self._game.report
 
     async def step(self, line: str | None) -> Step:

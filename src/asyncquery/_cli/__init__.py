@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from .._core.errors import UsageError, is_shortage
+from .._core.errors import MissingArgument, UsageError, is_shortage
 from .parser import parse
 from .status import BAD_CALL, INTERRUPTED
 
@@ -41,12 +41,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             return INTERRUPTED
         from .._views.text import safe
 
-        hint = "; the machine is short of file descriptors, processes or memory (see ulimit)"
-        print(f"asyncquery: {safe(error)}{hint if is_shortage(error) else ''}", file=sys.stderr)
+        print(f"asyncquery: {safe(error)}{_advice(error)}", file=sys.stderr)
         if isinstance(error, OSError):  # it may be stdout that cannot be written
             os.dup2(2, 1)
         return BAD_CALL
     return status
+
+
+def _advice(error: Exception) -> str:
+    if is_shortage(error):
+        return "; the machine is short of file descriptors, processes or memory (see ulimit)"
+    advice = isinstance(error, MissingArgument) and error.flag_advice
+    return f"; {advice}" if advice else ""
 
 
 def _is_closed_pipe(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""The CASE arguments."""
+"""Turns the arguments that choose a case into a `Case`."""
 
 from __future__ import annotations
 

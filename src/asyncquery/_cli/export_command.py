@@ -1,4 +1,4 @@
-"""`asyncquery export`"""
+"""`asyncquery export`: write a solver as one file to submit, or a problem as a package."""
 
 from __future__ import annotations
 

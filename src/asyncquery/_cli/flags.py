@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Declares the arguments that several commands share. Each function adds one group of them."""
 
 from __future__ import annotations
 

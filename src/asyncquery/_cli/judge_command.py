@@ -1,4 +1,4 @@
-"""`asyncquery judge`"""
+"""`asyncquery judge`: be the judge on stdio, or the interactor of another tool."""
 
 from __future__ import annotations
 

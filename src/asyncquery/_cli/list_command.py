@@ -1,3 +1,5 @@
+"""`asyncquery list`: show the built-in problems and those of plug-ins."""
+
 from __future__ import annotations
 
 from argparse import Namespace
@@ -39,7 +41,7 @@ def main(options: Namespace) -> int:
 
 
 def _budget(problem: Any) -> int | None:
-    """The query limit at the largest size, which only the judge knows: ask it, and say nothing."""
+    """Find the query limit at the largest size, by meeting the judge with a silent solver."""
 
     async def silent() -> None:
         pass

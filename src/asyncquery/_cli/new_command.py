@@ -1,3 +1,5 @@
+"""`asyncquery new`: write a problem and its solver, to start from."""
+
 from __future__ import annotations
 
 import shlex

@@ -1,4 +1,4 @@
-"""From parsed arguments to the engine's objects, and back to a command that repeats a case."""
+"""Turns parsed arguments into problems and solvers, and back into a command that repeats a case."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ def _take_problem_as_solver(options: Namespace) -> None:
 
 
 def _sizes(options: Namespace) -> tuple[int, int]:
-    """Only the user knows which sizes a generator program takes."""
+    """Return the sizes that a generator program takes, which only the user can tell us."""
     if isinstance(options.size, tuple):
         return options.size
     return (1, 100) if options.size is None else (min(1, options.size), options.size)
@@ -146,6 +146,7 @@ def _words(text: str) -> list[str]:
 def solver_from(
     options: Namespace, name: str | None, problem: Problem | Interactor
 ) -> Solver | Program:
+    """Load the solver of this name, or the command after `--`, with the flags that bear on it."""
     if name is not None and options.command is not None:
         raise UsageError("give a solver or a command after --, and not both")
     solver = as_solver(
@@ -175,6 +176,7 @@ def as_process(solver: Solver | Program) -> Program:
 
 
 def source_of(solver: Solver) -> tuple[Path, str]:
+    """Return the file of a coroutine solver, and the name of its function there."""
     if isinstance(solver, FileSolver):
         return solver.path, solver.name
     if not inspect.isfunction(solver) or solver.__qualname__ != solver.__name__:
@@ -198,6 +200,7 @@ def jobs_from(options: Namespace) -> int:
 
 
 def repeat_command(options: Namespace, case_file: Path | None) -> str | None:
+    """Return a `run` command that judges this case file as the present command did."""
     if case_file is None:
         return None
     words = [*_our_command(), "run", *filter(None, [options.problem, options.solver])]

@@ -1,4 +1,4 @@
-"""Every command's arguments. Only the chosen command's are built, so that `solve` starts fast."""
+"""Declares every command's arguments. Only the chosen one's are built, so `solve` starts fast."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ Parser = argparse.ArgumentParser
 
 
 class Command(NamedTuple):
+    """A command's help, and the function that declares its arguments."""
+
     purpose: str
     example: str
     add_arguments: Callable[[Parser], None]
@@ -207,6 +209,7 @@ def flags_of(parser: Parser) -> list[str]:
 
 
 def parse(words: list[str]) -> argparse.Namespace:
+    """Parse a command line. `module` in the result names the module that carries it out."""
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete
 

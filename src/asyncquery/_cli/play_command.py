@@ -1,4 +1,4 @@
-"""`asyncquery play`"""
+"""`asyncquery play`: let a person be the solver, or the judge."""
 
 from __future__ import annotations
 

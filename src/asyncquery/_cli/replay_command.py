@@ -1,4 +1,4 @@
-"""`asyncquery replay`"""
+"""`asyncquery replay`: give a solver the replies that a transcript recorded."""
 
 from __future__ import annotations
 

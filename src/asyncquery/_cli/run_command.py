@@ -1,4 +1,4 @@
-"""`asyncquery run`"""
+"""`asyncquery run`: judge a solver on one case, or on all of a problem's tests."""
 
 from __future__ import annotations
 

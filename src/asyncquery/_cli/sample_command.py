@@ -1,4 +1,4 @@
-"""`asyncquery sample`"""
+"""`asyncquery sample`: try a solver on the example of a statement."""
 
 from __future__ import annotations
 

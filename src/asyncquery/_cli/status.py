@@ -1,4 +1,4 @@
-"""Exit statuses."""
+"""The exit statuses of the commands, and the one that some verdicts lead to."""
 
 from __future__ import annotations
 

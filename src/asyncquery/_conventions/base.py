@@ -1,4 +1,4 @@
-"""What a convention has to say, with the defaults of the simplest one: exit status 0 accepts."""
+"""The base of every convention. Its defaults are the simplest one: exit status 0 accepts."""
 
 from __future__ import annotations
 
@@ -87,11 +87,11 @@ class Convention:
     def connect(
         self, arguments: Sequence[str], problem: Problem, case: Case, stdout: int
     ) -> tuple[int, int, Case]:
-        """As the judge: return the descriptors that we read and write, and the case."""
+        """Set up to act as such a judge. Return the descriptors to read and write, and the case."""
         return 0, stdout, Case(file=arguments[0]) if arguments else case
 
     def announce(self, report: Report, arguments: Sequence[str], stdout: int) -> int:
-        """As the judge: publish the report, and return our exit status."""
+        """Publish a report as such a judge would, and return our exit status."""
         print(f"{headline(report)}\n{report.detail}".rstrip(), file=sys.stderr)
         return FAILED if report.verdict is Verdict.JE else int(not report.accepted)
 
@@ -110,6 +110,7 @@ def check_not_crashed(status: int, stderr: str) -> None:
 
 
 def parse_score(text: str, what: str) -> float:
+    """Read a finite number from 0 up. Raises Contradiction, in which `what` names the text."""
     try:
         number = float(text)
     except ValueError:

@@ -32,6 +32,8 @@ _STOCK_TEXTS = {
 
 
 class Cms(Convention):
+    """Calls a manager with two FIFOs for each process, and reads the outcome on its stdout."""
+
     wiring = "fifos"
     folder = "scratch"  # which has input.txt
     parameters = ("FIFO_FROM_SOLVER", "FIFO_TO_SOLVER")

@@ -11,6 +11,8 @@ from .oj import Oj
 
 
 class CodeJam(Oj):
+    """Calls a testing tool with the number of a test set."""
+
     def arguments(self, files: Files) -> list[str]:
         if files.case is None:
             return list(files.arguments) or [str(files.seed)]

@@ -9,6 +9,8 @@ from .misuse import check_usage
 
 
 class Oj(Convention):
+    """Calls a judge with the case file, if there is one."""
+
     needs_case = False
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:

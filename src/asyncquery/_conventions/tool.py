@@ -14,6 +14,8 @@ _SCORE = re.compile(r"^\s*Score\s*=\s*(-?\d{1,30}(\.\d+)?)\s*$", re.MULTILINE)
 
 
 class Tool(Convention):
+    """Calls a tester with a stand-in for the solver, and reads its exit status and its score."""
+
     needs_case = False
     wiring = "stand-in"
     folder = "the user's"

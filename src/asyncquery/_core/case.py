@@ -1,4 +1,4 @@
-"""Which case to judge."""
+"""Names a case: by its size, seed and family, by its file, or by its value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,12 @@ from typing import Any
 class Case:
     """A generated case, a case file, or the hidden value itself.
 
-    A generated case defaults to the largest size, seed 0 and the problem's first family.
+    Attributes:
+        size: Of a generated case; by default the problem's largest.
+        seed: Of a generated case; by default 0.
+        family: Which of the problem's generators makes it; by default the first.
+        file: The path of a case file, or the name of a package's test.
+        value: What a judge in Python gets as its case.
     """
 
     size: int | None = None

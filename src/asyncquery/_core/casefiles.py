@@ -1,4 +1,4 @@
-"""Case files: the problem's own text where it has one, and otherwise our JSON."""
+"""Reads and writes case files: in the problem's own text form if it has one, and else as JSON."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ def resolve(problem: Problem, case: Case) -> Case:
 
 
 def parse_case(problem: Problem, text: str, source: object) -> Case:
+    """Read the text of a case file, in any of its forms. `source` names it in errors."""
     if text.lstrip().startswith("{") and '"format"' in text:
         return _from_json(problem, parse_json(text, source), source)
     if problem._rules.read_case is None:
@@ -75,6 +76,7 @@ def _from_fields(read_case: Callable[[Fields], Any], fields: Fields) -> Case:
 
 
 def format_case(problem: Problem, case: Case) -> str:
+    """Return the text of a case file. Raises Fault if the generator fails."""
     value = hidden_value(problem, case)
     if problem._rules.read_case and problem._rules.write_case:
         return b"".join(format_line((line,)) for line in problem._rules.write_case(value)).decode()
@@ -91,13 +93,14 @@ def format_case(problem: Problem, case: Case) -> str:
 
 
 def show_case(problem: Problem, case: Case) -> str:
-    """The case for a person to read."""
+    """Return the case as text for a person to read."""
     if problem._rules.read_case and problem._rules.write_case:
         return format_case(problem, case).rstrip()
     return repr(hidden_value(problem, case))
 
 
 def record(problem: Problem, case: Case) -> Recorder:
+    """Generate a case again, and return the random choices that its generator made."""
     assert case.seed is not None
     recorder = Recorder(case.seed)
     draw(problem, case, recorder)
@@ -159,11 +162,12 @@ def _from_literal(problem: Problem, text: str, source: object) -> Any:
 
 
 def takes_text(problem: Problem) -> bool:
+    """Tell whether the problem's cases are strings, so that a string is not a path."""
     return any(isinstance(example, str) for example in _examples(problem))
 
 
 def _check_kind(problem: Problem, value: Any, source: object, depth: int) -> Any:
-    """Without `read_case`, all that we can check is that it looks like a generated case."""
+    """Refuse a value that is unlike the generated cases, which is all that can be checked."""
     examples = _examples(problem)
     for example in examples:
         is_like = _is_like(value, example, depth)

@@ -1,4 +1,4 @@
-"""Blame. The solver's and the judge's faults become verdicts; only the caller's raise."""
+"""Verdicts and errors. A solver's or a judge's fault is a verdict; only the caller's raises."""
 
 from __future__ import annotations
 
@@ -15,7 +15,22 @@ class UsageError(Exception):
     """A bad call or a bad input file. The message names the cause."""
 
 
+class MissingArgument(UsageError):
+    """A bad call, with advice that only the command line gives, since it names a flag."""
+
+    def __init__(self, message: str, flag_advice: str = "") -> None:
+        super().__init__(message)
+        self.flag_advice = flag_advice
+
+
 class Verdict(str, Enum):
+    """How an interaction ended. Each equals its name as a string.
+
+    AC: accepted. WA: wrong answer. PE: malformed line. QLE: too many queries. TLE: out of time.
+    ILE: both sides wait to read. MLE: too much memory. OLE: too much output. RTE: crashed.
+    CE: did not compile. JE: the fault of the judge.
+    """
+
     AC = "AC"
     WA = "WA"
     PE = "PE"
@@ -53,7 +68,7 @@ class Abort(BaseException):
 
 
 def is_shortage(error: BaseException) -> bool:
-    """Whether the machine ran out of descriptors, processes or memory to start one."""
+    """Tell whether the machine ran out of descriptors, of processes or of memory for one."""
     shortages = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
     return isinstance(error, OSError) and error.errno in shortages
 
@@ -84,11 +99,12 @@ def crash(verdict: Verdict, who: str, error: BaseException) -> Fault:
 
 
 def is_users(filename: str) -> bool:
+    """Tell whether a traceback's frame in this file is the user's code, and not ours."""
     return not filename.startswith((_PACKAGE, "<frozen importlib", "uvloop/"))
 
 
 def suggest(word: str, names: Iterable[str], listing: bool = True) -> str:
-    """The end of a message about an unknown name."""
+    """Return the end of a message about an unknown name: the nearest one, or all of them."""
     from difflib import get_close_matches
 
     choices = list(names)

@@ -13,7 +13,11 @@ _TOKEN = re.compile(r"^[ \t]*#.*|([^\s,;\"'\[\]\ufeff\u200b]+)", re.MULTILINE)
 
 
 class Fields:
-    """What a problem's `read_case` reads from. A bad value is refused with its place."""
+    """The values of a case file, which a problem's `read_case` takes in order.
+
+    Each method's `name` says what the value is. One that is missing, malformed or out of range
+    raises UsageError, with that name and its line and column.
+    """
 
     def __init__(self, text: str, source: object, *, _is_literal: bool = False) -> None:
         pattern = _LITERAL_TOKEN if _is_literal else _TOKEN
@@ -25,7 +29,7 @@ class Fields:
         self._size: int | None = None
 
     def integer(self, name: str, low: int | None = None, high: int | None = None) -> int:
-        """The next value. The first integer of a file is taken as the case's size."""
+        """Take an integer from `low` to `high`. A file's first integer is the case's size."""
         value: int = self._take(int, name)
         if low is not None and value < low:
             self._refuse(f"{name} is {value}, and must be at least {low}")
@@ -44,6 +48,7 @@ class Fields:
         *,
         distinct: bool = False,
     ) -> list[int]:
+        """Take `count` integers from `low` to `high`, which must all differ if `distinct`."""
         values: list[int] = []
         seen: dict[int, int] = {}
         for place in range(1, count + 1):
@@ -54,13 +59,15 @@ class Fields:
         return values
 
     def number(self, name: str) -> float:
+        """Take a real number."""
         return float(self._take(float, name))
 
     def word(self, name: str) -> str:
+        """Take any token, as text."""
         return str(self._take(str, name))
 
     def flag(self, word: str) -> bool:
-        """Whether this word comes next. If so, it is taken."""
+        """Take this word, in either case, if it comes next, and tell whether it did."""
         return self._next is not None and self._next[1].lower() == word and bool(self.word(word))
 
     def _take(self, kind: type, name: str) -> Any:

@@ -51,9 +51,7 @@ class Interaction:
         self.is_query = False
         self.began = self.clock.mark  # when the last exchange ended
         self._reply: list[bytes] = []
-        self.serving: Sequence[
-            Served
-        ] = ()  # what a fast route has answered and not yet handed over
+        self.serving: Sequence[Served] = ()  # answered by a fast route, and not yet recorded
         self.is_binary = False
         self.sums_cpu = False  # the runs share one time limit
         self.test = 0  # which of a case's several tests is under way, counted from 1
@@ -150,6 +148,7 @@ class Interaction:
             self._reply.append(text if self.observe else text[: SHOWN * SHOWN])
 
     def close_exchange(self) -> None:
+        """Time the open exchange, and keep it for the report and the observer."""
         if self.line is None and not self._reply:
             return
         clock, number = self.clock, self.queries if self.is_query else None

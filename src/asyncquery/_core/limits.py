@@ -1,4 +1,4 @@
-"""What a solver may use."""
+"""The limits on a solver and its judge: as a user gives them, and with every default filled in."""
 
 from __future__ import annotations
 
@@ -13,7 +13,19 @@ _LARGEST = 1e9  # beyond this, system calls overflow
 
 @dataclass(frozen=True)
 class Limits:
-    """Times are in seconds and sizes in MiB. What is left out comes from the problem."""
+    """Limits on time, in seconds, and on size, in MiB. What is left out comes from the problem.
+
+    Attributes:
+        time: The solver's CPU time; by default 2.
+        memory: Its peak memory; by default 1,024.
+        wall: Its wall time; by default twice its CPU time, plus 1.
+        output: All that it sends, or writes to files; by default 64.
+        judge_time: The judge's time; by default 10, or twice the solver's if that is more.
+        judge_memory: A judge program's peak memory; by default 2,048.
+
+    Raises:
+        UsageError: One of them is not a positive number.
+    """
 
     time: float | None = None
     memory: float | None = None
@@ -42,13 +54,12 @@ class Allowance(NamedTuple):
         """Multiply the solver's time and memory, as a debug build needs."""
         if factor == 1:
             return self
-        memory = min(
-            self.memory * factor, 3 * self.memory + 1024
-        )  # a runaway must still be stopped
+        memory = min(self.memory * factor, 3 * self.memory + 1024)  # or a runaway could take all
         return self._replace(time=self.time * factor, memory=memory, wall=self.wall * factor)
 
 
 def settle(asked: Limits | None, problem: Limits) -> Allowance:
+    """Take each limit from those asked for, or else the problem's, or else the defaults."""
     if not isinstance(asked or problem, Limits):
         raise UsageError(f"limits are given as Limits(time=..., memory=...), not {asked!r}")
     asked = asked or problem

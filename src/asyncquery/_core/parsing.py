@@ -1,4 +1,4 @@
-"""Holds a solver's line to its message strictly, so that a slip fails at once; and a reply too."""
+"""Holds lines strictly to their declared messages, so that a slip fails at once."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def describe(message: Message) -> str:
+    """Show what a message looks like, as in `'? <int> <int>'`."""
     words = [] if message.tag is None else [message.tag]
     return repr(" ".join(words + [_describe(field) for field in message.fields]))
 
@@ -32,7 +33,7 @@ def has_tag(line: bytes, message: Message) -> bool:
 
 
 def parse_fields(line: bytes, message: Message) -> list[Any]:
-    """Raises ValueError, which says what is wrong with the line."""
+    """Return the fields of a solver's line. Raises ValueError, which says what is wrong."""
     # Splitting a huge line only as far as it can be right keeps memory bounded.
     fixed = all(field in SCALARS for field in message.fields)
     tokens = line.split(None, len(message.fields) + 1 if fixed else -1)
@@ -61,7 +62,7 @@ def _take(shape: Shape, tokens: list[bytes]) -> Any:
 
 
 def as_declared(shape: Shape, value: Any) -> Any:
-    """A judge's reply, with truths as 1 and 0 where it declares integers."""
+    """Return a judge's reply with True and False as 1 and 0, where it declares integers."""
     if shape is int:
         if isinstance(value, float):
             raise TypeError(f"the reply {value!r} is a float, and its message declares int")

@@ -88,12 +88,12 @@ class LineBuffer:
         self.lines.extend(complete)
 
     def check(self) -> None:
-        """Call when the lines have run out: an overlong one counts only after those before it."""
+        """Raise OLE for an overlong line. Call it last, since the lines before that come first."""
         if self._overflowed:
             raise Fault(Verdict.OLE, f"a line is longer than {self._max_line:,} bytes")
 
     def last_line(self) -> bytes | None:
-        """After a clean end, text with no newline counts as a line."""
+        """Take the text after the last newline, which counts as a line after a clean end."""
         line = bytes(self.partial)
         self.partial.clear()
         return line if line.strip() else None

@@ -45,7 +45,15 @@ class Rules:
 
 @dataclass(eq=False)
 class Problem:
-    """A judge in Python with its cases and limits, as the `problem` decorator makes it."""
+    """A judge in Python with its cases and limits, as the `problem` decorator makes it.
+
+    Attributes:
+        name: For reports.
+        sizes: The smallest and the largest size of a generated case.
+        limits: The problem's own.
+        solver: The problem's own, if it has one.
+        statement: The rules, as text.
+    """
 
     name: str
     sizes: tuple[int, int]
@@ -56,10 +64,12 @@ class Problem:
 
     @property
     def families(self) -> list[str]:
+        """The names of its generators."""
         return list(self._rules.families)
 
     @property
     def adversaries(self) -> list[str]:
+        """The names of its generators of adaptive cases, which are used only on request."""
         return list(self._rules.adversaries)
 
     def generate(self, case: Case | None = None) -> Any:
@@ -106,7 +116,7 @@ def hidden_value(problem: Problem, case: Case) -> Any:
 
 
 def _copy(value: Any) -> Any:
-    """A judge may change its case, which must not spoil it for the next run."""
+    """Copy a case, so that a judge that changes it does not spoil it for the next run."""
     import copy
     import pickle
 

@@ -13,7 +13,10 @@ _EXCHANGE_KEYS = ("query", "sent", "reply", "run", "stderr")
 
 @dataclass
 class Exchange:
-    """One line from the solver, and the judge's lines up to the next."""
+    """One line from the solver, and the judge's lines up to the next.
+
+    `solver`, `judge` and `waiting` are the seconds that each took, as in `Timing`.
+    """
 
     query: int | None  # its number, if it is a query
     sent: str | None  # None when the judge speaks first
@@ -32,6 +35,8 @@ def is_next_pass(exchange: Exchange) -> bool:
 
 @dataclass
 class Report:
+    """The result of one interaction. `message` explains the verdict, and `detail` adds to that."""
+
     verdict: Verdict
     message: str = ""
     queries: int = 0
@@ -54,10 +59,11 @@ class Report:
 
     @property
     def accepted(self) -> bool:
+        """Whether the verdict is AC."""
         return self.verdict is Verdict.AC
 
     def to_dict(self) -> dict[str, Any]:
-        """The report as `--json` prints it."""
+        """Return the report as `--json` prints it."""
         return {
             **{key: value for key, value in vars(self).items() if key != "_input"},
             "verdict": self.verdict.value,
@@ -76,7 +82,7 @@ def generated_input(report: Report) -> bytes | None:
 
 
 def report_from_dict(data: dict[str, Any]) -> Report:
-    """Raises KeyError, TypeError or ValueError if `data` is not a report."""
+    """Read a stored report. Raises KeyError, TypeError or ValueError if it is not one."""
     report = Report(**_known(Report, data))
     report.verdict = Verdict(report.verdict)
     report.timing = Timing(**_known(Timing, data["timing"]))
@@ -86,6 +92,7 @@ def report_from_dict(data: dict[str, Any]) -> Report:
 
 
 def exchange_from_dict(data: dict[str, Any]) -> Exchange:
+    """Read a stored exchange. Raises KeyError, TypeError or ValueError if it is not one."""
     exchange = Exchange(**_known(Exchange, data))
     if not isinstance(data["reply"], list) or not all(type(x) is str for x in data["reply"]):
         raise TypeError("reply is not a list of lines")
@@ -97,7 +104,7 @@ _JSON_TYPES = {"int": (int,), "float": (int, float), "str": (str,), "None": (typ
 
 
 def _known(kind: Any, data: dict[str, Any]) -> dict[str, Any]:
-    """The keys of `data` that are fields of `kind`, with plain ones checked against their type."""
+    """Pick the keys of `data` that are fields of `kind`, and check the types of plain ones."""
     if not isinstance(data, dict):
         raise TypeError("expected an object")
     known = {}

@@ -18,6 +18,8 @@ MAX_TESTS = 1_000_000
 
 @dataclass(frozen=True)
 class SeveralTests:
+    """Wraps each of a problem's functions for one test in one for up to `most` tests."""
+
     most: int
     least_size: int  # of one test
 

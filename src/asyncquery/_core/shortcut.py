@@ -65,7 +65,7 @@ class Shortcut:
         return 0 if self.deferred else self._budget.left
 
     def call(self, *values: Any) -> Any:
-        """The oracle, for the plain route."""
+        """Call the oracle for the plain route, unless a fast route has done so for this query."""
         if self.deferred is None:
             return self.oracle(*values)
         (reply, error), self.deferred = self.deferred, None

@@ -1,4 +1,4 @@
-"""Files as people save them, and the header of our own formats."""
+"""Reads files as people save them, writes files safely, and checks the headers of our formats."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ MAX_FILE = 256 * MIB
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a user's file. Raises UsageError if that fails, or if it is too large."""
     try:
         with path.open("rb") as file:
             too_big = os.fstat(file.fileno()).st_size > MAX_FILE
@@ -40,6 +41,7 @@ def header(kind: str) -> dict[str, Any]:
 
 
 def check_header(data: Any, kind: str, source: object) -> None:
+    """Raise UsageError unless this is the header of such a file, in a version that we read."""
     expected = header(kind)
     if not isinstance(data, dict) or data.get("format") != expected["format"]:
         raise UsageError(f"{source} is not an asyncquery {kind} file")
@@ -78,7 +80,7 @@ def write_whole(path: Path, data: str | bytes) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """For a file that is written only after a long run."""
+    """Raise UsageError now for a file that could not be written after a long run."""
     folder = next(each for each in path.absolute().parents if each.exists())
     if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise UsageError(f"cannot write {path}: it is a folder, or its folder is not writable")

@@ -1,4 +1,4 @@
-"""Query latencies, summarised in constant memory."""
+"""Where an interaction's time went, with its queries' latencies summarised in constant memory."""
 
 from __future__ import annotations
 
@@ -13,7 +13,11 @@ _SHORTEST = 1e-9
 
 @dataclass
 class Timing:
-    """Seconds. `solver`, `judge` and `waiting` add up to `wall`."""
+    """Where an interaction's time went, in seconds.
+
+    `solver`, `judge` and `waiting` add up to `wall`. `p50`, `p99` and `slowest` are the latencies
+    of queries, and `slowest_query` is the number of the slowest.
+    """
 
     wall: float = 0.0
     solver: float = 0.0
@@ -26,6 +30,8 @@ class Timing:
 
 
 class Latencies:
+    """Keeps the first latencies exactly, and from then on a histogram of them."""
+
     __slots__ = ("_buckets", "_folded", "_samples", "_slowest", "_slowest_query")
 
     def __init__(self) -> None:
@@ -51,7 +57,7 @@ class Latencies:
             self._fold()
 
     def summary(self) -> tuple[float, float, float, int | None]:
-        """The median, the 99th percentile, the slowest, and its number."""
+        """Return the median, the 99th percentile, the slowest, and its query's number."""
         if self._folded:
             self._fold()
             return self._percentile(0.5), self._percentile(0.99), self._slowest, self._slowest_query

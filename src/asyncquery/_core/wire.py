@@ -47,7 +47,7 @@ def require(ok: object, why: str) -> None:
 
 
 def _must_be_awaited(method: Method) -> Method:
-    """A forgotten await would otherwise end in a rejection of the solver."""
+    """Make a forgotten await an error of the judge's, and not a rejection of the solver."""
 
     @wraps(method)
     def start(wire: Wire, *arguments: Any, **options: Any) -> Any:
@@ -97,7 +97,7 @@ class Wire:
 
     @_must_be_awaited
     async def peek(self) -> str:
-        """The first word of the next line, which stays unread."""
+        """Return the first word of the next line, which stays unread."""
         return (await self._look(None)).split(None, 1)[0].decode("utf-8", "replace")
 
     if TYPE_CHECKING:

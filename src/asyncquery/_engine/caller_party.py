@@ -93,6 +93,7 @@ class Game(Entrant):
         return lambda how: CallerParty(self, stage)
 
     async def next_move(self, party: CallerParty) -> Move:
+        """Wait until the caller has a move for this run."""
         clock = party.interaction.clock
         if not self.moves:
             self.awaited, self._has_moved = party, anyio.Event()

@@ -32,6 +32,8 @@ _BRIEF = 0.002  # a stretch this short hides no sleep or stop, so all of it is t
 
 @dataclass
 class CoroutineEntrant(Entrant):
+    """A solver that is an async function or generator, and runs in our process."""
+
     function: Solver
     name: str = ""
     can_hang_us: bool = True
@@ -53,7 +55,7 @@ class CoroutineEntrant(Entrant):
 
 
 class CoroutineParty(Party):
-    """Runs only while its judge waits for it."""
+    """One run of a coroutine solver. It runs only while its judge waits for it."""
 
     def __init__(self, solver: Solver, stage: Stage) -> None:
         super().__init__(stage.interaction)

@@ -13,6 +13,7 @@ _DESCRIPTORS = 12
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end on a new loop, which is uvloop's where that is installed."""
     try:
         from uvloop import new_event_loop
     except ImportError:

@@ -31,6 +31,8 @@ _SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
 
 @dataclass
 class ProgramEntrant(Entrant):
+    """A solver that is built if need be, and runs as a process of its own."""
+
     program: Program
     name: str = ""
 

@@ -1,4 +1,4 @@
-"""A judge that is a program: its files, its passes, its checker, and whose fault is first."""
+"""Runs a judge that is a program: builds it, holds each of its passes, and calls its checker."""
 
 from __future__ import annotations
 
@@ -36,6 +36,8 @@ _BATCH = Program(["sh", "-c", 'cat "$1" & exec cat >"$2"', "batch"])
 
 @dataclass(frozen=True)
 class ProgramJudge:
+    """A judge program, with its convention and whatever else its problem says of it."""
+
     program: Program
     convention: str
     arguments: Sequence[str] = ()

@@ -16,6 +16,8 @@ from .stage import Stage
 
 @dataclass
 class PythonJudge:
+    """Has a problem's judge function hold the dialogue."""
+
     problem: Problem
 
     async def run(self, case: Case, stage: Stage) -> None:

@@ -14,7 +14,10 @@ from anyio.abc import TaskGroup
 
 @asynccontextmanager
 async def background(wait: bool = False) -> AsyncIterator[TaskGroup]:
-    """Its tasks end with the block, unless it is to `wait`. The first error is raised alone."""
+    """Open a task group that cancels its tasks with the block, unless it is to `wait`.
+
+    The first error is raised alone.
+    """
     try:
         async with anyio.create_task_group() as group:
             yield group

@@ -41,6 +41,11 @@ _MAX_ALARMS = 10
 
 
 class Watchdog:
+    """Looks at the stack on a timer, and raises a fault in code that has run for too long.
+
+    While it is entered, it also takes what a coroutine solver prints.
+    """
+
     def __init__(self, limits: Allowance, pulse: MutableSequence[int] | None = None) -> None:
         self._limits = limits
         self._pulse = pulse if pulse is not None else [NONE, 0]

@@ -1,4 +1,4 @@
-"""The files that `new` makes."""
+"""Writes the problem and the solver that `new` starts a user with."""
 
 from __future__ import annotations
 

@@ -39,6 +39,7 @@ class FileEntrant(CoroutineEntrant):
 
 
 def entrant_of(solver: Solver | Program) -> Entrant:
+    """Wrap a solver in the entrant of its kind, with a name for reports."""
     if isinstance(solver, Program):
         return ProgramEntrant(solver, str(solver))
     if isinstance(solver, FileSolver):

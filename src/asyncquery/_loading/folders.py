@@ -1,4 +1,4 @@
-"""A folder of solvers."""
+"""Lists the solvers in a folder."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._programs.languages import language_of, load_languages
 
 
 def solvers_in(name: str, on_other: Callable[[Path], None] = lambda path: None) -> list[str]:
-    """The sources and executables in it, at any depth. Any other name stands for itself."""
+    """List a folder's sources and executables, at any depth. Any other name is listed alone."""
     if not os.path.isdir(name):
         return [name]
     languages, found = load_languages(), []

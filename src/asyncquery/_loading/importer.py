@@ -14,10 +14,13 @@ from typing import Any
 
 
 def run_file(path: Path) -> ModuleType:
+    """Run a Python file as a new module, with new copies of the neighbours that it imports."""
     return _Neighbourhood(path.parent).execute(path.stem.replace(".", "_"), path)
 
 
 class _Neighbourhood:
+    """The modules of one folder, which import each other and no other folder's."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._prefix = f"folder{zlib.crc32(bytes(folder)):x}"
@@ -26,6 +29,7 @@ class _Neighbourhood:
         self._builtins = {**vars(builtins), "__import__": self._import}
 
     def execute(self, name: str, path: Path) -> ModuleType:
+        """Run a file of the folder as the module of this name."""
         module = self._modules[name] = ModuleType(f"{self._prefix}.{name}")
         is_package = path.is_dir() or path.name == "__init__.py"
         module.__file__ = str(path)

@@ -13,6 +13,7 @@ from . import BUILT_IN
 
 
 def plug_ins() -> dict[str, EntryPoint]:
+    """Return the entry points of the installed problems, by name."""
     return {
         point.name: point
         for point in entry_points(group=PLUG_IN_GROUP)
@@ -21,6 +22,7 @@ def plug_ins() -> dict[str, EntryPoint]:
 
 
 def load_plug_in(name: str) -> Problem:
+    """Import the installed problem of this name. Raises UsageError if that fails."""
     point = plug_ins()[name]
     try:
         found = point.load()
@@ -33,7 +35,7 @@ def load_plug_in(name: str) -> Problem:
 
 
 def names_near(text: str) -> list[str]:
-    """What a mistyped name might have meant."""
+    """List the problems and files that a mistyped name might have meant."""
     names = [*BUILT_IN, *plug_ins()]
     folder = os.path.dirname(text)
     with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Finds a problem."""
+"""Loads a problem, given its name or its path."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._core.errors import UsageError, Verdict, crash, suggest
+from .._core.errors import MissingArgument, UsageError, Verdict, crash, suggest
 from .._core.problem import Problem, rules_of
 from .._programs.coroutines import is_coroutine_solver
 from . import BUILT_IN, built_in_module
@@ -19,7 +19,17 @@ if TYPE_CHECKING:
 
 
 def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
-    """A built-in or a plug-in by its name, a Python file, or a package as a folder or zip."""
+    """Load a problem once, to use it in many runs.
+
+    Args:
+        reference: The name of a built-in or a plug-in; `FILE.py` or `FILE.py:NAME`; or a package,
+            as a folder or a zip.
+
+    Raises:
+        UsageError: There is no such problem, or it does not load.
+    """
+    if not isinstance(reference, (str, os.PathLike)):
+        raise UsageError(f"a problem is loaded by its name or its path, not {reference!r:.80}")
     text = os.fspath(reference)
     if isinstance(reference, str) and text in BUILT_IN:
         found: Problem = import_module(built_in_module(text, "judge")).judge
@@ -33,8 +43,9 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
     if isinstance(reference, str) and text in plug_ins():
         return load_plug_in(text)
     if not text or not os.path.exists(path):
-        hint = suggest(text, names_near(text), listing=False) or "; see `asyncquery list`"
-        raise UsageError(f"there is no problem {text}: no such name or file{hint}")
+        hint = suggest(text, names_near(text), listing=False)
+        why = f"there is no problem {text}: no such name or file{hint}"
+        raise MissingArgument(why, "" if hint else "see `asyncquery list`")
     from .._packages import open_package
     from .._packages.statements import statement_in
     from .._tasks.interactor import face_of
@@ -45,6 +56,7 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
 
 
 def load_problem_file(path: Path, name: str | None) -> Problem:
+    """Run a Python file, and return its problem of this name or else its only one."""
     try:
         module = run_file(path)
     except (Exception, SystemExit) as error:

@@ -38,6 +38,7 @@ class FileSolver:
 
 
 def load_solver(reference: str | os.PathLike[str]) -> Solver | Program:
+    """Return the solver that a problem's name, `FILE.py[:NAME]` or any other path stands for."""
     text = os.fspath(reference)
     if isinstance(reference, str) and text in BUILT_IN:
         return import_module(built_in_module(text, "solver")).solve  # type: ignore[no-any-return]
@@ -57,7 +58,7 @@ def load_solver(reference: str | os.PathLike[str]) -> Solver | Program:
 
 
 def split_reference(text: str) -> tuple[Path, str | None]:
-    """FILE.py[:NAME]"""
+    """Split `FILE.py[:NAME]` into the path and the name."""
     file, _, name = text.rpartition(":")
     if file.endswith(".py") and name.isidentifier() and not os.path.exists(text):
         return Path(file), name

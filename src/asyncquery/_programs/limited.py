@@ -34,6 +34,7 @@ _SIGNALS = {
 
 
 def describe_status(status: int, wrapped: bool = False) -> str:
+    """Say how a program ended. A `wrapped` one reports signal n as status 128 + n."""
     number = status - 128 if wrapped else -status
     if number not in set(signal.Signals):
         return f"exited with status {status}"
@@ -42,6 +43,8 @@ def describe_status(status: int, wrapped: bool = False) -> str:
 
 
 class Limited(Running):
+    """A running program that is killed when it passes a limit."""
+
     def __init__(
         self,
         watch: Watch,
@@ -159,13 +162,13 @@ class Limited(Running):
         return stall
 
     def is_stuck(self, stall: Stall) -> bool:
-        """Whether a stall is certain, or has looked likely for long enough."""
+        """Tell whether a stall is certain, or has looked likely for long enough."""
         if stall is Stall.LIKELY and self._stalled_since is not None:
             return perf_counter() > self._stalled_since + _LIKELY_AFTER
         return stall is Stall.CERTAIN
 
     def fault(self, who: str = "the solver") -> Fault | None:
-        """How it failed, once it has ended."""
+        """Return the fault with which it has ended, or None if it ended cleanly."""
         if self._broken is not None:
             verdict, what = self._broken.verdict, self._broken.message
         elif over := self._over_limit():

@@ -25,9 +25,7 @@ class Watch:
     def __init__(self, host: Host) -> None:
         self.host = host
         self.poller = host.system.poller()
-        self.waited = (
-            0.0  # how much of the last wait can be charged to the side that was waited for
-        )
+        self.waited = 0.0  # the part of the last wait that counts against whoever was awaited
         self.first: set[int] = set()  # descriptors to handle before the others
         self.removals = 0  # so far; a change says that some pipe may have closed
         self.dispatches = 0  # how often something was ready

@@ -42,6 +42,7 @@ def zygote_for(running: Sequence[str], flags: Sequence[str]) -> Callable[[Launch
 
 
 def python_zygote(launch: Launch) -> Zygote:
+    """Return the way to start a Python script as a zygote."""
     interpreter, script = launch.argv
     zygote = replace(launch, argv=[interpreter, str(NATIVE_SOURCE.with_suffix(".py")), script])
     with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):

@@ -74,7 +74,7 @@ class Inbox:
         self._closed = True
 
     def stop_on(self, farewell: int | str) -> None:
-        """From now on, raise Farewell on reading a line that holds only this token."""
+        """Raise Farewell from now on, on reading a line that holds only this token."""
         self.farewell = str(farewell).encode()
         self.farewell_number = int(farewell) if self.farewell.lstrip(b"-").isdigit() else None
 

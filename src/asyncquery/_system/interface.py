@@ -87,6 +87,8 @@ class Process(Protocol):
 
 
 class Poller(Protocol):
+    """Waits for any of a set of descriptors, as epoll does."""
+
     def add(self, descriptor: int, for_writing: bool = False) -> None: ...
 
     def remove(self, descriptor: int) -> None: ...
@@ -112,6 +114,8 @@ class Forker(Protocol):
 
 
 class System(Protocol):
+    """One route to the operating system: how programs are started, and their pipes polled."""
+
     can_fork: bool
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
     warning: str  # for the user, if this route is a fallback

@@ -28,6 +28,8 @@ def missing_feature() -> str:
 
 
 class Linux:
+    """Starts each program under a reaper, which measures it and ends all that it started."""
+
     can_fork = True
     warning = ""
 
@@ -73,6 +75,8 @@ class Linux:
 
 
 class Epoll:
+    """A poller that is itself one descriptor, which the event loop can wait on."""
+
     def __init__(self) -> None:
         self._epoll = select.epoll()
         self.poll: Callable[..., list[tuple[int, int]]] = self._epoll.poll

@@ -10,6 +10,7 @@ _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 def read(path: str, size: int = 1 << 13, whole: bool = False) -> bytes:
+    """Return the contents of a file of /proc, or nothing if it cannot be read."""
     try:
         descriptor = os.open("/proc/" + path, os.O_RDONLY)
         try:

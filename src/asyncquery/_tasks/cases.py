@@ -11,7 +11,7 @@ from typing import Protocol
 
 from .._core.case import Case
 from .._core.casefiles import format_case, resolve, show_case, takes_text
-from .._core.errors import Fault, UsageError, suggest
+from .._core.errors import Fault, MissingArgument, UsageError, suggest
 from .._core.problem import Generating, Problem, complete
 from .._core.report import Report, generated_input
 from .._core.textfiles import decode
@@ -49,6 +49,8 @@ class Cases(Generating, Protocol):
 
 @dataclass
 class PythonCases:
+    """The cases of a problem in Python, which are values that its generators make."""
+
     problem: Problem
     can_generate = heeds_size = True
 
@@ -78,6 +80,8 @@ class PythonCases:
 
 @dataclass
 class FileCases:
+    """The cases of a judge program, which are files, or the output of a generator program."""
+
     name: str
     judge: FileJudge
     sizes: tuple[int, int] = (1, 100)
@@ -100,7 +104,8 @@ class FileCases:
         if self.can_generate:
             return complete(case, self)
         if self.judge.needs_case:
-            raise UsageError(f"{self.name} cannot generate a case: name one with --case FILE")
+            why = f"{self.name} cannot generate a case, so it needs a case file"
+            raise MissingArgument(why, "name one with --case FILE")
         return Case(seed=case.seed, value=Test())
 
     def of_test(self, test: Test) -> Case:

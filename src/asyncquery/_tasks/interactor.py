@@ -1,4 +1,4 @@
-"""The public faces of tasks whose judge is a program."""
+"""Defines `Interactor`, the public form of a task whose judge is a program, and converts it."""
 
 from __future__ import annotations
 

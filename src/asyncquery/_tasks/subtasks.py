@@ -14,6 +14,7 @@ from .scoring import Group
 
 
 def tests_and_groups(problem: Problem) -> tuple[list[Test], Group]:
+    """Return the tests of a problem's subtasks, and a group with a member for each subtask."""
     tests: list[Test] = []
     root = Group("")
     for number, subtask in enumerate(rules_of(problem).subtasks, 1):

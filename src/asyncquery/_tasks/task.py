@@ -37,6 +37,8 @@ class TimeRule:
 
 @dataclass(eq=False)
 class Task:
+    """A judge, with its cases, its limits, its scoring and the submissions that came with it."""
+
     name: str
     judge: Judge
     cases: Cases
@@ -71,6 +73,7 @@ class Task:
         return replace(self, tests=tests, groups=groups, is_scored=True, has_fixed_cases=True)
 
     def resolve(self, given: object) -> Case:
+        """Turn whatever the caller gave as a case into one that is ready to be judged."""
         return self.cases.resolve(given, self.tests)
 
     def scoreboard(self, reports: Reports) -> Scoreboard:
@@ -95,6 +98,7 @@ class Task:
 
 
 def python_task(problem: Problem) -> Task:
+    """Return the task of a problem that is written in Python."""
     judge, cases = PythonJudge(problem), PythonCases(problem)
     return Task(
         problem.name, judge, cases, problem.limits, problem.solver, statement=problem.statement

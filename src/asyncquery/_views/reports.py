@@ -1,4 +1,4 @@
-"""One interaction, for a person."""
+"""Shows one interaction to a person: its verdict, its figures and its last exchanges."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _NOTE_LINES = 40
 
 
 def report_view(report: Report, about: str = "", brief: bool = False) -> Iterator[Text]:
+    """Show a report. `about` names the problem, and a `brief` one leaves out the times."""
     yield Text.assemble(badge(report.verdict), "  ", safe(report.message))
     if report.verdict is not Verdict.CE:
         facts = [about, case_name(report), _queries(report)]
@@ -71,6 +72,7 @@ def _line(text: str) -> str:
 
 
 def case_name(report: Report) -> str:
+    """Say which case a report is of."""
     parts = [
         report.test and f"case {report.test}",
         report.size is not None and f"size {report.size:,}",

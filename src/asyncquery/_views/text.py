@@ -1,4 +1,4 @@
-"""Text that came from users, made safe to show."""
+"""Makes users' text safe and short enough to show."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def safe(text: object) -> str:
-    """With control characters spelt out, so that none acts on the terminal."""
+    """Spell out the control characters of a text, so that none acts on the terminal."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
@@ -23,6 +23,7 @@ def clipped(text: str, lines: int, width: int = 200, keep_end: bool = False) -> 
 
 
 def duration(seconds: float) -> str:
+    """Write a time to about three figures, in s, ms or us."""
     if seconds >= 1:
         return f"{seconds:.2f} s" if seconds < 100 else f"{seconds:,.0f} s"
     if seconds >= 1e-3:
