@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Sequence
 from math import inf
 from typing import Any, Callable
 
-from .._protocol.shapes import format_line
+from .._protocol.shapes import format_line, quote
 from .case import Case
 from .clock import Clock
 from .errors import Abort, Fault, Verdict, counted
@@ -58,6 +58,7 @@ class Interaction:
         self._lines = 0  # that the solver has sent, not counting the open exchange's
         # Each entry has a run, the numbers of its last query and line, and some exchanges in a row.
         self._recent: deque[tuple[int, int | None, int, Sequence[Served]]] = deque(maxlen=RECENT)
+        self._recalled: Exchange | None = None
         self._stderr: Excerpt | None = None
         self._notes: dict[int, Excerpt] = {}  # debug output, by how many lines came before it
         self._latencies = Latencies()
@@ -90,6 +91,14 @@ class Interaction:
     def warn(self, warning: str) -> None:
         if warning and warning not in self._report.warnings:
             self._report.warnings += (warning,)
+
+    def recall(self, line: bytes, later: int, run: int) -> None:
+        """Show in the report a line that got no reply, although so many others came after it."""
+        self._recalled = self._exchange(run, None, 0, (line, b""))
+        self.warn(
+            f"the first line without a reply was {quote(line)}, if each gets one line in reply; "
+            f"the solver had sent {later:,} more"
+        )
 
     def printed(self, data: bytes) -> None:
         """Record the solver's debug output, which belongs before its next line."""
@@ -259,6 +268,8 @@ class Interaction:
             report.verdict, report.message = self.fault.verdict, self.fault.message
             report.detail = self.fault.detail or report.detail
             report.recent = self._last_exchanges()
+            if self._recalled is not None:
+                report.recent = (self._recalled, *report.recent[1:])
             report._input = generated
         return report
 

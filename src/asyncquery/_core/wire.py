@@ -70,7 +70,9 @@ class Wire:
         self._interaction: Interaction = peer.interaction
         self._unread: bytes | None = None
         self._declined: list[Message] = []  # what else the unread line could have been
-        self._last: Message | None = None
+        self._last: Message | None = None  # the one that `reply` answers
+        self._is_reply_owed = False
+        self._is_in_query = False  # the line last read goes on with a query of several lines
         self._budget = Budget(sys.maxsize)
         self._answering = False
         self._started: Any = None
@@ -91,7 +93,7 @@ class Wire:
         self._send(format_line(tokens))
 
     def reply(self, value: Any) -> None:
-        """Send `value`, laid out as the reply to the message last read."""
+        """Send `value`, laid out as the reply to the last message read that declares one."""
         self._forbid_in_oracle()
         self._reply(value)
 
@@ -127,10 +129,24 @@ class Wire:
             message = Message(None, message)
         return _packed(self._take(await self._look(None), message))
 
+    if TYPE_CHECKING:
+
+        @overload
+        async def query(self, message: Message[A, Any] | Part[A]) -> A: ...
+        @overload
+        async def query(self, message: tuple[Shape, ...]) -> Any: ...
+
     @_must_be_awaited
-    async def query(self, message: Message[A, Any]) -> A:
-        """Read a line, and count it against the budget."""
-        return cast("A", _packed(self._take(await self._look(None), message, is_query=True)))
+    async def query(self, message: Message | Shape) -> Any:
+        """Read a line as `read` does, and count it against the budget."""
+        if isinstance(message, Lines):
+            if message.count is None:
+                return await self.read(Lines(message.item, await self.query(int)))
+            first = [await self.query(message.item)] if message.count else []
+            return first + await self.read(Lines(message.item, message.count - len(first)))
+        if not isinstance(message, Message):
+            message = Message(None, message)
+        return _packed(self._take(await self._look(None), message, is_query=True))
 
     def queries(self, message: Message[A, Any], *, limit: int | None = None) -> AsyncIterator[A]:
         """Iterate over such queries until another kind of line comes. `limit` starts a budget."""
@@ -237,7 +253,10 @@ class Wire:
 
     def _take(self, line: bytes, message: Message, is_query: bool = False) -> list[Any]:
         declined, self._declined = self._declined, []
-        self._unread, self._last = None, message
+        self._unread = None
+        self._is_in_query = self._is_reply_owed and not is_query and message.tag is None
+        if is_query or message.reply is not None or not self._is_reply_owed:
+            self._last, self._is_reply_owed = message, message.reply is not None
         if not has_tag(line, message):
             expected = " or ".join(dict.fromkeys(map(describe, [*declined, message])))
             raise self._refuse(Verdict.PE, f"expected {expected}")
@@ -260,6 +279,7 @@ class Wire:
 
     def _send(self, text: bytes) -> None:
         self._interaction.check()
+        self._is_reply_owed = False
         self._interaction.said(text, self._peer.run)
         self._peer.outgoing += text
 
@@ -267,7 +287,7 @@ class Wire:
         """Latch a rejection of the line that was last read, and send the farewell."""
         interaction = self._interaction
         # The farewell takes the place of a reply, so a wrong final answer gets none.
-        is_owed = interaction.is_query or verdict is not Verdict.WA
+        is_owed = interaction.is_query or self._is_in_query or verdict is not Verdict.WA
         if self._farewell is not None and is_owed and not interaction.fault:
             self._send(format_line((self._farewell,)))
         line = "" if interaction.line is None else f", {quote(interaction.line)}"

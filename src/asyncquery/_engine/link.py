@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .._core.interaction import RECENT
 from .._core.traffic import is_binary
 from .._programs.running import Channel
 from .stage import Party
+from .unanswered import Unanswered
 
 
 class Link:
@@ -18,6 +20,9 @@ class Link:
         self.is_raw = is_raw
         self.unfinished = bytearray()  # a line that counts only if the solver lives to end it
         self.passes_unfinished = False
+        self.unanswered = Unanswered()
+        self.is_judge_waiting: Callable[[], bool] = bool
+        self._has_replied = False  # since the solver last spoke
         self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
         self._interaction = party.interaction
         party.redirect(self._from_solver)
@@ -26,6 +31,8 @@ class Link:
     def _from_judge(self, data: bytes) -> None:
         interaction = self._interaction
         self.party.give(data)
+        self.unanswered.answer(data.count(b"\n"))
+        self._has_replied = True
         interaction.is_binary = interaction.is_binary or (self.is_raw and is_binary(data))
         interaction.clock.charge_judge()
         interaction.said(data, self.party.run)
@@ -43,10 +50,18 @@ class Link:
             self.forward()
         self.unfinished += data[cut:]
 
+    def _note_unanswered(self, data: bytes) -> None:
+        if self._has_replied and self.unanswered.count >= RECENT and self.is_judge_waiting():
+            self.unanswered.answer(self.unanswered.count)  # its queries have several lines each
+        self._has_replied = False
+        if not self._interaction.is_binary:
+            self.unanswered.add(data)
+
     def forward(self) -> None:
         """Pass on and record what has been held back."""
         if data := bytes(self.unfinished):
             self.unfinished.clear()
+            self._note_unanswered(data)
             if not self.is_raw:
                 self.channel.give(data)
             self._interaction.overheard(data, self.party.run)

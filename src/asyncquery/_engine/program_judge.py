@@ -183,6 +183,8 @@ class ProgramJudge:
                 raise stage.interaction.fail_here(failure)
             if isinstance(result := ruling(), Fault):
                 raise result
+            if result.verdict is not Verdict.AC:
+                relay.point_at_rejected_line()
             if not wiring.parties:
                 message, detail = split_message(result.output)
                 raise Fault(Verdict.JE, f"the tester never started the solver: {message}", detail)

@@ -11,6 +11,7 @@ from math import inf
 
 from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
+from .._core.interaction import RECENT
 from .._core.limits import MIB
 from .._core.peer import MAX_LINE
 from .._programs.limited import MAYBE_UNFLUSHED, Limited
@@ -56,7 +57,7 @@ class Relay:
         while not failure:
             while self._wiring.wants_run():
                 link = await self._wiring.connect(self._judge)
-                link.on_traffic = self._note_traffic
+                link.on_traffic, link.is_judge_waiting = self._note_traffic, self._is_judge_waiting
                 self._links.append(link)
                 self._live.append(link)
             if self._judge.ended and (not self._live or self._rejects()):
@@ -71,6 +72,19 @@ class Relay:
         if failure is not None and failure.verdict not in (Verdict.ILE, Verdict.JE):
             return await self._let_judge_catch_up(failure)
         return failure
+
+    def point_at_rejected_line(self) -> None:
+        """Name the line at which the judge stopped, if that is too far back to be shown."""
+        for link in self._links:
+            if link.unanswered.count > RECENT and (line := link.unanswered.first()):
+                self._interaction.recall(line, link.unanswered.count - 1, link.party.run)
+
+    def _is_judge_waiting(self) -> bool:
+        return self._judge.stall([link.channel for link in self._links]) >= Stall.LIKELY
+
+    def _note_turn_in_step(self, was_solvers: bool) -> None:
+        self._links[0].unanswered.lose_track(more=was_solvers)
+        self._note_traffic(self._links[0] if was_solvers else None)
 
     def _note_traffic(self, speaker: Link | None) -> None:
         self._speaker, self._has_spoken, self._silence = speaker, True, 0.0
@@ -115,14 +129,8 @@ class Relay:
         judge, watch = self._judge, self._judge.watch
         self._has_spoken, patience = False, self._live[0].party.patience if self._live else TICK
         if (solver := self._solver_in_step()) is not None:
-            link = self._links[0]
-            is_active = relay_in_step(
-                solver,
-                judge,
-                self._interaction,
-                link.party.run,
-                lambda was_solvers: self._note_traffic(link if was_solvers else None),
-            )
+            run, on_turn = self._links[0].party.run, self._note_turn_in_step
+            is_active = relay_in_step(solver, judge, self._interaction, run, on_turn)
             waited = 0.0 if is_active else TICK
         else:
             await watch.wait(patience)
