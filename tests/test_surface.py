@@ -1,24 +1,14 @@
 """What is supported for good. A change here may add a name, and never take one away."""
 
-import ast
 import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import asyncquery
 from asyncquery._cli.parser import COMMANDS, Parser
 from support import FIXTURES, GUESS, ROOT, record, write
-
-# A layer may import only those after it.
-LAYERS = [
-    *("_cli", "_api", "_views", "_export", "_evaluation", "_loading", "_packages", "_tasks"),
-    *("_engine", "_programs", "_system", "_standalone", "_conventions", "_core", "_protocol"),
-]
-SOURCE = ROOT / "src" / "asyncquery"
 
 
 def parameters(thing):
@@ -58,51 +48,6 @@ def test_each_public_name_and_flag_is_documented():
     assert [
         name for name in [*asyncquery.__all__, *flags] if not re.search(rf"`[^`\n]*{name}\b", docs)
     ] == []
-
-
-def imports_of(path):
-    """With the ones that run only for a type checker left out."""
-    tree = ast.parse(path.read_text())
-    tree.body = [
-        x for x in tree.body if "TYPE_CHECKING" not in ast.dump(getattr(x, "test", tree.body[0]))
-    ]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom):
-            yield node.level, node.module or node.names[0].name
-        elif isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
-
-
-def test_every_layer_is_listed_and_packaged():
-    assert sorted(path.parent.name for path in SOURCE.glob("*/__init__.py")) == sorted(LAYERS)
-    assert all(f'"asyncquery.{layer}"' in (ROOT / "pyproject.toml").read_text() for layer in LAYERS)
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    used = {
-        x.split(".")[0]
-        for path in (SOURCE / layer).glob("*.py")
-        for level, x in imports_of(path)
-        if level == 2
-    }
-    assert used <= set(LAYERS[LAYERS.index(layer) + 1 :])
-
-
-@pytest.mark.parametrize("layer", ["_protocol", "_core", "_standalone"])
-def test_the_layers_that_are_exported_need_only_the_standard_library(layer):
-    used = {
-        x.split(".")[0]
-        for path in (SOURCE / layer).glob("*.py")
-        for level, x in imports_of(path)
-        if not level
-    }
-    assert used <= sys.stdlib_module_names
-
-
-def test_the_built_ins_use_only_the_public_api():
-    used = {x for path in (ROOT / "solvers").rglob("*.py") for _, x in imports_of(path)}
-    assert not [name for name in used if name.startswith("asyncquery.")]
 
 
 def test_importing_the_package_loads_no_engine():

@@ -41,7 +41,7 @@ class StreamPeer(Peer):
             )
         super().__init__(interaction, max_line)
         self._link = link
-        self._has_hung_up = self._is_drained = False
+        self.has_hung_up = self._is_drained = False
 
     async def flush(self) -> None:
         await self._link.send(self.take_outgoing())
@@ -57,6 +57,6 @@ class StreamPeer(Peer):
         return True
 
     async def hang_up(self) -> None:
-        if not self._has_hung_up:
-            self._has_hung_up = True
+        if not self.has_hung_up:
+            self.has_hung_up = True
             await self._link.hang_up(self.take_outgoing())

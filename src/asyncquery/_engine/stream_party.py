@@ -54,7 +54,7 @@ class _StreamParty(StreamPeer, Party):
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
         if self._timed_from != self._place():
-            is_in_step = self._is_brisk and not (self.incoming.partial or self._has_hung_up)
+            is_in_step = self._is_brisk and not (self.incoming.partial or self.has_hung_up)
             if shortcut and self._socket and is_in_step:
                 await answer_socket(self._socket, shortcut, self)
             self._timed_from = self._place()
@@ -62,7 +62,7 @@ class _StreamParty(StreamPeer, Party):
             if self.incoming.lines or self.outgoing:
                 return True
         clock = self.interaction.clock
-        clock.timeout = None if self._has_hung_up else self._line_timeout
+        clock.timeout = None if self.has_hung_up else self._line_timeout
         try:
             return await super().listen(shortcut)
         finally:
