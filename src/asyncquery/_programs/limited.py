@@ -19,6 +19,7 @@ MAX_STDERR = 1024 * MIB
 MAYBE_UNFLUSHED = "if it waits for a reply, flush after each line"
 MAX_TASKS = 512  # processes and threads at once, in a sandbox
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
+_LONGEST_FINDING = 4096  # bytes
 _ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
 _OUT_OF_MEMORY = re.compile(
     r"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
@@ -60,6 +61,7 @@ class Limited(Running):
         self.round_trips = 0
         self.counts_stderr = False  # toward the output limit
         self.finding = ""  # a sanitizer's first, which a long stderr might otherwise cut out
+        self._stderr_line = b""  # the start of a line, since a finding is written in pieces
         self.own_files: Sequence[str] = ()  # the sources in which a crash is looked for
         self._needs_sample = not process.ends_with_its_peak  # of its memory, when it first writes
         self.waited = 0.0  # by the other side, for this program
@@ -112,8 +114,11 @@ class Limited(Running):
 
     def _take_stderr(self, data: bytes) -> None:
         super()._take_stderr(data)
-        if not self.finding and (b"runtime error: " in data or b"Sanitizer" in data):
-            self.finding = sanitizer_finding(self.error_text())
+        if not self.finding:
+            lines, _, unfinished = (self._stderr_line + data).rpartition(b"\n")
+            self._stderr_line = unfinished[-_LONGEST_FINDING:]
+            if b"runtime error: " in lines or b"Sanitizer" in lines:
+                self.finding = sanitizer_finding(lines.decode("utf-8", "replace"))
         if self.counts_stderr:
             self.within_limit(data, 0)
 
