@@ -53,7 +53,7 @@ class Watchdog:
         self._seen = -1
         self._interaction = Interaction()
         self._clocks = (0.0, 0.0)
-        self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
+        self._solver_wall = self._solver_cpu = self._judge_wall = self._judge_cpu = 0.0
         self._alarms = 0
 
     @types.coroutine
@@ -88,11 +88,13 @@ class Watchdog:
         if is_new or not (
             is_solvers or self._interaction.clock.is_judges_turn or callers & _JUDGES_WORK
         ):
-            self._solver_wall = self._solver_cpu = self._judge_wall = 0.0
+            self._solver_wall = self._solver_cpu = self._judge_wall = self._judge_cpu = 0.0
             self._alarms = 0
         elif not is_solvers:
             self._judge_wall += self._clocks[0] - wall
-            if self._judge_wall > limits.judge_time:
+            self._judge_cpu += self._clocks[1] - cpu
+            # On a crowded machine so much wall time is excused that it alone would hide a hang.
+            if max(self._judge_wall, self._judge_cpu) > limits.judge_time:
                 self._ring(Verdict.JE, Timeout.of_judge(limits).message, frame)
         else:
             self._solver_wall += self._clocks[0] - wall
@@ -111,7 +113,10 @@ class Watchdog:
             (i + 1 for i, entry in enumerate(stack) if not is_users(entry.filename)), default=0
         )
         where = "".join(traceback.format_list(stack[start:]))
-        raise Fault(verdict, message, where and f"It was stopped here:\n{where}")
+        fault = Fault(verdict, message, where and f"It was stopped here:\n{where}")
+        if self._interaction.clock.is_judges_turn:
+            self._interaction.fail_here(fault)  # or the judge's `except` could swallow it
+        raise fault
 
     def __enter__(self) -> Self:
         HEARTBEAT.__enter__()
