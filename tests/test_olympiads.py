@@ -146,7 +146,9 @@ def test_an_export_expects_what_its_folders_say(is_zipped):
     need("g++")
     solutions = {
         "model_solution/a.sh": RIGHT,
-        "correct/half.sh": on(4, "echo 9"),
+        "model_solution/half.sh": on(4, "echo 9"),
+        "correct/rest.sh": on(2, "echo 0"),
+        "correct/half.sh": on(3, "echo 7"),
         "partially_correct/half.sh": on(4, "echo 9"),
         "partially_correct/full.sh": RIGHT,
         "incorrect/first.sh": on(2, "echo 0"),  # the next test still counts, in the other subtask
@@ -160,7 +162,9 @@ def test_an_export_expects_what_its_folders_say(is_zipped):
     path = export(checker | under("solutions", solutions))
     assert verified(shutil.make_archive("twice-CMS", "zip", ".", path) if is_zipped else path) == {
         "model_solution/a.sh": ("AC", 100, True),
-        "correct/half.sh": ("AC", 65, False),
+        "model_solution/half.sh": ("AC", 65, False),
+        "correct/rest.sh": ("WA", 70, True),
+        "correct/half.sh": ("AC", 50, False),
         "partially_correct/half.sh": ("AC", 65, True),
         "partially_correct/full.sh": ("AC", 100, False),
         "incorrect/first.sh": ("WA", 70, True),

@@ -45,6 +45,18 @@ class Outcome(Expectation):
 
 
 @dataclass(frozen=True)
+class SolvesOneOf(Expectation):
+    """An expectation of full marks on every test of at least one of these subtasks."""
+
+    subtasks: tuple[Subtask, ...] = ()
+
+    def unmet_verdicts(self, board: Scoreboard) -> str | None:
+        full = {n for n, each in board.reports.items() if each.accepted and not _is_partial(each)}
+        is_met = any(full.issuperset(subtask.tests) for subtask in self.subtasks)
+        return super().unmet_verdicts(board) or (None if is_met else "no subtask got full marks")
+
+
+@dataclass(frozen=True)
 class Unusable(Expectation):
     """An expectation that makes no sense. It fails its submission, and leaves the task usable."""
 

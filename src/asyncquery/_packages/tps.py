@@ -15,7 +15,7 @@ from .._engine.tests import Test
 from .._tasks.expectations import Expectation, Submission
 from .._tasks.task import Task
 from . import cms
-from .outcomes import FULL, NOT_FULL, PARTIAL, Unusable, failing
+from .outcomes import FULL, NOT_FULL, PARTIAL, SolvesOneOf, Unusable, failing
 from .programs import visible
 from .settings import Settings
 
@@ -78,7 +78,8 @@ def _read_export(root: Path, name: str, problem: Settings) -> Task:
     if memory is not None and not MIB <= memory < 1e8 * MIB:
         problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory:g}")
     limits = Limits(cms.time_limit_in(problem), memory and memory / MIB)
-    return cms.cms_task(name, judge, limits, tests, groups, grader, list(_by_folder(root)))
+    submissions = list(_by_folder(root, subtasks))
+    return cms.cms_task(name, judge, limits, tests, groups, grader, submissions)
 
 
 def _read_source(root: Path, name: str, problem: Settings) -> Task:
@@ -179,10 +180,14 @@ def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms.Subtask]:
     return subtasks
 
 
-def _by_folder(root: Path) -> Iterator[Submission]:
+def _by_folder(root: Path, subtasks: list[cms.Subtask]) -> Iterator[Submission]:
     """List an export's solutions. Each lies in a folder that is named for its verdict."""
+    verdicts: dict[str, Expectation] = dict(_VERDICTS)
+    # An export drops `except`, so a solution that is correct for one subtask is filed as correct.
+    if scored := tuple(each for each in subtasks if each.points):
+        verdicts["correct"] = SolvesOneOf(subtasks=scored)
     for folder in sorted(visible(root / "solutions"), key=lambda each: each.name != _MODEL):
-        expected = [_VERDICTS[folder.name]] if folder.name in _VERDICTS else []
+        expected = [verdicts[folder.name]] if folder.name in verdicts else []
         for path in filter(cms.is_source, visible(folder)):
             yield cms.submission(f"{folder.name}/{path.name}", path, expected)
 
