@@ -1,6 +1,7 @@
 """Many cases, each campaign timed as a whole command."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,16 @@ def tiny_cases():
         yield Row(
             work, shown(ours), f"only starting a fresh Python: {shown(fresh)}", fresh / ours, ">= 4"
         )
+
+
+def pypy_cases():
+    script = shutil.copy(PROGRAMS / "colours.py", "colours.pypy")
+    with one_core():
+        ours, fresh = by_turns(per_case(script, 800), starting(["pypy3", script], 50), rounds=3)
+    work = "A tiny case, PyPy script, one core (speed-up)"
+    yield Row(
+        work, shown(ours), f"only starting a fresh PyPy: {shown(fresh)}", fresh / ours, ">= 5"
+    )
 
 
 def jobs():

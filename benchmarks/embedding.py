@@ -72,4 +72,6 @@ def episodes():
     tracemalloc.start()
     each = anyio.run(hold_open, **LOOPS["uvloop"])
     tracemalloc.stop()
-    yield Row(f"{EPISODES:,} open episodes, memory for each", f"{each:.1f} KB", "16 KB", each / 16, "<= 1")
+    yield Row(
+        f"{EPISODES:,} open episodes, memory for each", f"{each:.1f} KB", "16 KB", each / 16, "<= 1"
+    )

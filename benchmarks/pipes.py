@@ -79,10 +79,12 @@ def start_up():
         )
 
     solving = time_of(*COMMAND, "solve", "imagawayaki")
-    ours, floor = by_turns(solving, time_of(sys.executable, "-c", "import asyncio"), rounds=21)
-    yield Row(
-        "`solve` at N = 3", shown(ours), f"`import asyncio`: {shown(floor)}", ours / floor, "<= 2"
-    )
+    running = time_of(*COMMAND, "run", "imagawayaki", "--size", "3")
+    importing = time_of(sys.executable, "-c", "import asyncio")
+    solved, ran, floor = by_turns(solving, running, importing, rounds=21)
+    baseline = f"`import asyncio`: {shown(floor)}"
+    yield Row("`solve` at N = 3", shown(solved), baseline, solved / floor, "<= 2")
+    yield Row("`run` at N = 3", shown(ran), baseline, ran / floor, "<= 1.8")
 
 
 def exported():

@@ -60,10 +60,9 @@ async def test_a_stub_talks_through_fifos_in_either_direction(backwards, sandbox
     for body, verdict, score in (
         ("a + b", "AC", 1),
         ("a", "AC", 0.5),
-        ("1 / (b - b)", "RTE", None),
+        ("*(volatile int *)0", "RTE", None),
     ):
-        source = write("s.c", f"int add(int a, volatile int b) {{ return {body}; }}")
-        source = write("s.c", source.read_text().replace("1 / (b - b)", "*(volatile int *)0"))
+        source = write("s.c", f"int add(int a, int b) {{ return {body}; }}")
         solver = Program(source, grader=[stub], sandbox=sandbox)
         report = await run(manager(2, backwards), solver, "case")
         assert (report.verdict, report.score) == (verdict, score), report

@@ -18,7 +18,7 @@ from collections.abc import AsyncGenerator
 from typing import Any, assert_type
 
 from asyncquery import Message, Request, Solver, Wire
-from asyncquery import ask, batch, lines, read, row, stop_on, tell, until
+from asyncquery import ask, assert_accepted, batch, lines, read, row, stop_on, tell, until
 
 PAIR = Message("?", int, int, reply=str)
 ANSWER = Message("!", row(int))
@@ -103,6 +103,7 @@ async def released(wire: Wire, message: Message, kind: type, width: int) -> Asyn
     yield tell(maybe)
 """
 WRONG = [
+    "await assert_accepted('p', casez=3)",
     "_a: str = await read(int)",
     "_b: str = await ask('?')",
     "_c: int = await ask('?', reply=float)",

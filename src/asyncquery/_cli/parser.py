@@ -205,7 +205,8 @@ def _whole_parser() -> Parser:
 
 def flags_of(parser: Parser) -> list[str]:
     """List a parser's flags, as its usage line names them."""
-    return [*re.findall(r"\[(--?[\w-]+)", parser.format_usage()), "--help"]
+    usage = re.sub(r"\x1b\[[\d;]*m", "", parser.format_usage())  # Python 3.14 colours it
+    return [*re.findall(r"\[(--?[\w-]+)", usage), "--help"]
 
 
 def parse(words: list[str]) -> argparse.Namespace:

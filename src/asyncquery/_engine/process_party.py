@@ -57,7 +57,11 @@ class ProgramEntrant(Entrant):
         return lambda how: ProcessParty(built, how, stage)
 
     def takes_fifos(self) -> bool:
-        return any(_SECOND_ARGUMENT.search(read_bytes(Path(x))) for x in self.program.grader)
+        given = [Path(each) for each in self.program.grader]
+        files = [x for each in given for x in (each.iterdir() if each.is_dir() else [each])]
+        # A header such as testlib.h uses arguments that the stub may never be given.
+        stubs = [each for each in files if each.is_file() and each.suffix not in (".h", ".hpp")]
+        return any(_SECOND_ARGUMENT.search(read_bytes(stub)) for stub in stubs)
 
     def afresh(self) -> Entrant:
         return replace(self, program=replace(self.program, warm_start=False))
