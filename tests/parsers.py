@@ -28,7 +28,7 @@ with (
     from asyncquery._evaluation.summary import Tally
     from asyncquery._evaluation.work import Setup
     from asyncquery._loading.samples import load_sample
-    from asyncquery._packages import icpc, open_package, polygon  # noqa: F401
+    from asyncquery._packages import icpc, italy, open_package, polygon, tps  # noqa: F401
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
 
 FIXTURES = Path(__file__).absolute().parent / "fixtures"
@@ -39,6 +39,7 @@ SETUP = Setup(
     TASK, [as_entrant(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK)
 )
 SCORED = b"problem_format_version: 2025-09\ntype: [interactive, scoring]\nlimits: {time_limit: 1}\n"
+TPS_SOURCE = b'{"type": "Batch", "has_grader": false, "has_checker": false, "time_limit": 1}'
 
 
 def saved(name, data):
@@ -81,6 +82,19 @@ def package_with(name, head=SCORED):
     return parse
 
 
+def olympiad_with(name, mark, head=b""):
+    def parse(data):
+        folder = f"{mark}-{name}-{len(head)}".replace("/", "-")
+        empty = "tests/1.in tests/1.out input/input0.txt output/output0.txt graders/manager.cpp"
+        files = dict.fromkeys(f"{empty} solution/a.sh sol/a.sh".split(), b"")
+        files |= {"tests/mapping": b"a 1", "subtasks.json": b'{"subtasks": {"a": {"score": 9}}}'}
+        for path, content in (files | {mark: head, name: data}).items():
+            saved(f"{folder}/{path}", content)
+        load_problem(Path(folder))
+
+    return parse
+
+
 # Each with an input that it takes.
 PARSERS = {
     "wire": (wire, b"1 2.5 word 3 4\n"),
@@ -110,6 +124,24 @@ PARSERS = {
         b"<memory-limit>9999999</memory-limit><input-path-pattern>tests/%02d</input-path-pattern>"
         b'<tests><test points="1"/></tests></testset></judging><assets><interactor>'
         b'<source path="output_validator/v.sh"/></interactor></assets></problem>',
+    ),
+    "problem.json": (
+        olympiad_with("problem.json", "problem.json"),
+        b'{"task_type": "Communication", "time_limit": 1, "memory_limit": 9999999, '
+        b'"task_type_params": [2, "stub", "std_io"], "type": "Batch", "has_grader": false}',
+    ),
+    "solutions.json": (
+        olympiad_with("solutions.json", "problem.json", TPS_SOURCE),
+        b'{"a.sh": {"verdict": "incorrect", "except": {"a": "correct"}}}',
+    ),
+    "task.yaml": (
+        olympiad_with("task.yaml", "task.yaml"),
+        b"timeout: 1\ninfile: a\nn_input: 1\nscore_type: GroupThreshold\n"
+        b"score_type_parameters: [[5, 1, 2], [5, '0', 1], [1, [0], 1]]",
+    ),
+    "GEN": (
+        olympiad_with("gen/GEN", "task.yaml", b"timeout: 1"),
+        b"#ST: 5\n#STNAME: a\n#STDEP: a *\n#COPY: x\n",
     ),
 }
 
