@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import json
 import os
 import sys
 import tempfile
@@ -19,10 +20,13 @@ with (
 ):
     from asyncquery import Case, Message, UsageError, load_problem, row
     from asyncquery._api.arguments import as_entrant, as_task
+    from asyncquery._conventions.base import Contradiction
+    from asyncquery._conventions.cms import read_outcome
+    from asyncquery._conventions.tool import ruling_of
     from asyncquery._core.casefiles import resolve
     from asyncquery._core.limits import settle
     from asyncquery._core.parsing import parse_fields
-    from asyncquery._core.transcripts import read_transcript
+    from asyncquery._core.transcripts import InteractionText, read_transcript
     from asyncquery._evaluation.results import Results
     from asyncquery._evaluation.scope import Scope
     from asyncquery._evaluation.summary import Tally
@@ -34,6 +38,7 @@ with (
 FIXTURES = Path(__file__).absolute().parent / "fixtures"
 RANGE_SUMS = load_problem("range-sums")
 SUBWAY = load_problem(FIXTURES.parent.parent / "examples" / "subway.py")
+SUMS = load_problem(FIXTURES / "stored-1.1" / "sums.py")
 TASK = as_task("imagawayaki")
 SETUP = Setup(
     TASK, [as_entrant(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK)
@@ -63,6 +68,22 @@ def results(data):
     for _, number, report in file.begin(SETUP, id):
         tally.add(number, report)
     return tally.summary(1).to_dict()
+
+
+def transcript(data):
+    text = InteractionText()
+    return [text(exchange) for exchange in read_transcript(saved("t", data))]
+
+
+def ending(read):
+    """Parse the end of a judge. The first byte picks its status, and `|` starts its stderr."""
+
+    def parse(data):
+        stdout, _, stderr = data[1:].decode("utf-8", "replace").partition("|")
+        with contextlib.suppress(Contradiction):  # which becomes the verdict JE
+            json.dumps(read(int(data[:1] != b"0"), stdout, stderr).score, allow_nan=False)
+
+    return parse
 
 
 def pasted(data):
@@ -100,8 +121,16 @@ PARSERS = {
     "wire": (wire, b"1 2.5 word 3 4\n"),
     "text-case": (lambda x: resolve(RANGE_SUMS, Case(file=saved("case", x))), b"3\n1 2 3\n4 5 6\n"),
     "json-case": (lambda x: resolve(SUBWAY, Case(file=saved("case", x))), "case-v1.json"),
-    "interaction": (lambda x: read_transcript(saved("t", x)), "transcript.interaction"),
-    "transcript": (lambda x: read_transcript(saved("t", x)), "transcript-v1.jsonl"),
+    "interaction": (transcript, "transcript.interaction"),
+    "transcript": (transcript, "transcript-v1.jsonl"),
+    "several-tests": (
+        lambda x: resolve(SUMS, Case(file=saved("case", x))),
+        "stored-1.1/several-tests.txt",
+    ),
+    "interaction-runs": (transcript, "stored-1.1/runs.interaction"),
+    "transcript-runs": (transcript, "stored-1.1/runs.jsonl"),
+    "tester": (ending(ruling_of), b"0> 3\nScore = 1.5\n|round 1\nScore = 20\n"),
+    "cms-outcome": (ending(read_outcome), b"00.25\n|translate:partial\n"),
     "results": (results, "results-v1.jsonl"),
     "sample": (pasted, b"InputCopy\n4\n\n0\nOutputCopy\n? 2\n\n! 3\n"),
     "sample-table": (pasted, b"Input\tOutput\tDescription\n4\t\tN\n\t? 2\tAsk\n"),

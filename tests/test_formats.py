@@ -1,17 +1,19 @@
 """Stored formats. A fixture is never changed: every later release must open it."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asyncquery import Case, UsageError, load_problem, problem, run, stress
+import seeds
+from asyncquery import Case, UsageError, compare, load_problem, problem, run, stress, verify
 from asyncquery._core.casefiles import format_case, parse_case, resolve
 from asyncquery._core.transcripts import read_transcript
 from parsers import PARSERS, SUBWAY, sample, survive
-from support import EXAMPLES, FIXTURES, GUESS, cli
+from support import BUILT_IN, EXAMPLES, FIXTURES, GUESS, cli, record, write
 
 
 def test_a_case_of_version_1():
@@ -53,6 +55,69 @@ async def test_a_seed_gives_the_cases_that_stored_results_hold():
     assert [(x["size"], x["family"], x["seed"]) for x in stored] == [
         (x.size, x.family, x.seed) for x in reports
     ]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+async def test_seeds_give_the_cases_that_they_gave_in_the_first_release(name):
+    judge, pinned = load_problem(name), json.loads((FIXTURES / "seeds-1.0.json").read_text())[name]
+    found = {**dict(seeds.of_families(judge)), "the search": await seeds.of_search(judge)}
+    assert {key: found.get(key) for key in pinned} == pinned
+
+
+@pytest.fixture
+def second_release(own_folders):
+    shutil.copytree(FIXTURES / "stored-1.1", ".", dirs_exist_ok=True)
+
+
+async def test_seeds_give_the_same_several_tests_subtasks_and_generated_values(second_release):
+    judge, reports = load_problem("sums.py"), []
+    await compare(judge, ["sums.py"], on_report=reports.append)
+    found = {
+        **dict(seeds.of_families(judge)),
+        "subtasks": [f"{x.family} {x.size} {x.seed}" for x in reports],
+        **dict(seeds.of_generators()),
+    }
+    assert found == json.loads(Path("seeds.json").read_text())
+
+
+def test_a_case_of_several_tests(second_release):
+    judge = load_problem("sums.py")
+    stored = resolve(judge, Case(file=Path("several-tests.txt"))).value
+    assert stored == [[7], [3, 4, 9, 5, 5, 6, 3, 8]]
+    assert stored == judge.generate(Case(9, 2111796287, "digits"))
+
+
+@pytest.mark.parametrize("name", ["runs.jsonl", "runs.interaction"])
+def test_a_transcript_of_several_runs(name, second_release):
+    exchanges = read_transcript(Path(name))
+    assert [line for x in exchanges for line in x.reply] == ["1", "10", "20"]
+    sent = [(x.run, x.sent, x.stderr) for x in exchanges if x.sent]
+    if name == "runs.jsonl":
+        assert sent == [(0, "2", "got 1\n"), (1, "11", "got 10\n"), (2, "21", "got 20\n")]
+    else:  # this form has no stderr, and a run that takes another's place keeps its number
+        assert sent == [(0, "2", ""), (1, "11", ""), (1, "21", "")]
+    cli("replay", name, "adder.py", status=0)
+    other = write("other.py", "print(int(input()) % 20 + 1)")
+    assert record("replay", name, other)["message"].startswith("run 3, ")
+
+
+async def test_results_of_compare_resume(second_release):
+    options = {"cases": 3, "size": 4, "keep_going": True, "results": "compare.jsonl"}
+    summaries = await compare("sums.py", ["sums.py", "zero.py"], **options)
+    assert [(x.resumed, x.verdicts) for x in summaries] == [(3, {"AC": 3}), (3, {"AC": 1, "WA": 2})]
+
+
+async def test_results_of_verify_resume(second_release):
+    # The fingerprint covers the interpreters' versions, so this machine must supply it.
+    await verify("package", results="fresh.jsonl")
+    fresh = json.loads(Path("fresh.jsonl").read_text().partition("\n")[0])
+    stored = Path("verify.jsonl").read_text()
+    header = json.loads(stored.partition("\n")[0])
+    stored = stored.replace(header["fingerprint"], fresh["fingerprint"])
+    Path("verify.jsonl").write_text(stored)
+    rows = await verify("package", results="verify.jsonl")
+    assert [(x.verdict, x.as_expected) for x in rows] == [("AC", True), ("WA", True)]
+    assert Path("verify.jsonl").read_text() == stored  # so nothing was judged again
 
 
 @pytest.mark.parametrize("name", ["json-case", "transcript", "results"])

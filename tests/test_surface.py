@@ -1,53 +1,79 @@
-"""What is supported for good. A change here may add a name, and never take one away."""
+"""What is supported for good. A change here may add a name, and never take one away.
 
-import inspect
+`surface.txt` is the present surface. Each `surface-VERSION.txt` is a release's, and never changes.
+"""
+
 import re
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
+import pytest
+
 import asyncquery
-from asyncquery._cli.parser import COMMANDS, Parser
-from support import FIXTURES, GUESS, ROOT, record, write
+from support import FIXTURES, ROOT
+from surface import pinned, surface
 
-
-def parameters(thing):
-    found = inspect.signature(thing).parameters.values()
-    marks = {inspect.Parameter.KEYWORD_ONLY: "{}=", inspect.Parameter.VAR_POSITIONAL: "*{}"}
-    return " ".join(marks.get(x.kind, "{}").format(x.name) for x in found if x.name[0] != "_")
-
-
-def surface():
-    for name in asyncquery.__all__:
-        thing = getattr(asyncquery, name)
-        yield (
-            name
-            if name in ("BadReply", "Request", "Solver", "UsageError", "Verdict", "Wire", "Fields")
-            else f"{name}({parameters(thing)})"
-        )
-        for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-            if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
-                yield f"{name}.{member}" + (f"({parameters(value)})" if callable(value) else "")
-    yield "verdicts: " + " ".join(asyncquery.Verdict)
-    for name, command in COMMANDS.items():
-        command.add_arguments(parser := Parser(add_help=False))
-        yield f"asyncquery {name}: " + " ".join(sorted(parser._option_string_actions))
-    summary = record("stress", GUESS, write("s.py", ""))
-    yield "summary keys: " + " ".join(summary)
-    yield "failure keys: " + " ".join(summary["failure"])
-    yield "timing keys: " + " ".join(summary["failure"]["timing"])
+PRESENT = pinned("surface.txt")
 
 
 def test_public_names_flags_and_keys_are_pinned():
-    assert list(surface()) == (FIXTURES / "surface.txt").read_text().splitlines()
+    assert surface() == PRESENT, "if this only adds, pin it anew as tests/surface.py says"
+
+
+def broken_calls(before, after):
+    """Name each way in which a call that suited the parameters `before` would now go wrong."""
+    old, new = (dict(word.partition("=")[::2] for word in words) for words in (before, after))
+    old_order, new_order = (list(takewhile(lambda x: x[0] != "*", names)) for names in (old, new))
+    for name, default in old.items():
+        if name != "*" and name not in new:
+            yield f"{name} is gone"
+        elif default and new[name] != default:
+            yield f"{name} has another default"
+    for place, name in enumerate(old_order):
+        # A new name may take its place, as long as the old one stays as a keyword.
+        taker = new_order[place] if place < len(new_order) else None
+        if taker != name and (taker is None or taker in old or name in new_order):
+            yield f"{name} has moved"
+    for name, default in new.items():
+        if name[0] != "*" and not default and old.get(name, "absent"):
+            yield f"{name} is now required"
+
+
+@pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.glob("surface-*.txt")))
+def test_the_surface_covers_a_releases(release):
+    breaks = {}
+    for key, before in pinned(release).items():
+        if (after := PRESENT.get(key)) is None:
+            breaks[key] = ["it is gone"]
+        elif key.endswith("()"):
+            breaks[key] = list(broken_calls(before, after))
+        else:
+            breaks[key] = [f"{word} is gone" for word in before if word not in after]
+    assert {key: found for key, found in breaks.items() if found} == {}
+
+
+@pytest.mark.parametrize(
+    ("after", "found"),
+    [
+        ("a=0 b=1 d=3 * c=2 e=4", []),
+        ("a d=1 * b=1 c=2", []),
+        ("a b=1", ["c is gone"]),
+        ("a b=5 * c=2", ["b has another default"]),
+        ("a d=3 b=1 * c=2", ["b has moved"]),
+        ("a * b=1 c=2", ["b has moved"]),
+        ("a b=1 * c=2 d", ["d is now required"]),
+    ],
+)
+def test_a_change_that_breaks_a_call_is_seen(after, found):
+    assert list(broken_calls(["a", "b=1", "*", "c=2"], after.split())) == found
 
 
 def test_each_public_name_and_flag_is_documented():
     docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    flags = set(re.findall(r"--[\w-]+", (FIXTURES / "surface.txt").read_text()))
-    assert [
-        name for name in [*asyncquery.__all__, *flags] if not re.search(rf"`[^`\n]*{name}\b", docs)
-    ] == []
+    names = {x for key, words in PRESENT.items() if key.endswith(("names", "flags")) for x in words}
+    assert [x for x in sorted(names) if not re.search(rf"`[^`\n]*{x}\b", docs)] == []
 
 
 def test_importing_the_package_loads_no_engine():

@@ -1,0 +1,67 @@
+"""The examples and the manual of release 1.0, taken from git, run with the present code."""
+
+import io
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from asyncquery import Program, assert_accepted, compare
+from support import FIXTURES, ROOT, cli, need, write
+from test_docs import BLOCK, run_console
+
+RELEASE = "6da96e4"
+PAGES = "embedding problems solvers stress tutorial"
+PROBLEMS = "adaptive guess_number merge_sort nim several_tests subway"
+
+
+@pytest.fixture(autouse=True)
+def released_files(own_folders):
+    need("git")
+    parts = "README.md", "docs", "examples", "benchmarks", "tests/fixtures"
+    archive = subprocess.run(
+        ["git", "-C", ROOT, "archive", "--format=zip", RELEASE, *parts], capture_output=True
+    )
+    if archive.returncode:
+        need(f"a clone whose history has release {RELEASE}")
+    zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall()
+
+
+def test_none_of_its_pages_or_examples_is_left_out():
+    runnable = [x.stem for x in Path("docs").glob("*.md") if BLOCK.search(x.read_text())]
+    assert sorted(runnable) == PAGES.split()
+    assert {x.stem for x in Path("examples").iterdir()} == {"embedding", *PROBLEMS.split()}
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES.split())])
+def test_a_page_of_its_manual(page):
+    for name, language, block in BLOCK.findall(Path(page).read_text()):
+        if name:
+            write(name, block)
+        elif language == "python":
+            subprocess.run([sys.executable, write("example.py", block)], check=True)
+        else:
+            run_console(block)
+
+
+@pytest.mark.parametrize("name", PROBLEMS.split())
+async def test_an_example_is_accepted_in_process_on_stdio_and_exported(name):
+    path = Path("examples", f"{name}.py")
+    await assert_accepted(path, cases=30)
+    cli("export", path, "-o", "exported.py", status=0)
+    summaries = await compare(path, [path, Program(path), "exported.py"], cases=2)
+    assert {(each.accepted, each.queries) for each in summaries} == {(True, summaries[0].queries)}
+
+
+def test_its_embedding():
+    output = subprocess.check_output([sys.executable, "examples/embedding.py", "trio"], text=True)
+    assert output.count("got AC after 20 queries") == 3
+    assert "300 of 300" in output
+
+
+def test_the_files_that_it_stored_are_still_the_ones_that_the_tests_open():
+    stored = {x.name: x.read_bytes() for x in Path("tests/fixtures").iterdir()}
+    del stored["surface.txt"]
+    assert stored == {name: (FIXTURES / name).read_bytes() for name in stored}
