@@ -75,6 +75,12 @@ async def test_an_ignored_sample_counts_only_if_it_ends_the_judging(on_reject, v
     assert (row.verdict, row.as_expected) == (verdict, verdict == "AC")
 
 
+async def test_a_compile_error_is_not_ignored_with_the_sample():
+    files = {"data/testdata.yaml": "on_reject: continue\ngrader_flags: ignore_sample"}
+    (row,) = await verify(package(LEGACY, f=files, s={"submissions/accepted/a.py": "def"}))
+    assert (row.verdict, "SyntaxError" in row.detail) == ("CE", True)
+
+
 @pytest.mark.parametrize(
     ("head", "result"),
     [(LEGACY.replace("interactive", "interactive score"), ("AC", -4)), (SCORED + ROOMY, ("JE", 0))],

@@ -22,6 +22,7 @@ from .._programs.build import files_of
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.offloading import off_loop
 from .._tasks.expectations import Submission, is_among
+from .._tasks.graders import FATAL
 from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .evaluation import Entry, Evaluation
@@ -217,7 +218,7 @@ def _row(task: Task, submission: Submission, entry: Entry) -> Verified:
         slowest=max((report.cpu_time or 0.0 for report in reports), default=0.0),
         tests={str(report.test): report.verdict for report in reports},
         subtasks=task.subtask_scores(entry.reports),
-        detail=next((x.detail for x in reports if x.verdict in (Verdict.CE, Verdict.JE)), ""),
+        detail=next((x.detail for x in reports if x.verdict in FATAL), ""),
         warnings=tuple(_scores_out_of_range(task, submission, board)),
     )
 

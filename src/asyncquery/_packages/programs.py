@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from .._core.textfiles import read_bytes
@@ -96,14 +96,21 @@ def on_pypy_if_it_can(program: Program, included: Sequence[Path] = ()) -> Progra
     version = _pypy_version(shutil.which("pypy3"))
     at_hand = {*sys.stdlib_module_names, *(each.stem for each in files)}
     for source in (read_bytes(each).decode("utf-8-sig", "replace") for each in files):
-        if version is None or "python2" in source.partition("\n")[0]:
-            return program
-        try:
-            if first_too_new(source, version) or not at_hand.issuperset(imported_modules(source)):
-                return program
-        except (SyntaxError, ValueError, RecursionError):
+        modules = version and _modules_needed(source, version)
+        if modules is None or not at_hand.issuperset(modules):
             return program
     return replace(program, language="pypy")
+
+
+@lru_cache(maxsize=16)  # an included file joins every submission
+def _modules_needed(source: str, version: tuple[int, int]) -> set[str] | None:
+    """Return what a source imports, or None if this version of Python cannot run it."""
+    if "python2" in source.partition("\n")[0]:
+        return None
+    try:
+        return None if first_too_new(source, version) else imported_modules(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
 
 
 @cache

@@ -14,6 +14,7 @@ from .helpers import run_helper
 
 # A package knows four verdicts. Each of our finer ones counts as the first that is listed here.
 COUNTS_AS = {"PE": ["WA"], "QLE": ["WA"], "ILE": ["TLE"], "MLE": ["RTE"], "OLE": ["WA", "RTE"]}
+FATAL = (Verdict.CE, Verdict.JE)  # no rule of a group can excuse these
 
 _RULING = re.compile(r"(AC|WA|TLE|RTE|MLE|OLE|JE)\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)")
 
@@ -67,7 +68,7 @@ class Grader:
 
 def _without_asking(members: Sequence[Grade]) -> Grade | None:
     """Grade an empty group, or one with a verdict that a grader cannot overrule."""
-    fatal = (each for each in members if each.verdict in (Verdict.CE, Verdict.JE))
+    fatal = (each for each in members if each.verdict in FATAL)
     return next(fatal, None) if members else Grade(Verdict.AC, 0)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .._core.errors import Verdict
 from .._core.report import Report
 from .._engine.program_judge import Test
-from .graders import Grade, Grader
+from .graders import FATAL, Grade, Grader
 
 Reports = Mapping[int, Report]  # by test; those that could change nothing may be missing
 
@@ -50,7 +50,7 @@ class Group:
     scale: float = 1  # multiplies the aggregate, so that outcomes from 0 to 1 become points
     weights: dict[int, float] = field(default_factory=dict)  # multiply its own tests' scores
     threshold: float | None = None  # a test then scores 1 if its outcome is above 0 and within this
-    takes_last: bool = False  # only the last member that was judged has a say
+    takes_last: bool = False  # only the last member that was judged has a say, barring CE or JE
     grader: Grader | None = None  # a program that combines the members' grades in our place
 
     def tests(self) -> Iterator[int]:
@@ -121,7 +121,9 @@ class Scoreboard:
                 judged.append((member, self.grade_test(member, group)))
             if group.breaks and judged and judged[-1][1].verdict is not Verdict.AC:
                 break
-        return judged[-1:] if group.takes_last else judged
+        if group.takes_last:
+            return [each for each in judged[:-1] if each[1].verdict in FATAL] + judged[-1:]
+        return judged
 
     def _aggregate(self, group: Group, scores: list[float]) -> float:
         if group.aggregation in _ALL_OR_NOTHING and not self._passes(group):
@@ -180,7 +182,7 @@ class Scoreboard:
 def _combined(group: Group, grades: list[Grade]) -> Grade:
     """Choose the member's grade whose verdict becomes the group's."""
     faults = [grade for grade in grades if grade.verdict is not Verdict.AC]
-    for verdict in (Verdict.CE, Verdict.JE):
+    for verdict in FATAL:
         if fatal := [grade for grade in faults if grade.verdict is verdict]:
             return fatal[0]
     is_excused = group.accepts_if_any and len(faults) < len(grades)
