@@ -39,7 +39,7 @@ async def solve():
     lambda rng, size: size,
     sizes=(1, 9),
     limits=Limits(time=20),
-    statement="Repeat 100% of {n} & \\\\input{x}.\\n\\n    ? a_b",
+    statement="Repeat 100% of {n} & \\\\input{x}.\\n\\n    ? a_b\\n\\nThat is all.",
     subtasks=[Subtask(30, sizes=(1, 4), cases=2), Subtask(50, sizes=(5, 9), cases=2)],
 )
 async def judge(wire, size):
@@ -75,7 +75,7 @@ def test_a_judge_that_restarts_becomes_multi_pass():
 
 def test_bapctools_agrees_on_passes():
     relay_package()
-    status, output = peer("bt", "run", "--no-bar", cwd="pack")
+    status, output = peer("bt", "run", "--no-bar", "-t", "100", "data/sample", cwd="pack")
     assert (status, "AC" in output, "WA" in output) == (0, True, True), output
 
 

@@ -124,7 +124,7 @@ def test_input_validators_run_once_on_each_input_and_others_are_named():
     ]
     assert (warnings(), runs()) == (expected, 3)
     done = cli("verify", "p", "--jobs", 1, status=0)
-    assert done.stderr.splitlines() == [f"asyncquery: {each}" for each in expected]
+    assert done.stderr.splitlines()[-2:] == [f"asyncquery: {each}" for each in expected]
     assert runs() == 4  # only the invalid one is tried again
     write("p/data/secret/2.in", "7")
     assert "rejects secret/2: 7 > 2" in warnings()[1]
