@@ -81,6 +81,13 @@ def as_entrant(solver: AnySolver | None, task: Task) -> Entrant:
     return entrant_of(task.adapt(loaded) if isinstance(loaded, Program) else loaded)
 
 
+async def load_entrant(solver: AnySolver | None, task: Task) -> Entrant:
+    """Do as `as_entrant` does, off the caller's loop unless the solver is a function."""
+    if callable(solver or task.solver) or FRONT_END.get().owns_process:
+        return as_entrant(solver, task)
+    return await anyio.to_thread.run_sync(as_entrant, solver, task)
+
+
 def python_problem(task: Task) -> Problem:
     """Return the problem of a task whose judge can face a stream."""
     if task.cases.editable is None:

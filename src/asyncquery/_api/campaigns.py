@@ -18,7 +18,7 @@ from .._evaluation.evaluation import Evaluation
 from .._evaluation.scope import COMPARED, Scope
 from .._evaluation.score_bar import with_score_bar
 from .._evaluation.summary import Summary
-from .._evaluation.verify import allowance
+from .._evaluation.task_limits import allowance
 from .._evaluation.work import Setup
 from .._programs.offloading import off_loop
 from .arguments import AnyProblem, AnySolver, as_entrant, load_task

@@ -9,8 +9,7 @@ from itertools import chain, count
 from typing import Any, TypeAlias
 
 from .._core.errors import UsageError
-from .._engine.process_party import Unrunnable
-from .._engine.stage import Entrant, Stage, Starter
+from .._engine.stage import Entrant, Stage, Starter, Unrunnable
 from .._loading.folders import solvers_in
 from .._programs.cache import fingerprint
 from .._programs.program import Program

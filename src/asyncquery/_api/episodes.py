@@ -14,7 +14,7 @@ from .._core.limits import Allowance, Limits
 from .._core.report import Report
 from .._engine.caller_party import Game, Move
 from .._evaluation.pools import Workers
-from .._evaluation.verify import allowance
+from .._evaluation.task_limits import allowance
 from .._tasks.task import Task
 from .arguments import AnyProblem, load_task, resolve_case
 

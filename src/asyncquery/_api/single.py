@@ -10,17 +10,15 @@ from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 from .._core.interaction import Observer
 from .._core.limits import Limits
 from .._core.report import Report
-from .._engine.links import StreamLink
 from .._engine.stage import Entrant
-from .._engine.stream_party import StreamEntrant
 from .._evaluation.evaluation import Evaluation
 from .._evaluation.plan import Listed, OwnTests
 from .._evaluation.pools import core_count
 from .._evaluation.presets import judge_one
 from .._evaluation.score_bar import with_score_bar
-from .._evaluation.verify import allowance
+from .._evaluation.task_limits import allowance
 from .._evaluation.work import Setup
-from .arguments import AnyProblem, AnySolver, as_entrant, load_task, python_problem, resolve_case
+from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
 from .front_end import FRONT_END
 
 
@@ -61,10 +59,13 @@ async def run(
     )
     entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
+        from .._engine.links import StreamLink
+        from .._engine.stream_party import StreamEntrant
+
         python_problem(task)
         entrant = StreamEntrant(StreamLink(solver), allowed.wall)
     else:
-        entrant = as_entrant(solver, task)
+        entrant = await load_entrant(solver, task)
     setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan)
     evaluation = Evaluation(setup, front_end.workers(), observe=observe)
     return await judge_one(evaluation, len(task.tests) if judges_all else 1)

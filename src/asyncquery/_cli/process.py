@@ -115,10 +115,13 @@ class Output:
     def report(self, report: Report, about: str) -> None:
         if self.as_json:
             self.record(report.to_dict())
-        else:
-            from .._views.reports import report_view
+            return
+        from .._views.reports import report_view
 
+        if self.file.isatty() or "FORCE_COLOR" in os.environ:
             self.show(report_view(report, about))
+        else:
+            print(*report_view(report, about), sep="\n", file=self.file, flush=True)
 
 
 def warn(text: object) -> None:

@@ -11,7 +11,7 @@ from .._core.report import Exchange
 from .._engine.sample_judge import SampleJudge
 from .._loading.samples import load_sample
 from .._views.dialogues import outcome_view
-from .._views.terminal import indented
+from .._views.styled import indented
 from .debugging import Debugging, program_from, shown_live
 from .options import limits_from
 from .process import Output, until_signal

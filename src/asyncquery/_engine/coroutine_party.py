@@ -18,7 +18,6 @@ from .._core.shortcut import Shortcut
 from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.speaker import ENDED, READY, Speaker
 from .._system.interface import Stall
-from .code_identity import code_identity
 from .deadline import TICK
 from .heartbeat import HEARTBEAT
 from .speaking import CLEANUP_SECONDS, close
@@ -51,6 +50,8 @@ class CoroutineEntrant(Entrant):
         return self.function
 
     def identity(self) -> object:
+        from .code_identity import code_identity
+
         return code_identity(self.function)
 
 

@@ -11,13 +11,16 @@ from collections.abc import Callable
 from itertools import cycle, islice
 from operator import sub
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from .._core.clock import chargeable
 from .._core.interaction import RECENT, Interaction, Served
 from .._core.shortcut import BIGGEST, SMALLEST, Shortcut
 from .._core.timing import FOLD_AT
-from .._programs.limited import Limited
 from .._programs.running import TICK
+
+if TYPE_CHECKING:
+    from .._programs.limited import Limited
 
 _SHORT = 128  # bytes, which a pipe takes whole or not at all
 _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch

@@ -22,8 +22,7 @@ from .._programs.warming import note_run
 from .._system.interface import Stall
 from .idleness import diagnose
 from .in_step import answer_in_step
-from .stage import Entrant, Party, Stage, Start, Starter
-from .stage import Unrunnable as Unrunnable
+from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
 
 MAX_UNREAD = 64 * MIB
 _SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")

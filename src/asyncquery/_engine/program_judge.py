@@ -24,9 +24,7 @@ from .._programs.program import Program, argv_of
 from .process_party import ProgramEntrant
 from .relay import Relay
 from .stage import Stage
-from .tests import Generator as Generator
-from .tests import Test as Test
-from .tests import build_trusted
+from .tests import Generator, Test, build_trusted
 from .wiring import FifoWiring, StandInWiring, Wiring
 
 _SHOWN = 300  # characters of the judge's message that go in ours

@@ -10,7 +10,6 @@ from .._core.case import Case
 from .._core.problem import Problem, rules_of
 from .._core.referee import referee
 from .._programs.sources import with_dependencies
-from .code_identity import code_identity
 from .stage import Stage
 
 
@@ -32,4 +31,6 @@ class PythonJudge:
         return self.files() or [Path(inspect.getfile(rules_of(self.problem).judge))]
 
     def identity(self) -> object:
+        from .code_identity import code_identity
+
         return None if self.files() else code_identity(rules_of(self.problem))

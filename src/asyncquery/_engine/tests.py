@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from .._conventions.base import Scoring
 from .._core.case import Case
 from .._core.errors import Fault, Verdict
-from .._programs.build import build, files_of
 from .._programs.host import Host
-from .._programs.languages import expand
-from .._programs.launching import Built, run_tool
 from .._programs.program import Program
 from .stage import Judge, Start
+
+# What builds and runs programs is imported on first use, since a judge in Python needs none of it.
+if TYPE_CHECKING:
+    from .._programs.launching import Built
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Generator:
     arguments: tuple[str, ...]
 
     async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
+        from .._programs.languages import expand
+        from .._programs.launching import run_tool
+
         arguments = expand(self.arguments, {"size": str(case.size), "seed": str(case.seed)})
         built = await build_trusted(self.program, host)
         tool, output = await run_tool(built, host, seconds, arguments)
@@ -49,6 +53,8 @@ class Test:
     generated: Case | None = None  # what it is, for a judge in Python
 
     def files(self) -> list[Path]:
+        from .._programs.build import files_of
+
         programs = [self.generator and self.generator.program, self.model]
         given = filter(
             Path.is_file, sorted(self.start.files.rglob("*")) if self.start.files else ()
@@ -69,6 +75,8 @@ class FileJudge(Judge, Protocol):
 
 async def build_trusted(program: Program, host: Host, often: bool = True) -> Built:
     """Build a program of the judge's, whose compile error is not the solver's."""
+    from .._programs.build import build
+
     try:
         return await build(program, host, often)
     except Fault as fault:

@@ -14,7 +14,7 @@ from .._core.case import Case
 from .._core.errors import Fault, Verdict
 from .._core.interaction import Observer, report_of
 from .._core.report import Report
-from .._engine.process_party import Unrunnable
+from .._engine.stage import Unrunnable
 from .._engine.task_groups import in_lanes
 from .._programs.offloading import off_loop
 from .duplicates import Duplicates, originals

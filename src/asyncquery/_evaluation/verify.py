@@ -264,16 +264,13 @@ def _expected_of(submission: Submission) -> object:
     ]
 
 
-async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allowance:
-    """Settle the limits. A package that states no time limit has its submissions timed, once."""
-    allowed, task = settle(asked, task.limits), task.timed_as or task
-    if task.time_rule is None or task.limits.time or (asked and asked.time):
-        return allowed
+async def implied_time_limit(task: Task, workers: Workers) -> float:
+    """Return the time limit that a package's submissions imply. They are timed only once."""
     try:
-        limit = await off_loop(None, lambda: float(_remembered(task).read_text()))
+        return await off_loop(None, lambda: float(_remembered(task).read_text()))
     except (OSError, ValueError):
         limit, _ = await Verification(task, replace(workers, scheduler=None)).time_submissions()
-    return settle(asked, replace(task.limits, time=limit))
+    return limit
 
 
 def _remembered(task: Task) -> Path:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._engine.coroutine_party import CoroutineEntrant
-from .._engine.process_party import ProgramEntrant
 from .._engine.stage import Entrant
 from .._programs.program import Program
 from .._programs.sources import with_dependencies
@@ -41,6 +40,8 @@ class FileEntrant(CoroutineEntrant):
 def entrant_of(solver: Solver | Program) -> Entrant:
     """Wrap a solver in the entrant of its kind, with a name for reports."""
     if isinstance(solver, Program):
+        from .._engine.process_party import ProgramEntrant
+
         return ProgramEntrant(solver, str(solver))
     if isinstance(solver, FileSolver):
         return FileEntrant(solver, str(solver))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from .._core.errors import Fault, Verdict
 from .._programs.host import Host
 from .._programs.program import Program
-from .helpers import run_helper
 
 # A package knows four verdicts. Each of our finer ones counts as the first that is listed here.
 COUNTS_AS = {"PE": ["WA"], "QLE": ["WA"], "ILE": ["TLE"], "MLE": ["RTE"], "OLE": ["WA", "RTE"]}
@@ -54,6 +53,8 @@ class Grader:
         return ruling
 
     async def _ask(self, text: str) -> Grade:
+        from .helpers import run_helper
+
         async with Host() as host:
             ended, output = await run_helper(self.program, host, self.arguments, text.encode())
         if (fault := ended.fault("the grader")) is not None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .._core.errors import Verdict
 from .._core.report import Report
-from .._engine.program_judge import Test
+from .._engine.tests import Test
 from .graders import FATAL, Grade, Grader
 
 Reports = Mapping[int, Report]  # by test; those that could change nothing may be missing

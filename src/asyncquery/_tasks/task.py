@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from .._core.case import Case
 from .._core.limits import Limits
 from .._core.problem import Problem, rules_of
-from .._engine.program_judge import Test
 from .._engine.python_judge import PythonJudge
 from .._engine.stage import Judge
+from .._engine.tests import Test
 from .._programs.program import Program, argv_of, with_recipe
 from .cases import Cases, PythonCases
 from .checks import Checks

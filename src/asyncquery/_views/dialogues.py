@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from rich.text import Text
@@ -10,11 +9,12 @@ from rich.text import Text
 from .._core.errors import Verdict
 from .._core.report import Report
 from .reports import report_view
-from .terminal import indented
+from .styled import indented
+from .terminal import View
 from .text import safe
 
 
-def outcome_view(report: Report, departs: bool = False) -> Iterator[Text]:
+def outcome_view(report: Report, departs: bool = False) -> View:
     """Show a fault as usual. Anything else is not called AC, since nobody checked the answer."""
     if not report.accepted:
         detail = report.detail if report.verdict is Verdict.CE else ""

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rich.text import Text
-
 from .._core.errors import Verdict, counted
 from .._core.report import Exchange, Report, is_next_pass
-from .terminal import badge, indented
+from .styled import Styled, indented, stacked, verdict_piece
 from .text import clipped, duration, safe
 
 _DETAIL_LINES = 40
 _NOTE_LINES = 40
 
 
-def report_view(report: Report, about: str = "", brief: bool = False) -> Iterator[Text]:
+def report_view(report: Report, about: str = "", brief: bool = False) -> Iterator[Styled]:
     """Show a report. `about` names the problem, and a `brief` one leaves out the times."""
-    yield Text.assemble(badge(report.verdict), "  ", safe(report.message))
+    yield Styled(verdict_piece(report.verdict), "  ", safe(report.message))
     if report.verdict is not Verdict.CE:
         facts = [about, case_name(report), _queries(report)]
         facts += [] if report.score is None else [f"score {report.score:.15g}"]
@@ -30,7 +28,7 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
         yield indented(f"warning: {warning}", "yellow")
     if report.recent:
         notes = ", # its stderr" if any(exchange.stderr for exchange in report.recent) else ""
-        yield Text(f"The dialogue ends (> the solver{notes}, < the judge):", "dim")
+        yield Styled((f"The dialogue ends (> the solver{notes}, < the judge):", "dim"))
         runs = [
             -1 if any(each.run for each in report.recent) else 0,
             *(x.run for x in report.recent),
@@ -42,29 +40,27 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
         most = 100_000 if report.verdict is Verdict.JE else _DETAIL_LINES
         has_heading = is_compiler or report.detail.startswith(("Traceback", "It was stopped"))
         if not has_heading:
-            yield Text("stderr:", "dim")
+            yield Styled(("stderr:", "dim"))
         yield indented(clipped(report.detail, most, 400, keep_end=not is_compiler))
 
 
-def exchange_view(exchange: Exchange, last_run: int | None = None) -> Text:
+def exchange_view(exchange: Exchange, last_run: int | None = None) -> Styled:
     """Show one exchange, under a heading if it is with another run than the one before."""
     last_run = exchange.run if last_run is None else last_run
     if is_next_pass(exchange):
-        return Text("          --- next pass", "dim")
+        return Styled(("          --- next pass", "dim"))
     notes = (
         clipped(exchange.stderr, _NOTE_LINES, keep_end=True).split("\n") if exchange.stderr else []
     )
-    lines = [Text(f"{'':10}# {safe(note)}", "yellow") for note in notes]
+    lines = [Styled((f"{'':10}# {safe(note)}", "yellow")) for note in notes]
     if exchange.run != last_run:
-        lines.insert(0, Text(f"          --- run {exchange.run + 1}", "dim"))
+        lines.insert(0, Styled((f"          --- run {exchange.run + 1}", "dim")))
     if exchange.sent is not None:
         number = "" if exchange.query is None else f"{exchange.query:,}"
-        lines.append(
-            Text.assemble((f"{number:>8}  ", "dim"), (f"> {_line(exchange.sent)}", "cyan"))
-        )
+        lines.append(Styled((f"{number:>8}  ", "dim"), (f"> {_line(exchange.sent)}", "cyan")))
     for line in clipped("\n".join(exchange.reply), 6).split("\n") if exchange.reply else ():
-        lines.append(Text(f"{'':10}< {_line(line)}"))
-    return Text("\n").join(lines)
+        lines.append(Styled(f"{'':10}< {_line(line)}"))
+    return stacked(lines)
 
 
 def _line(text: str) -> str:

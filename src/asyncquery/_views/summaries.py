@@ -12,7 +12,8 @@ from .._core.errors import Verdict, counted
 from .._core.report import Report
 from .._evaluation.summary import Failure, Summary
 from .reports import case_name, report_view
-from .terminal import colour, indented, number, table
+from .styled import colour, indented
+from .terminal import number, table
 from .text import clipped, duration, safe
 
 

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._core.errors import Verdict
+from .styled import verdict_piece
 from .text import safe
 
 View = Iterable[RenderableType]
@@ -53,18 +54,8 @@ def plain(view: View) -> str:
     return page.getvalue()
 
 
-def colour(verdict: Verdict | None) -> str:
-    if verdict is Verdict.AC:
-        return "green"
-    return "magenta" if verdict in (Verdict.JE, None) else "red"
-
-
 def badge(verdict: Verdict | None) -> Text:
-    return Text(verdict.value if verdict else "--", f"bold {colour(verdict)}", end="")
-
-
-def indented(text: str, style: str = "") -> Text:
-    return Text("\n".join(f"    {line}" for line in safe(text).split("\n")), style)
+    return Text(*verdict_piece(verdict), end="")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

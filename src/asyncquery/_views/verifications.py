@@ -9,7 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from .._core.errors import Verdict, counted
-from .terminal import badge, colour, indented, table
+from .styled import colour, indented
+from .terminal import badge, table
 from .text import clipped, duration, safe
 
 if TYPE_CHECKING:

@@ -1,0 +1,19 @@
+"""Settles the limits under which a task's solvers are judged."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._core.limits import Allowance, Limits, settle
+from .._tasks.task import Task
+from .pools import Workers
+
+
+async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allowance:
+    """Settle the limits. A package that states no time limit has its submissions timed, once."""
+    allowed, task = settle(asked, task.limits), task.timed_as or task
+    if task.time_rule is None or task.limits.time or (asked and asked.time):
+        return allowed
+    from .verify import implied_time_limit
+
+    return settle(asked, replace(task.limits, time=await implied_time_limit(task, workers)))
