@@ -155,7 +155,7 @@ def test_a_programs_lines_that_come_together(monkeypatch, answered_by, twist, ve
     solver = script(f"read count; sum=0; cat '{queries}'", *replies, 'echo "! $sum"')
     batches = answered_by(Shortcut, "answer_lines")
     check_against_the_plain_route(monkeypatch, solver, verdict)
-    assert sum(batches) > PLAIN * 0.8
+    assert sum(batches) > PLAIN / 3  # a line takes the plain route after each window
 
 
 ENDINGS = [

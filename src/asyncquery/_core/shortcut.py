@@ -20,6 +20,7 @@ from .timing import FOLD_AT
 
 BIGGEST = 1 << 63
 SMALLEST = -BIGGEST
+_WINDOW_TIME = 0.005  # for which the oracle may hold the loop in answering part of a batch
 
 
 def is_plain(message: Message) -> bool:
@@ -49,6 +50,7 @@ class Shortcut:
         self._interaction = interaction
         self._run = run
         self._budget = budget
+        self._window_size = 8  # until the oracle's pace is known
         # The oracle is called once for each query, so a result that is not plain is kept here.
         self.deferred: tuple[Any, BaseException | None] | None = None
 
@@ -78,7 +80,7 @@ class Shortcut:
         match, oracle = self.matcher(b""), self.oracle
         replies: list[int] = []
         try:
-            for line in islice(lines, self.room()):
+            for line in islice(lines, min(self.room(), self._window_size)):
                 found = match(line)
                 if found is None:
                     break
@@ -152,8 +154,8 @@ class Shortcut:
             self.record(served, latencies)
 
     def _window(self, pipeline: Pipeline, stop: int | None) -> None:
-        # The first windows are short, in case the oracle or the solver is slow.
-        wanted = min(self.room(), FOLD_AT, 32 + len(pipeline.replies))
+        # The first windows are short, in case the solver is slow.
+        wanted = min(self.room(), FOLD_AT, 32 + len(pipeline.replies), self._window_size)
         requests, others = self.pull(pipeline, wanted)
         self._interaction.clock.charge_solver()
         oracle = self.oracle
@@ -195,5 +197,9 @@ class Shortcut:
 
     def _record_window(self, last_sent: list[Any], replies: list[int]) -> None:
         """Time a window as a whole, since its queries have no latency of their own."""
-        self._interaction.clock.charge_judge()
+        clock = self._interaction.clock
+        began = clock.mark
+        clock.charge_judge()
+        if clock.mark > began:  # a coarse clock may not have moved
+            self._window_size = 1 + int(len(replies) * _WINDOW_TIME / (clock.mark - began))
         self.record(list(zip(last_sent[-RECENT:], replies[-RECENT:])), len(replies))
