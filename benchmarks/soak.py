@@ -1,4 +1,10 @@
-"""Long runs that must leak nothing: `python benchmarks/soak.py serve|programs`."""
+"""Long runs that must leak nothing and misjudge nothing: `python benchmarks/soak.py NAME [COUNT]`.
+
+serve: three waves of COUNT connections, good and bad.
+programs, run-twice, processes: COUNT cases of a program; of two runs; of a CMS manager with 8.
+episodes: COUNT episodes, some abandoned, with judges in Python and a judge program.
+verdicts: COUNT runs of each solver whose verdict is known, beside four busy processes to a core.
+"""
 
 import asyncio
 import json
@@ -11,15 +17,19 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 import asyncquery
-from measuring import COMMAND, compiled
+from measuring import COMMAND, PROGRAMS, cli, compiled
+from olympiads import MANAGER
 
-CONNECTIONS, WAVES, CASES = 5000, 3, 100_000
+WAVES = 3
+LONGEST_LOAD = 1800  # seconds, after which a busy process ends by itself
+EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
+GUESS, TWICE = EXAMPLES / "guess_number.py", EXAMPLES / "run_twice.py"
 EXPECTED = {"good": "AC", "slow": "AC", "silent": "ILE", "rubbish": "PE", "vanishing": "WA"}
 
 
@@ -58,9 +68,9 @@ async def wave(address, kinds):
             group.create_task(client(kind, address, all_connected))
 
 
-def serve():
+def serve(connections=5000):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    kinds = random.Random(0).choices(list(EXPECTED), [6, 1, 1, 1, 1], k=CONNECTIONS)
+    kinds = random.Random(0).choices(list(EXPECTED), [6, 1, 1, 1, 1], k=connections)
     argv = [*COMMAND, "serve", "range-sums", "--size", "12", "--idle", "15"]
     with open("reports", "w") as reports:
         server = psutil.Popen(argv, stdout=reports, stderr=subprocess.PIPE, text=True)
@@ -84,24 +94,125 @@ def serve():
     assert verdicts == Counter(EXPECTED[kind] for kind in ["good", *kinds * WAVES])
 
 
-def programs():
+def watch_stress(cases, *words):
+    """Run a long `stress`, and show what its processes hold near its start and near its end."""
     os.mkdir("scratch")
-    argv = [*COMMAND, "stress", "colour-scheme", compiled("colours.c"), "--size", "1..18", "--json"]
+    argv = [*COMMAND, "stress", *map(str, words), "--json", "--cases", str(cases)]
     environment = {**os.environ, "TMPDIR": os.path.abspath("scratch")}
-    run = psutil.Popen([*argv, "--cases", str(CASES)], stdout=subprocess.PIPE, env=environment)
+    run = psutil.Popen(argv, stdout=subprocess.PIPE, env=environment)
     states = []
     while run.poll() is None:
-        time.sleep(2)
+        time.sleep(0.25)
         with suppress(psutil.Error):
-            states += [[state(each) for each in [run, *run.children()]]]
+            family = [run, *run.children()]
+            states.append([sum(column) for column in zip(*map(state, family))])
     summary = json.loads(run.stdout.read())
-    print("descriptors and MiB, early and late:", states[1], states[-3], sep="\n")
     print(summary["verdicts"], f"in {summary['seconds']:.0f} s")
-    assert summary["verdicts"] == {"AC": CASES}
+    assert summary["verdicts"] == {"AC": cases}
+    # A sample catches a case at any point, so only the peaks of long stretches compare.
+    quarter = max(1, len(states) // 4)
+    for name, stretch in (("second", states[quarter : 2 * quarter]), ("last", states[-quarter:])):
+        descriptors, memory = map(max, zip(*stretch))
+        print(f"in the {name} quarter, at most {descriptors} descriptors and {memory:.1f} MiB")
     assert not os.listdir("scratch")
 
 
+def fated(verdict, variant="GUESS"):
+    """The words that name a solver of fates.c."""
+    return PROGRAMS / "fates.c", f"--flags=-DFATE={verdict} -D{variant}"
+
+
+def managed(processes):
+    """The words that name a CMS manager, which has three exchanges with each process."""
+    Path("manager.cpp").write_text(MANAGER)
+    words = "--interactor", "manager.cpp", "--convention", "cms", "--generator", "echo 3 {seed}"
+    return *words, "--processes", processes
+
+
+def programs(cases=100_000):
+    watch_stress(cases, "colour-scheme", compiled("colours.c"), "--size", "1..18")
+
+
+def run_twice(cases=20_000):
+    watch_stress(cases, TWICE, *fated("AC", "TWICE"))
+
+
+def processes(cases=3000):
+    watch_stress(cases, *managed(8), *fated("AC", "MANAGED"))
+
+
+async def play(problem, case, lines):
+    """Send the lines in an episode, and return its verdict, or None if they leave it unfinished."""
+    async with asyncquery.episode(problem, case, retries=1) as game:
+        for line in lines:
+            await game.step(line)
+        return game.report and game.report.verdict
+
+
+async def play_waves(count):
+    guess, twice = asyncquery.load_problem(GUESS), asyncquery.load_problem(TWICE)
+    Path("case").write_text("5\n")
+    Path("judge.sh").write_text('echo 5; read -r line; [ "$line" = 10 ] && exit 42; exit 43\n')
+    program, one = asyncquery.Interactor("judge.sh", "icpc"), asyncquery.Case(size=1)
+    games = [
+        ("AC", guess, one, ["? 1", "! 1"]),
+        ("AC", guess, one, ["rubbish", "! 1"]),  # the first is taken back
+        ("PE", guess, one, ["rubbish", "rubbish"]),
+        (None, guess, one, ["? 1"]),
+        ("AC", twice, one, ["a", "0"]),
+        (None, twice, one, ["a"]),
+        ("AC", program, Path("case"), ["10"]),
+        (None, program, Path("case"), []),
+    ] * 5
+    me, states = psutil.Process(), []
+    for _ in range(waves := max(2, count // len(games))):
+        found = await asyncio.gather(*(play(*game) for _, *game in games))
+        assert found == [verdict for verdict, *_ in games], found
+        states.append((*state(me), len(me.children(recursive=True)), len(asyncio.all_tasks())))
+    print(f"{waves * len(games)} episodes, {len(games)} at a time, each with the expected end")
+    print("descriptors, MiB, processes and tasks, early and late:", states[waves // 4], states[-1])
+    assert all(states[-1][column] <= states[waves // 4][column] for column in (0, 2, 3))
+
+
+def episodes(count=10_000):
+    asyncio.run(play_waves(count))
+
+
+@contextmanager
+def under_load():
+    code = f"import signal; signal.alarm({LONGEST_LOAD})\nwhile True: pass"
+    busy = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(4 * os.cpu_count())]
+    try:
+        yield
+        assert all(process.poll() is None for process in busy), "the load ended too soon"
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+
+
+def verdicts(runs=200):
+    trials = [
+        ("one run", (GUESS, "--size", 1000), "GUESS", "AC WA PE QLE TLE ILE MLE OLE RTE"),
+        ("run twice", (TWICE,), "TWICE", "AC WA TLE ILE RTE"),
+        ("three processes", managed(3), "MANAGED", "AC WA TLE RTE"),
+    ]
+    limits = "--time-limit", 0.1, "--memory-limit", 16, "--output-limit", 1
+    wrong = []
+    with under_load():
+        for name, problem, variant, expected in trials:
+            for verdict in expected.split():
+                words = *problem, *fated(verdict, variant), *limits, "--failures", name + verdict
+                words += "--cases", runs, "--keep-going", "--no-shrink"
+                found = cli("stress", *words, expect=int(verdict != "AC"))["verdicts"]
+                print(f"{name}, {verdict}: {found}", flush=True)
+                wrong += [(name, verdict)] * (found != {verdict: runs})
+    assert not wrong, wrong
+
+
 if __name__ == "__main__":
+    soaks = serve, programs, run_twice, processes, episodes, verdicts
+    soak = {each.__name__.replace("_", "-"): each for each in soaks}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        {"serve": serve, "programs": programs}[sys.argv[1]]()
+        soak(*map(int, sys.argv[2:]))
