@@ -5,11 +5,12 @@ import os
 import shlex
 import subprocess
 import tomllib
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
-from support import ANSWER, GUESS, ROOT, SEARCH, wait_until, write
+from support import ANSWER, GUESS, ROOT, SEARCH, write
 
 PYTHON = os.environ.get("WINDOWS_PYTHON")
 PATIENCE = 600  # seconds; on a busy machine Wine takes minutes over one command
@@ -167,28 +168,18 @@ def test_a_new_problem_is_exported():
     windows("run", "fresh.py", "submit.py", *ROOMY)
 
 
-def test_watch_starts_again_on_a_save(tmp_path_factory):
-    log = tmp_path_factory.mktemp("log") / "log"
-    command = [
-        *COMMAND,
-        "run",
-        "guess.py",
-        "s.py",
-        "--case",
-        "case.txt",
-        "--watch",
-        *map(str, ROOMY),
-    ]
-    write("s.py", "input(")
-    with (
-        log.open("w") as file,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file) as watch,
-    ):
+def test_watch_starts_again_on_a_save():
+    words = "run", "guess.py", write("s.py", "input(").name, "--case", "case.txt", "--watch"
+    # Python cannot start under Wine with a Linux file as its stdout, so these are pipes.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([*COMMAND, *words, *map(str, ROOMY)], text=True, **pipes) as watch:
+
+        def next_round():
+            return "".join(takewhile(lambda line: "waiting for a save" not in line, watch.stdout))
+
         try:
-            wait_until(lambda: "waiting" in log.read_text() or watch.poll() is not None)
-            assert "CE" in log.read_text()
-            write("s.py", SEARCH, ANSWER)
-            wait_until(lambda: log.read_text().count("waiting for") > 1)
-            assert "AC" in log.read_text()
+            assert "CE" in next_round()
+            write("s.py", "input(); print('! 3')")
+            assert "AC" in next_round()
         finally:
             watch.kill()
