@@ -58,7 +58,8 @@ def cms_task(
 ) -> Task:
     """Put a task together, with the limits that CMS gives to its judge and to output."""
     processes = judge.processes if isinstance(judge, ProgramJudge) else 1
-    judge_time = min(max(10, processes * ((limits.time or 0) + 1)), 1e8)
+    # Our one limit bounds a judge's wall time too, for which CMS allows twice its CPU time.
+    judge_time = min(2 * max(10, processes * ((limits.time or 0) + 1)) + 1, 1e8)
     return CmsTask(
         name,
         judge,
