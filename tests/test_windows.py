@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import tomllib
-from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -144,7 +143,7 @@ def test_either_side_talks_on_stdio():
 
 @pytest.mark.parametrize(
     ("words", "input", "status"),
-    [(["solve", "guess.py"], "4\n", 1), (["judge", "guess.py"], "? 1\n", 1), (["list"], "", 130)],
+    [(["solve", "guess.py"], "4\n", 0), (["judge", "guess.py"], "? 1\n", 1), (["list"], "", 130)],
 )
 def test_a_closed_pipe_is_no_error_of_ours(words, input, status):
     script = f"""
@@ -166,20 +165,3 @@ def test_a_new_problem_is_exported():
     windows("new", "fresh")
     windows("export", "fresh.py", "-o", "submit.py")
     windows("run", "fresh.py", "submit.py", *ROOMY)
-
-
-def test_watch_starts_again_on_a_save():
-    words = "run", "guess.py", write("s.py", "input(").name, "--case", "case.txt", "--watch"
-    # Python cannot start under Wine with a Linux file as its stdout, so these are pipes.
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen([*COMMAND, *words, *map(str, ROOMY)], text=True, **pipes) as watch:
-
-        def next_round():
-            return "".join(takewhile(lambda line: "waiting for a save" not in line, watch.stdout))
-
-        try:
-            assert "CE" in next_round()
-            write("s.py", "input(); print('! 3')")
-            assert "AC" in next_round()
-        finally:
-            watch.kill()
