@@ -1,5 +1,6 @@
 """The caller as the solver, a turn at a time."""
 
+import threading
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -159,3 +160,25 @@ async def test_a_bad_argument_is_named():
         with pytest.raises(UsageError, match="a line of text"):
             await game.step(5)
         assert Path(GUESS).read_text().startswith(f'"""{game.statement}')
+
+
+async def test_the_loop_runs_on_while_a_case_is_made():
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def generate(rng, size):
+        has_begun.set()
+        return may_end.wait(10)
+
+    @problem(generate)
+    async def judge(wire, was_released):
+        require(was_released, "the generator held up the loop")
+
+    async def release():
+        while not has_begun.is_set():
+            await anyio.sleep(0.001)
+        may_end.set()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(release)
+        async with episode(judge) as game:
+            assert game.report.accepted

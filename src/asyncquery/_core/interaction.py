@@ -243,6 +243,10 @@ class Interaction:
         report.score, report.message = score, message or report.message
         report.detail = detail or report.detail
 
+    @property
+    def score(self) -> float | None:
+        return self._report.score
+
     def report(self, case: Case, generated: bytes | None = None) -> Report:
         """Make the report, or raise the error that aborted the interaction.
 

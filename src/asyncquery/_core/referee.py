@@ -5,17 +5,15 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from .case import Case
 from .errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .interaction import Budget, Interaction
-from .problem import Judge, Problem, hidden_value
+from .problem import Judge, Problem
 from .wire import Rejection, Spawn, Wire
 
 
-async def referee(problem: Problem, case: Case, interaction: Interaction, spawn: Spawn) -> None:
-    """Leave the score or the first fault in the interaction. A generator's failure is raised."""
-    hidden, clock = hidden_value(problem, case), interaction.clock
-    rules = problem._rules
+async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn: Spawn) -> None:
+    """Call the judge with a hidden value, and leave its score or its fault in the interaction."""
+    rules, clock = problem._rules, interaction.clock
     interaction.begin()
     wires: list[Wire] = []
     Wire(await spawn(), spawn, rules.farewell, wires)

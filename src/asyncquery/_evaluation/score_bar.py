@@ -23,7 +23,7 @@ class ScoreBar:
         await self.judge.run(case, stage)
         if stage.interaction.fault is not None:
             return
-        score = stage.interaction.report(case).score
+        score = stage.interaction.score
         if score is not None and (score > self.bar if self.minimize else score < self.bar):
             side = "above the most allowed" if self.minimize else "below the least allowed"
             raise Fault(Verdict.WA, f"the score {score:.15g} is {side}, {self.bar:.15g}")

@@ -15,7 +15,7 @@ from .._core.case import Case
 from .._core.casefiles import format_case, parse_case, resolve
 from .._core.errors import Fault, UsageError
 from .._core.interaction import Interaction
-from .._core.problem import Problem
+from .._core.problem import Problem, hidden_value
 from .._core.referee import referee
 from .._core.report import Report
 from .._core.streams import Link
@@ -79,7 +79,8 @@ def _judge_untimed(problem: Problem, case: Case, link: Link, feedback: Path) -> 
     """Judge without the engine, and leave the limits to the tool that called us."""
     interaction = Interaction()
     try:
-        asyncio.run(referee(problem, case, interaction, Passes(feedback, link, interaction).spawn))
+        hidden, passes = hidden_value(problem, case), Passes(feedback, link, interaction)
+        asyncio.run(referee(problem, hidden, interaction, passes.spawn))
     except Fault as fault:
         interaction.fail(fault)
     return interaction.report(case)
