@@ -1,13 +1,14 @@
 """`verify` on packages with the traits of real contests, beside other tools and plain pipes.
 
-Each is scored, and has every test in three groups. PEERS_BIN is the folder that holds the other
-tools' commands; without it, their rows are left out.
+Each has every test in three groups, and is scored except where BAPCtools, which has no scores, must
+read it. PEERS_BIN is the folder of the other tools' commands; without it, their rows are left out.
 """
 
 import os
 import shutil
 import sys
 from pathlib import Path
+from tempfile import mkdtemp
 
 from measuring import PROGRAMS, Row, by_turns, cli, compiled, joined, seconds, shown
 from peers import tool
@@ -17,7 +18,7 @@ JOBS = 2
 ASKER = (PROGRAMS / "asker.c").read_text()
 SETTINGS = {
     "legacy": "type: scoring\nvalidation: custom interactive\n",
-    "2025-09": "problem_format_version: 2025-09\ntype: [scoring, interactive]\n",
+    "2025-09": "problem_format_version: 2025-09\ntype: interactive\n",
 }
 
 
@@ -39,7 +40,7 @@ def package(name, form, queries, submissions):
             scoring = f"accept_score: {points}\nrange: 0 {points}\ngrader_flags: min\n"
             files[f"{folder}/testdata.yaml"] = f"on_reject: break\n{scoring}"
         else:
-            files[f"{folder}/test_group.yaml"] = f"max_score: {points}\n"
+            files[f"{folder}/test_group.yaml"] = "args: []\n"
     for path, text in files.items():
         Path(name, path).parent.mkdir(parents=True, exist_ok=True)
         Path(name, path).write_text(text)
@@ -75,9 +76,10 @@ def beside_peers(work, name, queries, submissions, rounds):
         assert output.count(" OK: ") == len(submissions), output
 
     def bapctools():
-        output = tool("bt", "run", "--no-bar", "--no-generate", "--jobs", JOBS, cwd=current)
+        # It keeps its builds by the package's path, so a fresh copy gives it a cold cache too.
+        copy = shutil.copytree(current, Path(mkdtemp(dir="."), current), symlinks=True)
+        output = tool("bt", "run", "--no-bar", "--no-generate", "--jobs", JOBS, cwd=copy)
         assert " AC " in output, output
-        tool("bt", "tmp", "--clean", cwd=current)
 
     for title, folder, peer in (
         ("verifyproblem", legacy, problemtools),
