@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import tempfile
+from collections.abc import Awaitable, Callable
 from time import perf_counter
 
 import anyio
@@ -34,6 +36,8 @@ class Runner:
         self._watchdog = watchdog
         self._lanes = anyio.Semaphore(setup.concurrency, fast_acquire=True)
         self._running = 0
+        self._retrying = anyio.Lock()
+        tempfile.gettempdir()  # its first call would mistake a shortage for an unusable folder
         limits, slack = setup.limits, _TURN * (setup.concurrency - 1)
         self._limits = limits._replace(
             wall=limits.wall + slack, judge_time=limits.judge_time + slack
@@ -50,26 +54,25 @@ class Runner:
         started, stop, began = 0, len(cases), 0.0
         is_last = len(cases) < len(work.numbers)
 
+        async def attempt(place: int) -> Report:
+            stage = Stage(limits, self._host, observe, self._setup.is_long)
+            running = stage.interact(judge_of_task, entrant, cases[place])
+            self._running += 1
+            try:
+                if self._watchdog is None:
+                    return await running
+                number = ticket * TICKET + place
+                return await self._watchdog.guard(running, stage.interaction, number)
+            finally:
+                self._running -= 1
+
         async def judge(place: int) -> Report:
-            pauses = iter(_PAUSES)
-            while True:
-                stage = Stage(limits, self._host, observe, self._setup.is_long)
-                running = stage.interact(judge_of_task, entrant, cases[place])
-                self._running += 1
-                try:
-                    if self._watchdog is None:
-                        return await running
-                    return await self._watchdog.guard(
-                        running, stage.interaction, ticket * TICKET + place
-                    )
-                except OSError as error:
-                    # Those that are still running will give back what the machine is short of.
-                    pause = _PAUSES[1] if self._running > 1 else next(pauses, None)
-                    if not is_shortage(error) or pause is None:
-                        raise
-                finally:
-                    self._running -= 1
-                await anyio.sleep(pause)
+            try:
+                return await attempt(place)
+            except OSError as error:
+                if not is_shortage(error):
+                    raise
+            return await self._retry(lambda: attempt(place))
 
         async def lane() -> None:
             nonlocal started, stop, is_last, began
@@ -94,3 +97,18 @@ class Runner:
             tally.add(work.numbers[place], reports[place])
         wanted = [reports[place] for place in range(stop)] if work.wants_reports else []
         return Outcome(tally, wanted, is_last, perf_counter() - began if began else 0.0)
+
+    async def _retry(self, attempt: Callable[[], Awaitable[Report]]) -> Report:
+        """Try a case again after a shortage, and give up once nothing is left to wait for."""
+        # One at a time, or two that keep failing would each wait for the other for good.
+        async with self._retrying:
+            pauses = iter(_PAUSES)
+            while True:
+                try:
+                    return await attempt()
+                except OSError as error:
+                    # Those that are still running will give back what the machine is short of.
+                    pause = _PAUSES[1] if self._running else next(pauses, None)
+                    if not is_shortage(error) or pause is None:
+                        raise
+                await anyio.sleep(pause)
