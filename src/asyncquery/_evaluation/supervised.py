@@ -106,10 +106,13 @@ class Supervised:
             return
         before, used = self._stuck_since[1], self._child.process.usage()
         wall = self._stuck_for - (used.starved - before.starved) - _GRACE
-        if not (why := overtime(limits, used.cpu - before.cpu - _GRACE, wall)):
+        cpu = used.cpu - before.cpu - _GRACE
+        if not (why := overtime(limits, cpu, wall)):
             return
         is_solver, where = await self._locate()
-        if self._pulse[BEAT] != beat or not (is_solver or wall > limits.judge_time):
+        # On a crowded machine so much wall time is excused that it alone would hide a hang.
+        is_due = is_solver or max(wall, cpu) > limits.judge_time
+        if self._pulse[BEAT] != beat or not is_due:
             return
         self._hang = Fault(Verdict.TLE, f"the solver {why}", where)
         if not is_solver:
