@@ -33,6 +33,7 @@ with (
     from asyncquery._evaluation.work import Setup
     from asyncquery._loading.samples import load_sample
     from asyncquery._packages import icpc, italy, open_package, polygon, tps  # noqa: F401
+    from asyncquery._programs.languages import SETTINGS, load_languages
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
 
 FIXTURES = Path(__file__).absolute().parent / "fixtures"
@@ -86,6 +87,12 @@ def ending(read):
     return parse
 
 
+def settings(data):
+    with contextlib.chdir(saved(f"settings/{SETTINGS}", data).parent):
+        for language in load_languages().values():
+            language.for_debugging()
+
+
 def pasted(data):
     load_sample(str(saved("sample", data)), None)
 
@@ -131,6 +138,10 @@ PARSERS = {
     "transcript-runs": (transcript, "stored-1.1/runs.jsonl"),
     "tester": (ending(ruling_of), b"0> 3\nScore = 1.5\n|round 1\nScore = 20\n"),
     "cms-outcome": (ending(read_outcome), b"00.25\n|translate:partial\n"),
+    "settings": (
+        settings,
+        b'[cpp]\nflags = "-I inc"\n[cpp.debug]\nstretch = 2\n[zig]\nrun = "zig run {main}"\n',
+    ),
     "results": (results, "results-v1.jsonl"),
     "sample": (pasted, b"InputCopy\n4\n\n0\nOutputCopy\n? 2\n\n! 3\n"),
     "sample-table": (pasted, b"Input\tOutput\tDescription\n4\t\tN\n\t? 2\tAsk\n"),
