@@ -12,6 +12,9 @@ import psutil
 import pytest
 
 from asyncquery import Case, Interactor, Limits, Program, ask, read, run, stress, tell
+from asyncquery._core.clock import overtime
+from asyncquery._core.limits import settle
+from asyncquery._engine import relay
 from support import (
     ANSWER,
     GUESS,
@@ -257,9 +260,29 @@ async def test_floods_and_rubbish_get_a_short_report(system, script, verdict, me
 
 
 async def test_the_output_limit_is_exact(judge):
-    script = SEARCH + "print('!', low, ' ' * (1 << 20))"
-    assert (await judged(judge, script, Limits(output=1))).verdict == "OLE"
-    assert (await judged(judge, script, Limits(output=1.1))).accepted
+    script = START + "os.write(1, b'! 777'.ljust(%d - 1) + b'\\n')"
+    assert (await judged(judge, script % 1025, Limits(output=1 / 1024))).verdict == "OLE"
+    assert (await judged(judge, script % 1024, Limits(output=1 / 1024))).accepted
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(0.35, "TLE"), (0.6, "AC")])
+async def test_the_time_limit_is_close_on_both_sides(system, limit, verdict):
+    script = SEARCH + "while time.process_time() < 0.45: pass\n" + ANSWER
+    assert (await judged(GUESS, script, Limits(time=limit, wall=60))).verdict == verdict
+
+
+def test_a_time_limit_may_be_reached_but_not_passed():
+    limits = settle(Limits(time=1), Limits())
+    assert overtime(limits, cpu=1, wall=3) is None
+    assert "1 s of CPU time" in overtime(limits, cpu=1.001)
+    assert "3 s of wall time" in overtime(limits, wall=3.001)
+
+
+async def test_a_crash_stands_against_a_judge_that_never_looks_idle(monkeypatch):
+    monkeypatch.setattr(relay, "_GRACE", 1.5)
+    ticking = "import threading; threading.Thread(target=time.sleep, args=[999]).start()"
+    report = await judged(validator(ticking), START + "sys.exit(5)", Limits(judge_time=1, wall=60))
+    assert (report.verdict, "status 5" in report.message) == ("RTE", True)
 
 
 def test_escape_sequences_do_not_reach_the_terminal():

@@ -26,7 +26,7 @@ from .wiring import Wiring
 _MAX_AHEAD = 16 * MIB  # of a solver's text that its judge has yet to read
 _BLIND_PATIENCE = 0.5  # of silence that stands for "it waits", where stalls cannot be seen
 # A slow judge could take hours over what a runaway solver left. One that has sent this many
-# replies since the solver failed is given up on after so many seconds.
+# replies since the solver failed is given up on after so many seconds, as is one that rests.
 _FLOOD, _GRACE = 20, 5.0
 _TEND_EVERY = 0.001
 _JUDGES_TURN = "; or else the judge did not flush its reply"
@@ -224,20 +224,23 @@ class Relay:
         for link in self._links:
             link.channel.throttle(False)
             link.party.throttle(True)
-        replied, spent, self._silence = judge.round_trips, 0.0, 0.0
-        starved = judge.used.starved
+        replied, waited, self._silence = judge.round_trips, 0.0, 0.0
+        starved, cpu = judge.used.starved, judge.cpu_time
         while not judge.ended:
             is_active = await judge.watch.wait()
-            judge.waited += judge.watch.waited
             self._silence += judge.watch.waited
-            spent += judge.watch.waited
+            waited += judge.watch.waited
+            spent = waited - (judge.used.starved - starved)
             self._interaction.clock.charge_judge()
             stall = Stall.NO if is_active else judge.stall(channels)
             if (judge.is_stuck(stall) or self._seems_to_wait(stall)) and not judge.watch.catch_up():
                 break
             is_flooded = judge.round_trips > replied + _FLOOD
-            if is_flooded and spent - judge.used.starved + starved > _GRACE:
+            if is_flooded and spent > _GRACE:
                 # The judge never reached the place where the output ran over.
                 why = "the solver sent queries faster than the judge could answer, without end"
                 return Fault(Verdict.TLE, why) if failure.verdict is Verdict.OLE else failure
+            # A judge with a timer thread never looks stalled, though it may only wait for more.
+            if spent - (judge.cpu_time - cpu) > _GRACE:
+                break
         return failure
