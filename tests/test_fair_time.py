@@ -23,6 +23,8 @@ from asyncquery import (
     run,
     tell,
 )
+from asyncquery._core.clock import chargeable
+from asyncquery._engine import relay
 from support import GUESS, LOOPS, PATIENCE, started, wait_until, write
 
 QUICK = Limits(time=0.3, wall=0.5)
@@ -47,6 +49,12 @@ def shell_judge(text):
 async def echo_thrice():
     for _ in range(3):
         yield tell((yield read(int)))
+
+
+def test_a_wait_counts_up_to_its_timeout_and_our_own_work():
+    assert chargeable(0.04, timeout=0.05) == 0.04
+    assert chargeable(12, timeout=0.05) < 0.1
+    assert 1 < chargeable(12, timeout=0.05, busy=1) < 1.1
 
 
 def test_ctrl_z_in_a_campaign_stores_no_false_verdict():
@@ -154,7 +162,8 @@ async def test_short_sleeps_add_up_to_the_wall_limit(system, kind):
     assert (report.verdict, "wall time" in report.message) == ("TLE", True)
 
 
-async def test_a_flood_of_valid_queries_to_a_slow_judge_program_ends():
+async def test_a_flood_of_valid_queries_to_a_slow_judge_program_ends(monkeypatch):
+    monkeypatch.setattr(relay, "_GRACE", 1)
     judge = shell_judge("while read x; do sleep 0.01; echo 0; done")
     with anyio.fail_after(PATIENCE):
         report = await run(judge, shell("exec yes '? 1'"), limits=Limits(time=0.5))
