@@ -88,12 +88,15 @@ class Relay:
 
     def _note_traffic(self, speaker: Link | None) -> None:
         self._speaker, self._has_spoken, self._silence = speaker, True, 0.0
+        if speaker is None and self._links[0].channel is not self._judge:
+            self._judge.count_output(0, 1)  # it counts only what it writes to its own stdout
 
     async def _tend_links(self) -> tuple[bool, Fault | None]:
         """Pass on each side's end, and pause a side that is far ahead. Say if any party moved."""
         has_moved, (then, removals), now = False, self._tended, self._interaction.clock.mark
         # With many processes, a look at each after every message would cost more than the message.
-        is_due = now > then + _TEND_EVERY or removals != self._judge.watch.removals
+        is_due = now > then + _TEND_EVERY * len(self._live)
+        is_due = is_due or removals != self._judge.watch.removals
         if not is_due and self._live and self._live[0].party.runs_by_itself:
             return False, None
         self._tended = now, self._judge.watch.removals

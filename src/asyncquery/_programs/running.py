@@ -52,7 +52,9 @@ class Watch:
             for review in self.reviews:
                 review()
             cost = perf_counter() - began
-            self.next_review = began + cost + min(0.1, max(_REVIEW_EVERY, 100 * cost))
+            # Reviews take a hundredth of the time, and up to a tenth where there are many children.
+            pause = max(_REVIEW_EVERY, min(0.1, 100 * cost), min(1.0, 10 * cost))
+            self.next_review = began + cost + pause
         if began > host.next_break or not host.dedicated:
             await host.take_break()
         if host.dedicated:
