@@ -23,6 +23,7 @@ from support import (
     cli,
     descriptors,
     is_alive,
+    need,
     record,
     started,
     wait_until,
@@ -432,3 +433,18 @@ def test_time_spent_suspended_is_not_the_judges():
         time.sleep(3.5)
         process.send_signal(signal.SIGCONT)
         assert process.communicate()[0].startswith(b"AC")
+
+
+async def test_an_end_of_file_that_has_yet_to_be_passed_on_is_no_stall():
+    need("gcc")
+    judge = r"""
+        #include <unistd.h>
+        int main(void) {
+            char line[9];
+            usleep(15000 + getpid() % 10 * 1000), close(1);
+            return read(0, line, 9) == 2 ? 42 : 43;
+        }
+    """
+    solver = '#include <unistd.h>\nint main(void) { char c; read(0, &c, 1), write(1, "7\\n", 2); }'
+    words = Interactor(write("j.c", judge), "icpc"), write("s.c", solver), write("case", "")
+    assert {(await run(*words)).verdict for _ in range(40)} == {"AC"}

@@ -38,6 +38,7 @@ class _Heartbeat:
         return stopped + now - then - chargeable(now - then, _BEAT, cpu - cpu_then), now, cpu
 
     def _beat(self) -> None:
+        _system.current().mark_housekeeper()
         while self._thread is threading.current_thread():
             sleep(_BEAT)
             with self._lock:

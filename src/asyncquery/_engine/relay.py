@@ -136,7 +136,7 @@ class Relay:
             is_active = relay_in_step(solver, judge, self._interaction, run, on_turn)
             waited = 0.0 if is_active else TICK
         else:
-            await watch.wait(patience)
+            is_active = await watch.wait(patience)
             waited = watch.waited
         self._undecided += waited
         self._lap()
@@ -144,7 +144,7 @@ class Relay:
             self._charge(self._speaker if self._live else None)
             return None
         self._silence += waited
-        return await self._look_at_silence() if self._undecided > patience / 2 else None
+        return await self._look_at_silence(is_active) if self._undecided > patience / 2 else None
 
     def _lap(self) -> None:
         """Share out the time since anyone spoke, for the report, by whose turn it is."""
@@ -173,7 +173,7 @@ class Relay:
                 link.party.charge(self._undecided)
         self._undecided = 0.0
 
-    async def _look_at_silence(self) -> Fault | None:
+    async def _look_at_silence(self, is_active: bool) -> Fault | None:
         """Find who could have ended the silence. Return a fault if nobody can."""
         judge, live = self._judge, self._live
         self._interaction.release_stderr()
@@ -187,7 +187,8 @@ class Relay:
             self._charge(*ahead)
         elif not working:
             self._charge(None)
-        if judge.watch.catch_up():
+        # What has just come may be an end of file, which the other side has yet to be given.
+        if is_active or judge.watch.catch_up():
             return None
         for link, stall in zip(live, ours):
             if (

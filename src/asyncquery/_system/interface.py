@@ -140,5 +140,8 @@ class System(Protocol):
     def trim_heap(self) -> None:
         """Hand freed memory back to the system."""
 
+    def mark_housekeeper(self) -> None:
+        """Show whoever looks at us for a stall that the calling thread never writes to them."""
+
     def starved(self) -> float:
         """Return how long the calling thread has waited for a core, in all."""

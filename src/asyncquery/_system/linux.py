@@ -16,6 +16,7 @@ from . import procfs
 from .children import Child
 from .interface import Forker, Launch, Poller, Process
 from .parents import Reaper
+from .stall import OUR_HOUSEKEEPER
 from .warm import Warm
 
 
@@ -69,6 +70,10 @@ class Linux:
             import ctypes
 
             ctypes.CDLL(None).malloc_trim(0)
+
+    def mark_housekeeper(self) -> None:
+        with suppress(OSError), open("/proc/thread-self/comm", "wb") as name:
+            name.write(OUR_HOUSEKEEPER)
 
     def starved(self) -> float:
         return procfs.schedule("thread-self")[0]

@@ -77,6 +77,9 @@ class Portable:
     def trim_heap(self) -> None:
         pass
 
+    def mark_housekeeper(self) -> None:
+        pass
+
     def starved(self) -> float:
         return 0.0
 

@@ -49,8 +49,11 @@ _MOST_PAGES = 1 << 18  # of one mapping, since a sanitizer maps terabytes
 # In fdinfo: an armed timerfd, or a signalfd that takes SIGALRM.
 _TIMER = re.compile(rb"it_value: (?!\(0, 0\))|sigmask:\s\w{12}[2367abef]")
 
-# Threads of the JVM that wake on timers of their own, and never write a query.
+# Threads that wake on timers of their own and never write a line: the JVM's, and the one that
+# `asyncquery judge` has when it is itself run as a judge program.
+OUR_HOUSEKEEPER = b"asyncquery-beat"
 _HOUSEKEEPERS = (
+    OUR_HOUSEKEEPER,
     *(b"VM ", b"C1 ", b"C2 ", b"GC ", b"G1 ", b"Service Thread", b"Monitor Deflati"),
     *(b"Sweeper thread", b"Common-Cleaner", b"Notification Th", b"ArchiveWorker"),
 )
