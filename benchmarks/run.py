@@ -10,15 +10,19 @@ import campaigns
 import edit_loop
 import embedding
 import in_process
+import olympiads
+import packages
 import peers
+import sockets
 
 BENCHMARKS = [
     *(in_process.queries, in_process.loops, in_process.concurrency),
     *(pipes.lock_step, pipes.batches, pipes.start_up, pipes.exported),
-    *(campaigns.tiny_cases, campaigns.jobs, campaigns.growth),
+    *(campaigns.tiny_cases, campaigns.pypy_cases, campaigns.jobs, campaigns.growth),
     *(peers.fuzzing, peers.verifying, peers.one_run, peers.missing_flush),
     *(embedding.burst, embedding.episodes, edit_loop.saved_file, edit_loop.cached_builds),
-    campaigns.planted_bugs,
+    *(sockets.serve, sockets.stdio, sockets.connect, olympiads.many_processes),
+    *(packages.long_dialogues, packages.many_submissions, campaigns.planted_bugs),
 ]
 
 

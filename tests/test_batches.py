@@ -3,7 +3,7 @@
 import pytest
 
 from asyncquery import Interactor, Message, Program, ask, lines, problem, require, run, tell
-from support import write
+from support import record, write
 
 SUM = Message("sum", int, reply=int)
 
@@ -82,3 +82,10 @@ async def test_a_judge_that_has_kept_up_points_at_no_line():
     solver = write("s.py", "print('? 1\\n' * 20 + '? bad', flush=True)\nwhile True: input()")
     report = await run(judge, Program(solver))
     assert (report.verdict, report.recent[-1].sent, report.warnings) == ("WA", "? bad", ())
+
+
+def test_a_judge_programs_pauses_are_not_charged_on_the_fast_route():
+    write("j.py", "import time\nwhile input() != '!':\n    time.sleep(0.012); print(0, flush=True)")
+    write("s.sh", "for i in $(seq 150); do echo '? 1'; read x; done; echo '!'")
+    words = "--interactor", "j.py", "--convention", "oj", "--wall-limit", 0.5, "s.sh"
+    assert record("run", *words, "--judge-time-limit", 60)["verdict"] == "AC"

@@ -5,6 +5,11 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Interactor, Limits, Program, UsageError, run
+from asyncquery._api.arguments import as_entrant, as_task
+from asyncquery._core.limits import settle
+from asyncquery._engine.link import Link
+from asyncquery._engine.stage import Stage
+from asyncquery._programs.host import Host
 from support import need, record, write
 
 # It sends each process a number, and wants it back plus the process's index.
@@ -116,3 +121,54 @@ async def test_lines_of_text_count_as_queries():
 def test_a_bad_argument_is_named(options, why):
     with pytest.raises(UsageError, match=why):
         Interactor(Path("m.py"), **options)
+
+
+# It sends 3,000 numbers to the processes in turn, and accepts if each comes back doubled.
+DOUBLING = """
+import struct, sys
+paths = sys.argv[1:]
+pairs = [(open(down, "wb", 0), open(up, "rb")) for up, down in zip(paths[::2], paths[1::2])]
+for number in range(3000):
+    down, up = pairs[number % len(pairs)]
+    down.write(struct.pack("<i", number))
+    if up.read(4) != struct.pack("<i", 2 * number):
+        print(0), sys.exit(print("wrong at", number, file=sys.stderr))
+print(1)
+"""
+DOUBLER = """
+import os, struct
+while data := os.read(0, 4):
+    (number,) = struct.unpack("<i", data)
+    if number == 2000:
+        TWIST
+    os.write(1, struct.pack("<i", 2 * number))
+"""
+
+
+@pytest.mark.parametrize(
+    ("twist", "verdict"),
+    [
+        ("pass", "AC"),
+        ("number = 1", "WA"),
+        ("break", "WA"),
+        ("os._exit(3)", "RTE"),
+        ("continue", "ILE"),
+    ],
+)
+async def test_the_binary_fast_route_runs_and_changes_nothing(twist, verdict, monkeypatch):
+    task = as_task(manager(3, text=DOUBLING))
+    solver = as_entrant(write("s.py", DOUBLER.replace("TWIST", twist)), task)
+    recorded, record = [], Link.record
+    monkeypatch.setattr(Link, "record", lambda *x, **y: recorded.append(record(*x, **y)))
+
+    async def judged(dedicated):
+        recorded.clear()
+        with Host(dedicated) as host:
+            stage = Stage(settle(None, Limits(time=60)), host)
+            report = await stage.interact(task.judge, solver, task.resolve("case"))
+        return (report.verdict, report.message, report.score, report.recent), len(recorded)
+
+    (fast, one_by_one), (plain, messages) = await judged(True), await judged(False)
+    assert fast == plain
+    assert fast[0] == verdict
+    assert one_by_one < messages  # the fast route records only the end of each stretch

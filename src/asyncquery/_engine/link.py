@@ -22,6 +22,7 @@ class Link:
         self.passes_unfinished = False
         self.unanswered = Unanswered()
         self.is_judge_waiting: Callable[[], bool] = bool
+        self._speakers: set[bool] = set()
         self._has_replied = False  # since the solver last spoke
         self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
         self._interaction = party.interaction
@@ -35,8 +36,7 @@ class Link:
         self._has_replied = True
         interaction.is_binary = interaction.is_binary or (self.is_raw and is_binary(data))
         interaction.clock.charge_judge()
-        interaction.said(data, self.party.run)
-        self.on_traffic(None)
+        self.record(data, is_judges=True)
 
     def _from_solver(self, data: bytes) -> None:
         interaction = self._interaction
@@ -64,6 +64,16 @@ class Link:
             self._note_unanswered(data)
             if not self.is_raw:
                 self.channel.give(data)
-            self._interaction.overheard(data, self.party.run)
+            self.record(data, is_judges=False)
             self._interaction.clock.charge_waiting()
-            self.on_traffic(self)
+
+    def record(self, data: bytes, is_judges: bool) -> None:
+        """Tell the interaction and the relay of something that has been passed on."""
+        (self._interaction.said if is_judges else self._interaction.overheard)(data, self.party.run)
+        self._speakers.add(is_judges)
+        self.on_traffic(None if is_judges else self)
+
+    @property
+    def is_established(self) -> bool:
+        """Whether both sides have spoken, which settles the direction of their FIFOs."""
+        return len(self._speakers) == 2

@@ -17,6 +17,7 @@ from .._core.peer import MAX_LINE
 from .._programs.limited import MAYBE_UNFLUSHED, Limited
 from .._programs.running import TICK
 from .._system.interface import Stall
+from .binary_relay import lanes_of, relay_binary
 from .in_step import relay_in_step
 from .link import Link
 from .process_party import MAX_UNREAD, ProcessParty
@@ -129,15 +130,13 @@ class Relay:
 
     async def _wait(self) -> Fault | None:
         """Wait a moment, and charge it to the side that is waited for."""
-        judge, watch = self._judge, self._judge.watch
-        self._has_spoken, patience = False, self._live[0].party.patience if self._live else TICK
-        if (solver := self._solver_in_step()) is not None:
-            run, on_turn = self._links[0].party.run, self._note_turn_in_step
-            is_active = relay_in_step(solver, judge, self._interaction, run, on_turn)
-            waited = 0.0 if is_active else TICK
+        watch, patience = self._judge.watch, self._live[0].party.patience if self._live else TICK
+        is_active = self._try_fast_routes()
+        self._has_spoken = False  # a fast route charges for what it carries by itself
+        if is_active is None:
+            is_active, waited = await watch.wait(patience), watch.waited
         else:
-            is_active = await watch.wait(patience)
-            waited = watch.waited
+            waited = 0.0 if is_active else TICK
         self._undecided += waited
         self._lap()
         if self._has_spoken or not self._live:
@@ -151,9 +150,21 @@ class Relay:
         clock = self._interaction.clock
         clock.charge_waiting() if self._live and self._speaker is None else clock.charge_judge()
 
+    def _try_fast_routes(self) -> bool | None:
+        """Take a fast route if one applies, and then tell whether it ended without a silence."""
+        judge, interaction = self._judge, self._interaction
+        if self._undecided or interaction.observe or not judge.watch.may_block:
+            return None
+        if interaction.is_binary and (lanes := lanes_of(judge, self._live)):
+            return relay_binary(judge, lanes, interaction)
+        if (solver := self._solver_in_step()) is not None:
+            run = self._links[0].party.run
+            return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
+        return None
+
     def _solver_in_step(self) -> Limited | None:
         """Return the one solver program, if the fast route can carry the dialogue from here."""
-        if len(self._links) != 1 or self._speaker or self._interaction.observe:
+        if len(self._links) != 1 or self._speaker:
             return None
         link = self._links[0]
         if (

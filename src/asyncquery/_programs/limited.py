@@ -85,10 +85,8 @@ class Limited(Running):
     @property
     def can_go_in_step(self) -> bool:
         """Whether a fast route may use its pipes for a stretch, bypassing `accept` and `give`."""
-        watch = self.watch
         return (
-            watch.host.dedicated
-            and perf_counter() < min(watch.host.next_break, watch.next_review)
+            self.watch.may_block
             and not (self._needs_sample or self.backlog)
             and self.output_left > FOLD_AT * CHUNK
             and self.takes_input

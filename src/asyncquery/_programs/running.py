@@ -34,6 +34,11 @@ class Watch:
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._handlers: dict[int, Callable[[], None]] = {}
 
+    @property
+    def may_block(self) -> bool:
+        """Whether a fast route may now block the loop, since nothing else is due."""
+        return self.host.dedicated and perf_counter() < min(self.host.next_break, self.next_review)
+
     def add(self, descriptor: int, handler: Callable[[], None], for_writing: bool = False) -> None:
         if descriptor not in self._handlers:
             self.poller.add(descriptor, for_writing)
