@@ -21,7 +21,7 @@ BENCHMARKS = [
     *(campaigns.tiny_cases, campaigns.pypy_cases, campaigns.jobs, campaigns.growth),
     *(peers.fuzzing, peers.verifying, peers.one_run, peers.missing_flush),
     *(embedding.burst, embedding.episodes, edit_loop.saved_file, edit_loop.cached_builds),
-    *(sockets.serve, sockets.stdio, sockets.connect, olympiads.many_processes),
+    *(sockets.remote, olympiads.many_processes),
     *(packages.long_dialogues, packages.many_submissions, campaigns.planted_bugs),
 ]
 

@@ -1,17 +1,13 @@
 """What a query in lock-step costs through `serve` and `solve`, beside the least that would do.
 
-    python benchmarks/sockets.py [serve] [stdio] [connect]
-
 Both sides share one core, and each figure is their CPU time together, which other work on the
 machine disturbs less than it does wall time. Start-up is left out.
 """
 
-import os
 import resource
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -157,17 +153,6 @@ def connect():
     return row_of("`solve --connect`, a C judge", "a blocking socket", "<= 1.5", *measures)
 
 
-MEASURES = {"serve": serve, "stdio": stdio, "connect": connect}
-
-
-def rows():
-    for measure in MEASURES.values():
+def remote():
+    for measure in (serve, stdio, connect):
         yield measure()
-
-
-if __name__ == "__main__":
-    os.environ.pop("PYTHONUNBUFFERED", None)  # it would slow the baseline's `print`
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for name in sys.argv[1:] or MEASURES:
-            print(MEASURES[name](), flush=True)

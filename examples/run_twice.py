@@ -1,4 +1,4 @@
-"""Run twice: the first run writes a number in at most 20 letters a or b, and the second reads it."""
+"""Run twice: the first run writes a number in at most 20 letters a or b, and the next reads it."""
 
 from asyncquery import problem, read, require, tell
 

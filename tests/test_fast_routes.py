@@ -24,10 +24,11 @@ from asyncquery._api.arguments import as_entrant, as_task
 from asyncquery._core.interaction import Interaction
 from asyncquery._core.limits import settle
 from asyncquery._core.shortcut import Shortcut
-from asyncquery._engine import process_party, relay
+from asyncquery._engine import process_party
 from asyncquery._engine.stage import Stage
+from asyncquery._judges import relay
 from asyncquery._programs.host import Host
-from asyncquery._programs.limited import Limited
+from asyncquery._programs.limited import LimitedProcess
 from support import PATIENCE, write
 
 PLAIN = 300  # queries before the twist, which is more than one stretch of any fast route
@@ -105,7 +106,7 @@ def answered_by(monkeypatch):
 def turn_every_route_off(monkeypatch):
     monkeypatch.setattr(Shortcut, "answer_solver", lambda *_: False)
     monkeypatch.setattr(Shortcut, "answer_lines", lambda *_: b"")
-    monkeypatch.setattr(Limited, "can_go_in_step", False)
+    monkeypatch.setattr(LimitedProcess, "can_go_in_step", False)
     monkeypatch.setattr(Interaction, "add_batch", lambda *_: pytest.fail("a fast route ran"))
 
 

@@ -12,7 +12,8 @@ from support import ROOT
 # A layer may import only those after it. The empty name is the package's own `__init__`.
 LAYERS = [
     *("__main__", "_cli", "gym", "", "_api", "_views", "_export", "_evaluation", "_loading"),
-    *("_packages", "_tasks", "_engine", "_programs", "_system", "_standalone", "_conventions"),
+    *("_packages", "_tasks", "_remote", "_judges", "_engine", "_programs"),
+    *("_system", "_standalone", "_conventions"),
     *("_core", "generators", "_protocol"),
 ]
 PACKAGE = "asyncquery"

@@ -7,8 +7,8 @@ import pytest
 from asyncquery import Interactor, Limits, Program, UsageError, run
 from asyncquery._api.arguments import as_entrant, as_task
 from asyncquery._core.limits import settle
-from asyncquery._engine.link import Link
 from asyncquery._engine.stage import Stage
+from asyncquery._judges.conduit import Conduit
 from asyncquery._programs.host import Host
 from support import need, record, write
 
@@ -158,8 +158,8 @@ while data := os.read(0, 4):
 async def test_the_binary_fast_route_runs_and_changes_nothing(twist, verdict, monkeypatch):
     task = as_task(manager(3, text=DOUBLING))
     solver = as_entrant(write("s.py", DOUBLER.replace("TWIST", twist)), task)
-    recorded, record = [], Link.record
-    monkeypatch.setattr(Link, "record", lambda *x, **y: recorded.append(record(*x, **y)))
+    recorded, record = [], Conduit.record
+    monkeypatch.setattr(Conduit, "record", lambda *x, **y: recorded.append(record(*x, **y)))
 
     async def judged(dedicated):
         recorded.clear()

@@ -6,7 +6,7 @@ import pytest
 
 from asyncquery import Report, Verdict, compare, run, verify
 from asyncquery._conventions.base import Scoring
-from asyncquery._engine import tests as engine
+from asyncquery._judges import tests as engine
 from asyncquery._tasks.scoring import Group, Scoreboard
 from support import write
 from test_packages import ECHO, HEADS, POLYGON, SCORED, on, package, polygon, submitted

@@ -16,7 +16,7 @@ from asyncquery._core.limits import settle
 from asyncquery._programs import sandbox
 from asyncquery._programs.host import Host
 from asyncquery._programs.launching import command, start
-from asyncquery._programs.running import Watch
+from asyncquery._programs.running import Monitor
 from support import ANSWER, GUESS, SEARCH, need, record, write
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -32,7 +32,7 @@ async def output_of(argv, readable=(), **options):
     built.readable = list(readable)
     limits = settle(Limits(time=60), Limits())
     async with Host() as host, host.workspace() as workspace:
-        with Watch(host) as watch:
+        with Monitor(host) as watch:
             arguments = built, workspace, watch, output.extend, limits
             with await host.run_blocking(lambda: start(*arguments, **options)) as program:
                 while not program.ended:

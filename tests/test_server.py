@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from asyncquery import Message, UsageError, ask, problem, read, require, serve, solve, tell
-from asyncquery._engine import stream_party
+from asyncquery._remote import stream_party
 from support import GUESS, LOOPS, PATIENCE, descriptors, write
 
 QUERY, END = Message("?", int, reply=int), Message("!")

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from ._core.subtasks import Subtask
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
-    from ._engine.solving import Solved
     from ._evaluation.summary import Failure, Summary
     from ._evaluation.verified import Verified
     from ._loading.problems import load_problem
     from ._programs.program import Program
+    from ._remote.client import Solved
     from ._tasks.interactor import Interactor
 
 __all__ = [
@@ -83,7 +83,7 @@ _HOMES = {
     "_api.serving": ("serve",),
     "_api.single": ("run",),
     "_api.verification": ("verify",),
-    "_engine.solving": ("Solved",),
+    "_remote.client": ("Solved",),
     "_evaluation.verified": ("Verified",),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),

@@ -18,7 +18,7 @@ from .._evaluation.evaluation import Evaluation
 from .._evaluation.scope import COMPARED, Scope
 from .._evaluation.score_bar import with_score_bar
 from .._evaluation.summary import Summary
-from .._evaluation.task_limits import allowance
+from .._evaluation.task_limits import limits_for
 from .._evaluation.work import Setup
 from .._programs.offloading import off_loop
 from .arguments import AnyProblem, AnySolver, as_entrant, load_task
@@ -80,7 +80,7 @@ async def stress(
     workers = front_end.workers(jobs, scheduler)
     task = await load_task(problem, _path("tests", tests))
     entrant, plan = await off_loop(None, lambda: as_entrant(solver, task)), scope.plan(task)
-    allowed = await allowance(task, limits, workers)
+    allowed = await limits_for(task, limits, workers)
     setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan, concurrency)
     evaluation = Evaluation(setup, workers, keep_going, results, on_report)
     campaign = Campaign(evaluation, scope, shrink, failures)
@@ -132,7 +132,7 @@ async def compare(
     # One file that never yields must not hang a grader. Only the caller's own judge rules that out.
     can_travel = not task.cases.editable or rules_of(task.cases.editable).origin is not None
     workers = replace(workers, needs_worker=can_travel and any(x.is_a_file for x in entrants))
-    allowed, plan = await allowance(task, limits, workers), scope.plan(task)
+    allowed, plan = await limits_for(task, limits, workers), scope.plan(task)
     setup = Setup(with_score_bar(task, min_score, minimize), entrants, allowed, plan, concurrency)
     evaluation = Evaluation(
         setup, workers, keep_going, results, on_report, excuses_trouble=True, keeps_scores=True

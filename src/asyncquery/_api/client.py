@@ -15,12 +15,12 @@ from anyio.abc import AnyByteStream
 from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.waits import check_idle
-from .._engine.function_target import FunctionTarget
-from .._engine.links import StreamLink
-from .._engine.program_target import started
-from .._engine.solving import Solved, Target, connected, face_judge
 from .._loading.solvers import load_solver
 from .._programs.program import Program
+from .._remote.client import Solved, Target, connected, face_judge
+from .._remote.function_target import FunctionTarget
+from .._remote.program_target import started
+from .._remote.stream_link import StreamLink
 from .arguments import AnySolver
 
 if TYPE_CHECKING:

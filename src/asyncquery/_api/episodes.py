@@ -10,11 +10,11 @@ from typing import Any
 
 from .._core.case import Case
 from .._core.errors import UsageError, Verdict
-from .._core.limits import Allowance, Limits
+from .._core.limits import Limits, SettledLimits
 from .._core.report import Report
 from .._engine.caller_party import Game, Move
 from .._evaluation.pools import Workers
-from .._evaluation.task_limits import allowance
+from .._evaluation.task_limits import limits_for
 from .._tasks.task import Task
 from .arguments import AnyProblem, load_task, resolve_case
 
@@ -53,7 +53,7 @@ class Episode:
     """
 
     def __init__(
-        self, task: Task, case: Case, limits: Allowance, retries: int, idle: float
+        self, task: Task, case: Case, limits: SettledLimits, retries: int, idle: float
     ) -> None:
         self.statement = task.statement
         self.opening = ""
@@ -154,7 +154,7 @@ async def episode(
     task = await load_task(problem)
     if case is None and task.has_fixed_cases:
         case = task.cases.of_test(task.tests[0])
-    allowed = await allowance(task, limits, Workers())
+    allowed = await limits_for(task, limits, Workers())
     playing = Episode(task, await resolve_case(task, case), allowed, retries, idle or inf)
     try:
         await playing._game.begin(*playing._setting)

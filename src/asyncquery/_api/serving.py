@@ -13,12 +13,12 @@ from .._core.limits import MIB, settle
 from .._core.report import Report
 from .._core.streams import OneRunOnly
 from .._core.waits import check_idle
-from .._engine.server import listening
-from .._engine.socket_link import SocketLink
 from .._engine.stage import Stage
-from .._engine.stream_party import StreamEntrant
 from .._evaluation.evaluation import call
 from .._programs.host import Host
+from .._remote.server import listening
+from .._remote.socket_link import SocketLink
+from .._remote.stream_party import StreamEntrant
 from .arguments import AnyProblem, load_task, python_problem
 
 

@@ -12,11 +12,11 @@ from .._core.limits import Limits
 from .._core.report import Report
 from .._engine.stage import Entrant
 from .._evaluation.evaluation import Evaluation
+from .._evaluation.one_solver import judge_one
 from .._evaluation.plan import Listed, OwnTests
 from .._evaluation.pools import core_count
-from .._evaluation.presets import judge_one
 from .._evaluation.score_bar import with_score_bar
-from .._evaluation.task_limits import allowance
+from .._evaluation.task_limits import limits_for
 from .._evaluation.work import Setup
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
 from .front_end import FRONT_END
@@ -54,13 +54,13 @@ async def run(
     task = task.graded() if case is None else task
     judges_all = case is None and task.has_fixed_cases
     plan = OwnTests() if judges_all else Listed([await resolve_case(task, case)])
-    allowed = await allowance(
+    allowed = await limits_for(
         task, limits, front_end.workers(core_count() if front_end.owns_process else 1)
     )
     entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
-        from .._engine.links import StreamLink
-        from .._engine.stream_party import StreamEntrant
+        from .._remote.stream_link import StreamLink
+        from .._remote.stream_party import StreamEntrant
 
         python_problem(task)
         entrant = StreamEntrant(StreamLink(solver), allowed.wall)

@@ -13,7 +13,7 @@ from .._core.errors import UsageError, Verdict
 from .._core.interaction import Observer
 from .._core.report import Exchange, Report
 from .._core.textfiles import cannot_write
-from .._engine.replay import transcript_judge
+from .._judges.transcript_judge import transcript_judge
 from .._programs.program import Program
 from .._programs.sources import CODE
 from .options import as_process, confined, limits_from, solver_from

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from .._api.debugging import build_alone
+from .._api.edit_loop import build_alone
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
 from .._core.report import Exchange, Report

@@ -15,14 +15,14 @@ from .._core.problem import Problem
 from .._core.report import Report
 from .._core.streams import Link
 from .._engine.loop import run_loop
-from .._engine.python_judge import PythonJudge
 from .._engine.stage import Stage
-from .._engine.stream_party import StreamEntrant
 from .._engine.watchdog import Watchdog
+from .._judges.python_judge import PythonJudge
 from .._programs.host import Host
+from .._remote.stream_party import StreamEntrant
 from .._standalone.stdio import StdioLink, take_stdout
 from .._standalone.validators import act_as
-from .cases import case_from
+from .case_options import case_from
 from .status import status_of
 
 

@@ -21,7 +21,7 @@ from .._core.problem import Problem
 from .._evaluation.pools import core_count
 from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
-from .._programs.flags import split_words
+from .._programs.compiler_flags import split_words
 from .._programs.program import Program, with_recipe
 from .._tasks.interactor import Interactor, face_of
 

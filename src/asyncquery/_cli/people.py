@@ -10,7 +10,7 @@ from typing import IO
 from rich.text import Text
 
 from .._core.limits import MIB
-from .._engine.paced_judge import PacedJudge
+from .._judges.paced_judge import PacedJudge
 from .._system.interface import Stall
 from .._views.terminal import console
 from .._views.text import safe

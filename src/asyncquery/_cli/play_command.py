@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from .._api.arguments import as_task, python_problem
-from .._api.debugging import converse
+from .._api.edit_loop import converse
 from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.report import Exchange, Report
@@ -16,7 +16,7 @@ from .._core.transcripts import TranscriptWriter
 from .._views.dialogues import outcome_view
 from .._views.reports import report_view
 from .._views.text import safe
-from .cases import case_from
+from .case_options import case_from
 from .debugging import program_from, shown_live
 from .judge_command import judge_link
 from .people import END_OF_INPUT, PersonAsJudge, PersonAsSolver

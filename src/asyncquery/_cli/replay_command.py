@@ -11,7 +11,7 @@ from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.transcripts import read_transcript
-from .._engine.replay import transcript_judge
+from .._judges.transcript_judge import transcript_judge
 from .._views.text import safe
 from .debugging import Debugging, shown_live
 from .options import limits_from, solver_from

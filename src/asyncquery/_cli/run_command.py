@@ -10,7 +10,7 @@ from .._api.arguments import as_task
 from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.transcripts import TranscriptWriter
-from .cases import case_from
+from .case_options import case_from
 from .debugging import Debugging, judge_case, shown_live
 from .options import problem_from, solver_from
 from .process import Output

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from .._api.debugging import converse
+from .._api.edit_loop import converse
 from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.report import Exchange
-from .._engine.sample_judge import SampleJudge
+from .._judges.sample_judge import SampleJudge
 from .._loading.samples import load_sample
 from .._views.dialogues import outcome_view
 from .._views.styled import indented

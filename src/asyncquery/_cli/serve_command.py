@@ -12,7 +12,7 @@ import anyio
 from .._api.serving import serve
 from .._core.report import Report
 from .._system import current
-from .cases import case_from
+from .case_options import case_from
 from .process import Output, until_signal
 from .status import ACCEPTED, INTERRUPTED
 

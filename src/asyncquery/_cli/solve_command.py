@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from .._core.errors import UsageError, Verdict, crash
 from .._core.waits import check_idle
-from .._engine.blocking_judge import BlockingJudge, judge_at, judge_on_stdio
 from .._engine.loop import run_loop
-from .._engine.speaking import Idle, close, speak
+from .._engine.solver_driver import Idle, close, speak
 from .._loading.solvers import load_solver
 from .._protocol.inbox import BadReply
 from .._protocol.speaker import Speaker
+from .._remote.blocking_target import BlockingJudge, judge_at, judge_on_stdio
 from .._standalone.stdio import take_stdout
 from .status import ACCEPTED, JUDGE_FAILED, REJECTED
 

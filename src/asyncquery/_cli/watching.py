@@ -25,7 +25,7 @@ from .._core.errors import UsageError
 from .._loading.samples import MAX_SAMPLE
 from .._loading.solvers import split_reference
 from .._programs.build import files_of
-from .._programs.flags import split_words
+from .._programs.compiler_flags import split_words
 from .._programs.languages import settings_files
 from .._programs.program import Program
 from .._programs.sources import files_in, with_dependencies

@@ -8,7 +8,7 @@ from __future__ import annotations
 from time import perf_counter
 
 from .errors import Verdict
-from .limits import Allowance
+from .limits import SettledLimits
 
 _LATENESS = 0.01  # by which an undisturbed wait may outlast its timeout
 
@@ -22,7 +22,7 @@ def chargeable(elapsed: float, timeout: float, busy: float = 0.0) -> float:
     return min(elapsed, timeout + _LATENESS + busy)
 
 
-def overtime(limits: Allowance, cpu: float = 0.0, wall: float = 0.0) -> str | None:
+def overtime(limits: SettledLimits, cpu: float = 0.0, wall: float = 0.0) -> str | None:
     """Say which time limit has been passed, if any, in words that follow "the solver"."""
     if cpu > limits.time:
         return f"used more than {limits.time:g} s of CPU time"
@@ -41,7 +41,7 @@ class Timeout:
         self.spent: float | None = None  # until a deadline has seen it
 
     @classmethod
-    def of_judge(cls, limits: Allowance) -> Timeout:
+    def of_judge(cls, limits: SettledLimits) -> Timeout:
         return cls(limits.judge_time, Verdict.JE, f"the judge took over {limits.judge_time:g} s")
 
     def is_expired_after(self, seconds: float) -> bool:

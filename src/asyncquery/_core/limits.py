@@ -40,7 +40,7 @@ class Limits:
                 raise UsageError(f"the {name} limit must be a positive number, not {value!r}")
 
 
-class Allowance(NamedTuple):
+class SettledLimits(NamedTuple):
     """Limits with nothing left out."""
 
     time: float
@@ -50,7 +50,7 @@ class Allowance(NamedTuple):
     judge_time: float
     judge_memory: float = 2048
 
-    def stretched(self, factor: float) -> Allowance:
+    def stretched(self, factor: float) -> SettledLimits:
         """Multiply the solver's time and memory, as a debug build needs."""
         if factor == 1:
             return self
@@ -58,13 +58,13 @@ class Allowance(NamedTuple):
         return self._replace(time=self.time * factor, memory=memory, wall=self.wall * factor)
 
 
-def settle(asked: Limits | None, problem: Limits) -> Allowance:
+def settle(asked: Limits | None, problem: Limits) -> SettledLimits:
     """Take each limit from those asked for, or else the problem's, or else the defaults."""
     if not isinstance(asked or problem, Limits):
         raise UsageError(f"limits are given as Limits(time=..., memory=...), not {asked!r}")
     asked = asked or problem
     time = asked.time or problem.time or 2.0
-    return Allowance(
+    return SettledLimits(
         time=time,
         memory=asked.memory or problem.memory or 1024,
         wall=asked.wall or problem.wall or 2 * time + 1,

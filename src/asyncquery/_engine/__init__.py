@@ -1,1 +1,1 @@
-"""One interaction, from its start to its verdict."""
+"""Holds one interaction: the stage, and each kind of solver that can stand on it."""

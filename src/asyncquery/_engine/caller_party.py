@@ -11,7 +11,7 @@ import anyio
 from .._core.case import Case
 from .._core.clock import Timeout
 from .._core.errors import Fault, Verdict
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._core.report import Report
 from .._core.shortcut import Shortcut
 from .._programs.host import Host
@@ -43,7 +43,7 @@ class Game(Entrant):
         self._scope = anyio.CancelScope()
         self._is_over = False
 
-    async def begin(self, judge: Judge, case: Case, limits: Allowance) -> None:
+    async def begin(self, judge: Judge, case: Case, limits: SettledLimits) -> None:
         """Start the judge, and wait until it first waits."""
 
         async def hold() -> None:

@@ -20,7 +20,7 @@ from .._protocol.speaker import ENDED, READY, Speaker
 from .._system.interface import Stall
 from .deadline import TICK
 from .heartbeat import HEARTBEAT
-from .speaking import CLEANUP_SECONDS, close
+from .solver_driver import CLEANUP_SECONDS, close
 from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from anyio.lowlevel import RunVar
 from .._core.clock import Timeout, chargeable
 from .._core.errors import Fault
 from .._core.interaction import Interaction
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 
 TICK = 0.05
 
@@ -29,7 +29,7 @@ class Deadline:
     A scope around each step would corrupt the scope stack of a solver that holds one of its own.
     """
 
-    def __init__(self, interaction: Interaction, limits: Allowance) -> None:
+    def __init__(self, interaction: Interaction, limits: SettledLimits) -> None:
         self.scope = anyio.CancelScope()
         self._interaction = interaction
         self._limits = limits

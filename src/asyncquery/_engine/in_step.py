@@ -20,22 +20,22 @@ from .._core.timing import FOLD_AT
 from .._programs.running import TICK
 
 if TYPE_CHECKING:
-    from .._programs.limited import Limited
+    from .._programs.limited import LimitedProcess
 
 _SHORT = 128  # bytes, which a pipe takes whole or not at all
 _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch
 
 
-def answer_in_step(solver: Limited, shortcut: Shortcut, interaction: Interaction) -> bool:
+def answer_in_step(solver: LimitedProcess, shortcut: Shortcut, interaction: Interaction) -> bool:
     """Answer a program's plain queries from a Python oracle. Return False if it fell silent."""
-    watch, process, clock = solver.watch, solver.process, interaction.clock
+    monitor, process, clock = solver.monitor, solver.process, interaction.clock
     match, oracle = shortcut.matcher(b"\n"), shortcut.oracle
-    poll, read, write = watch.poller.poll, process.read, process.write
+    poll, read, write = monitor.poller.poll, process.read, process.write
     stdin, stdout, only_output = process.stdin, process.stdout, [(process.stdout, 1)]
     served: list[Served] = []
     latencies: list[float] = []
     remember, record = served.append, latencies.append
-    began, until, judging, size = interaction.began, watch.host.next_break, 0.0, 0
+    began, until, judging, size = interaction.began, monitor.host.next_break, 0.0, 0
     allowed = until - clock.mark + TICK
     try:
         for _ in range(min(shortcut.room(), FOLD_AT)):
@@ -74,12 +74,12 @@ def answer_in_step(solver: Limited, shortcut: Shortcut, interaction: Interaction
         solver.waited += chargeable(clock.charge_waiting(judging), allowed)
         solver.count_output(size, len(served))
         shortcut.record(served, latencies)
-    return events == only_output or watch.dispatch(events)
+    return events == only_output or monitor.dispatch(events)
 
 
 def relay_in_step(
-    solver: Limited,
-    judge: Limited,
+    solver: LimitedProcess,
+    judge: LimitedProcess,
     interaction: Interaction,
     run: int,
     on_turn: Callable[[bool], None],
@@ -88,8 +88,8 @@ def relay_in_step(
 
     If anything was carried, `on_turn` is told whether the solver spoke last.
     """
-    watch, clock = solver.watch, interaction.clock
-    poll, until = watch.poller.poll, watch.host.next_break
+    monitor, clock = solver.monitor, interaction.clock
+    poll, until = monitor.poller.poll, monitor.host.next_break
     said: list[bytes] = []  # queries and replies by turns
     times = [clock.mark]  # the start, and then when each was passed on
     keep, note_time = said.append, times.append
@@ -134,4 +134,4 @@ def relay_in_step(
     clock.charge_waiting(sum(spans[1::2]))
     if declined is not None:
         declined[0].accept(declined[1])
-    return events == only_output or watch.dispatch(events)
+    return events == only_output or monitor.dispatch(events)

@@ -15,14 +15,14 @@ from .._core.textfiles import read_bytes
 from .._programs.build import build, build_identity, files_of
 from .._programs.host import Workspace
 from .._programs.launching import Built, start
-from .._programs.limited import Limited
+from .._programs.limited import LimitedProcess
 from .._programs.program import Program, with_recipe
 from .._programs.running import Channel
 from .._programs.warming import note_run
 from .._system.interface import Stall
-from .idleness import diagnose
 from .in_step import answer_in_step
 from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
+from .stall_advice import diagnose
 
 MAX_UNREAD = 64 * MIB
 _SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
@@ -75,7 +75,7 @@ class ProgramEntrant(Entrant):
 class ProcessParty(Party):
     """A running solver program, in a scratch folder of its own."""
 
-    child: Limited
+    child: LimitedProcess
     runs_by_itself = True
 
     def __init__(self, built: Built, how: Start, stage: Stage) -> None:
@@ -105,7 +105,7 @@ class ProcessParty(Party):
             self.child = start(
                 built,
                 workspace,
-                stage.watch,
+                stage.monitor,
                 feed,
                 limits,
                 how.arguments,
@@ -172,7 +172,7 @@ class ProcessParty(Party):
         return fault and Fault(fault.verdict, fault.message)
 
     async def receive(self, shortcut: Shortcut | None) -> bytes | None:
-        host, clock = self.child.watch.host, self.interaction.clock
+        host, clock = self.child.monitor.host, self.interaction.clock
         if self.incoming.lines and clock.mark > host.next_break:  # a long batch needs no waiting
             await host.take_break()
             clock.charge_waiting()
@@ -186,12 +186,12 @@ class ProcessParty(Party):
 
     async def hang_up(self) -> None:
         # Its stderr so far may explain a fault. What it says of our farewell would come by chance.
-        self.child.watch.catch_up()
+        self.child.monitor.catch_up()
         self.channel.give(self.take_outgoing())
         self.channel.end_input()
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
-        child, watch = self.child, self.child.watch
+        child, monitor = self.child, self.child.monitor
         if child.ended:
             if (fault := self._fault()) is not None:
                 raise fault
@@ -199,15 +199,15 @@ class ProcessParty(Party):
         if shortcut and shortcut.room() > 0 and child.can_go_in_step and not self.incoming.partial:
             is_active = answer_in_step(child, shortcut, self.interaction)
         else:
-            is_active = await watch.wait()
-            child.waited += watch.waited
+            is_active = await monitor.wait()
+            child.waited += monitor.waited
             self.interaction.clock.charge_waiting()
         if not is_active:
             self.interaction.release_stderr()
         if self.interaction.unseen:
             await self.interaction.show()
         # It may have written just before it blocked, so the pipe is looked at after the probe.
-        if not is_active and child.is_stuck(stall := child.stall()) and not watch.catch_up():
+        if not is_active and child.is_stuck(stall := child.stall()) and not monitor.catch_up():
             raise await self.explain_stall(stall, bytes(self.incoming.partial), "")
         return True
 

@@ -14,13 +14,13 @@ from typing import NamedTuple, Protocol
 from .._core.case import Case
 from .._core.errors import Abort, Fault, UsageError, Verdict
 from .._core.interaction import Interaction, Observer
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._core.peer import Peer
 from .._core.report import Report
 from .._programs.admission import admission
 from .._programs.fifos import FifoChannel
 from .._programs.host import Host
-from .._programs.running import TICK, Watch
+from .._programs.running import TICK, Monitor
 from .._system.interface import Stall
 from .deadline import Deadline
 
@@ -143,7 +143,7 @@ class Stage:
     """What the judge and the parties of one interaction share."""
 
     def __init__(
-        self, limits: Allowance, host: Host, observe: Observer | None = None, often: bool = True
+        self, limits: SettledLimits, host: Host, observe: Observer | None = None, often: bool = True
     ) -> None:
         self.often = often  # many more cases will follow, so a costlier build pays
         self.interaction = Interaction(observe)
@@ -155,14 +155,14 @@ class Stage:
         self.is_admitted = False
 
     @cached_property
-    def watch(self) -> Watch:
-        return Watch(self.host)
+    def monitor(self) -> Monitor:
+        return Monitor(self.host)
 
     async def admit(self) -> None:
         """Wait in the loop's queue before any program is started."""
         if not (self.host.dedicated or self.is_admitted or self.entrant.is_caller):
             self.is_admitted = True
-            await admission().enter(self.watch)
+            await admission().enter(self.monitor)
 
     async def spawn(self, start: Start = Start()) -> Party:  # noqa: B008
         """Start one more run of the solver. The stage ends it, unless the judge does."""
@@ -204,9 +204,9 @@ class Stage:
             except BaseException as raised:
                 error = raised
         if self.is_admitted:
-            admission().leave(self.watch)
-        if "watch" in vars(self):
-            self.watch.close()
+            admission().leave(self.monitor)
+        if "monitor" in vars(self):
+            self.monitor.close()
         vars(self).pop("_starter", None)  # a cycle would keep the case in memory
         if error is not None:
             raise error

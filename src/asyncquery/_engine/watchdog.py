@@ -15,7 +15,7 @@ from typing import Any, Self, TextIO, TypeVar
 from .._core.clock import Timeout, overtime
 from .._core.errors import Fault, Verdict, is_users
 from .._core.interaction import Interaction
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._core.problem import hidden_value
 from .._core.shortcut import Shortcut
 from .._protocol.speaker import Pipeline, requests_of
@@ -46,7 +46,7 @@ class Watchdog:
     While it is entered, it also takes what a coroutine solver prints.
     """
 
-    def __init__(self, limits: Allowance, pulse: MutableSequence[int] | None = None) -> None:
+    def __init__(self, limits: SettledLimits, pulse: MutableSequence[int] | None = None) -> None:
         self._limits = limits
         self._pulse = pulse if pulse is not None else [NONE, 0]
         self._pulse[RUNNING] = NONE

@@ -68,7 +68,7 @@ class Cluster:
             await anyio.sleep(_LOOK_EVERY)
         self.width = 2 * sum(threads.values())
 
-    async def watch(self) -> None:
+    async def monitor(self) -> None:
         """Raise UsageError if the scheduler is lost, or every worker is for too long."""
         while True:
             await anyio.sleep(_LOOK_EVERY)
@@ -126,7 +126,7 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
         cluster = Cluster(client, address, parcel, setup)
         await cluster.wait_for_workers(_FIRST_WORKER_SECONDS, "has no workers")
         async with background() as group:
-            group.start_soon(cluster.watch)
+            group.start_soon(cluster.monitor)
             yield cluster
     finally:
         with anyio.CancelScope(shield=True), suppress(OSError):

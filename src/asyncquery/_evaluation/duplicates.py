@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from .._core.report import Report
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .work import Work, ends_work
 
 

@@ -48,7 +48,7 @@ class Entry:
 
 # Gives the numbers of the cases that are still worth judging. It is asked at the start, and again
 # after each rejection unless the evaluation is to keep going.
-Rule = Callable[[Entry], Sequence[int]]
+StopRule = Callable[[Entry], Sequence[int]]
 
 
 async def call(callback: Callable[[Any], object] | None, value: object) -> None:
@@ -86,7 +86,7 @@ class Evaluation:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
-    def up_to(self, count: int) -> Rule:
+    def up_to(self, count: int) -> StopRule:
         """Return the usual rule: so many cases, or until a rejection unless it is to keep going."""
 
         def rule(entry: Entry) -> Sequence[int]:
@@ -118,7 +118,7 @@ class Evaluation:
             self.entries[index].resumed += 1
             await self._pacer.breathe()
 
-    async def run(self, rule: Rule, on_done: Callable[[Entry], object] | None = None) -> None:
+    async def run(self, rule: StopRule, on_done: Callable[[Entry], object] | None = None) -> None:
         """Open the evaluation, and judge every solver by the rule."""
         async with self.open() as pool:
             await self.advance_all(pool, rule, on_done)
@@ -126,7 +126,7 @@ class Evaluation:
     async def advance_all(
         self,
         pool: Pool,
-        rule: Rule,
+        rule: StopRule,
         on_done: Callable[[Entry], object] | None = None,
         only: Sequence[Entry] | None = None,
     ) -> None:
@@ -140,7 +140,7 @@ class Evaluation:
 
         await in_lanes(min(pool.width, len(self.entries)), lane)
 
-    async def advance(self, pool: Pool, entry: Entry, rule: Rule, seconds: float = inf) -> None:
+    async def advance(self, pool: Pool, entry: Entry, rule: StopRule, seconds: float = inf) -> None:
         """Judge one solver until the rule, the plan or the time ends it."""
         began, entry.is_done = perf_counter(), False
         judge = self._judge_distinct if self._has_duplicates or entry.known else self._judge_each

@@ -49,8 +49,8 @@ async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
         async with open_cluster(setup, workers.scheduler, workers.owns_process) as cluster:
             yield cluster
     elif workers.jobs > 1 or workers.needs_worker or is_at_risk:
+        from .pickling import pack
         from .processes import open_processes
-        from .travel import pack
 
         packed = await off_loop(None, lambda: pack(setup))
         async with open_processes(packed, setup.limits, workers.jobs, workers.on_print) as pool:

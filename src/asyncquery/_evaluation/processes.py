@@ -12,7 +12,7 @@ import anyio
 
 from .._core.errors import Fault, UsageError
 from .._core.interaction import Observer
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._core.report import Exchange
 from .._engine.task_groups import background
 from .._engine.watchdog import NONE
@@ -106,7 +106,7 @@ class Processes:
 @asynccontextmanager
 async def open_processes(
     packed: bytes,
-    limits: Allowance,
+    limits: SettledLimits,
     jobs: int,
     on_print: Callable[[bytes], None] | None = None,
     folder: str | None = None,

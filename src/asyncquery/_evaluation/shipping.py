@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from .._core.textfiles import read_bytes
 from .._programs.cache import cached, fingerprint
-from .._programs.flags import anchored
+from .._programs.compiler_flags import anchored
 from .._programs.languages import settings_files
 from .._programs.program import Program, argv_of
-from .travel import pack
+from .pickling import pack
 from .work import Setup
 
 

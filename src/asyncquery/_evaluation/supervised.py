@@ -17,11 +17,11 @@ import anyio
 
 from .._core.clock import Timeout, chargeable, overtime
 from .._core.errors import Fault, Verdict, is_users
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._engine.watchdog import BEAT, GAVE_UP, NONE, RUNNING, SOLVER_ENTRY_POINTS
 from .._programs.host import Host, remove_tree
 from .._programs.limited import describe_status
-from .._programs.running import Running, Watch
+from .._programs.running import Monitor, RunningProcess
 from .._system.interface import Launch, Usage
 from .messages import PULSE_BYTES, frame, map_pulse, take_frames
 
@@ -39,7 +39,7 @@ class Supervised:
         self,
         host: Host,
         packed: bytes,
-        limits: Allowance,
+        limits: SettledLimits,
         home: str | None,
         on_message: Callable[..., None],
         on_print: Callable[[bytes], None] | None,
@@ -62,9 +62,9 @@ class Supervised:
             variables = {**os.environ, "TMPDIR": folder}
             environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
             argv = [sys.executable, "-P", "-m", f"{__package__}.worker", str(self._pulse_path)]
-            self._watch = stack.enter_context(Watch(host))
+            self._watch = stack.enter_context(Monitor(host))
             process = host.system.start(Launch(argv, home, environment, stack=_STACK))
-            self._child = stack.enter_context(Running(self._watch, process, self._receive))
+            self._child = stack.enter_context(RunningProcess(self._watch, process, self._receive))
             self._child.on_stderr = on_print or id
             self.send(sys.path, packed)
             self._resources = stack.pop_all()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._core.limits import Allowance, Limits, settle
+from .._core.limits import Limits, SettledLimits, settle
 from .._tasks.task import Task
 from .pools import Workers
 
 
-async def allowance(task: Task, asked: Limits | None, workers: Workers) -> Allowance:
+async def limits_for(task: Task, asked: Limits | None, workers: Workers) -> SettledLimits:
     """Settle the limits. A package that states no time limit has its submissions timed, once."""
     allowed, task = settle(asked, task.limits), task.timed_as or task
     if task.time_rule is None or task.limits.time or (asked and asked.time):

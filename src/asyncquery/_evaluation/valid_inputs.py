@@ -11,13 +11,13 @@ from .._core.case import Case
 from .._core.errors import Fault, UsageError, counted
 from .._core.textfiles import read_bytes, write_whole
 from .._engine.task_groups import in_lanes
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .._programs.build import build, build_identity, files_in, files_of
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.host import Host
 from .._programs.offloading import off_loop
 from .._tasks.checks import InputValidator
-from .._tasks.helpers import run_helper
+from .._tasks.package_tools import run_helper
 from .._tasks.task import Task
 
 _NAMED = 3  # of the tests that one validator rejects

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._core.errors import UsageError, Verdict
-from .._core.limits import Allowance, Limits, settle
+from .._core.limits import Limits, SettledLimits, settle
 from .._core.report import Report
 from .._core.textfiles import write_whole
 from .._engine.process_party import ProgramEntrant
@@ -22,7 +22,7 @@ from .._programs.build import files_of
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.offloading import off_loop
 from .._tasks.expectations import Submission, is_among
-from .._tasks.graders import FATAL
+from .._tasks.group_graders import FATAL
 from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .evaluation import Entry, Evaluation
@@ -52,7 +52,7 @@ class Verification:
     results: Path | None = None
 
     def __post_init__(self) -> None:
-        self.limits: Allowance | None = None  # those that hold, once they are known
+        self.limits: SettledLimits | None = None  # those that hold, once they are known
         self.warnings = [*self.task.checks.unenforced, *self.task.checks.findings]
         self._rows: dict[str, Verified] = {}
 
@@ -122,7 +122,7 @@ class Verification:
         self,
         phase: str,
         submissions: Sequence[Submission],
-        limits: Allowance,
+        limits: SettledLimits,
         rule: _Rule,
         known: Mapping[str, Reports] = {},
         on_done: Callable[[Submission, Entry], object] = lambda submission, entry: None,
@@ -149,7 +149,7 @@ class Verification:
         self.warnings += [each for each in evaluation.warnings if each not in self.warnings]
         return {entry.name: entry.reports for entry in evaluation.entries}
 
-    def _setup(self, submissions: Sequence[Submission], limits: Allowance) -> Setup:
+    def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
         entrants = [ProgramEntrant(self.task.adapt(x.program), x.name) for x in submissions]
         return Setup(self.task, entrants, limits, OwnTests())
 
@@ -163,7 +163,7 @@ class Verification:
         return [number for number in mattering if number >= entry.upcoming]
 
     def _check_headroom(
-        self, submission: Submission, reports: Reports, multiplier: float, limits: Allowance
+        self, submission: Submission, reports: Reports, multiplier: float, limits: SettledLimits
     ) -> None:
         """Warn if a submission that must fit in a stated time limit comes too close to it."""
         timed = [reports[n] for n in submission.timed_tests if n in reports]
@@ -175,7 +175,7 @@ class Verification:
             )
 
     async def _check_timeouts(
-        self, judged: Mapping[str, Reports], limits: Allowance, margin: float
+        self, judged: Mapping[str, Reports], limits: SettledLimits, margin: float
     ) -> None:
         """Warn of each submission that must time out, and would not under a limit with a margin."""
         suspects = {
@@ -235,7 +235,7 @@ def _scores_out_of_range(task: Task, submission: Submission, board: Scoreboard) 
                 yield f"{submission.name} scores {score:g} on {place}, outside {low:g} to {high:g}"
 
 
-def _stands(report: Report, limits: Allowance) -> bool:
+def _stands(report: Report, limits: SettledLimits) -> bool:
     """Tell whether a timed run would have ended in the same way under these limits."""
     if report.verdict is Verdict.TLE:
         return max(limits.time, limits.wall) <= TIMING_LIMIT

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict, crash
 from .._core.interaction import Observer
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._core.report import Report
 from .._engine.stage import Entrant
 from .._programs.host import Host
@@ -29,7 +29,7 @@ class Setup:
 
     task: Task
     entrants: Sequence[Entrant]
-    limits: Allowance
+    limits: SettledLimits
     plan: Plan
     concurrency: int = 1
 

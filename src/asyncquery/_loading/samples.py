@@ -15,7 +15,7 @@ from itertools import accumulate, groupby
 from .._core.errors import UsageError
 from .._core.limits import MIB
 from .._core.textfiles import decode
-from .._engine.sample_judge import Reply, Sample
+from .._judges.sample_judge import Reply, Sample
 
 MAX_SAMPLE = MIB
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.textfiles import read_text
-from .._engine.program_judge import ProgramJudge
+from .._judges.program_judge import ProgramJudge
 from .._programs.build import files_in
 from .._tasks.checks import Checks
 from .._tasks.expectations import Submission

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .._conventions.icpc import ACCEPTED
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .._tasks.checks import InputValidator
 from .programs import as_program, visible, with_constants
 from .settings import Settings

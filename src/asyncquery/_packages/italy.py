@@ -10,12 +10,12 @@ from pathlib import Path
 from .._core.errors import UsageError, suggest
 from .._core.limits import Limits
 from .._core.textfiles import read_text
-from .._engine.batch_judge import BatchJudge
-from .._engine.program_judge import ProgramJudge
-from .._engine.tests import Test
+from .._judges.batch_judge import BatchJudge
+from .._judges.program_judge import ProgramJudge
+from .._judges.tests import Test
 from .._tasks.expectations import Expectation, Submission
 from .._tasks.task import Task
-from . import cms
+from . import cms_tasks
 from .italy_scores import read_scores
 from .outcomes import FULL, PARTIAL, Unusable, failing
 from .programs import visible
@@ -43,17 +43,19 @@ def read_italy(root: Path, name: str) -> Task:
     if _program(root, "check/controller"):
         raise UsageError("a task with a controller in check/ is not supported")
     manager = _program(root, "check/manager", "cor/manager")
-    grader = cms.grader_in([root / "sol"], *(["stub"] if manager else []), "grader")
+    grader = cms_tasks.grader_in([root / "sol"], *(["stub"] if manager else []), "grader")
     tests = _tests(root)
     judge: ProgramJudge | BatchJudge
     if manager:
-        judge = cms.communication(root, manager, settings, fifo_io=bool(grader))
+        judge = cms_tasks.communication(root, manager, settings, fifo_io=bool(grader))
     else:
-        judge = cms.batch(root, _program(root, "check/checker", "cor/correttore"), settings, tests)
+        judge = cms_tasks.batch(
+            root, _program(root, "check/checker", "cor/correttore"), settings, tests
+        )
     groups, subtasks = read_scores(root, settings, len(tests))
-    limits = Limits(cms.time_limit_in(settings), settings.positive("memory_limit"))
-    submissions = list(_solutions(root, subtasks, cms.full_marks(groups)))
-    return cms.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    limits = Limits(cms_tasks.time_limit_in(settings), settings.positive("memory_limit"))
+    submissions = list(_solutions(root, subtasks, cms_tasks.full_marks(groups)))
+    return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
 
 
 def _settings(root: Path) -> Settings:
@@ -74,7 +76,9 @@ def _settings(root: Path) -> Settings:
 def _program(root: Path, *names: str) -> Path | None:
     """Find one of the judge's programs. Its source is preferred to another machine's build."""
     for path in (root / name for name in names):
-        sources = [x for x in visible(path.parent) if x.stem == path.name and cms.is_source(x)]
+        sources = [
+            x for x in visible(path.parent) if x.stem == path.name and cms_tasks.is_source(x)
+        ]
         if len(sources) > 1:
             raise UsageError(f"there is both {sources[0].name} and {sources[1].name}: keep one")
         if sources or path.is_file():
@@ -86,7 +90,7 @@ def _tests(root: Path) -> list[Test]:
     tests: list[Test] = []
     while (case := root / "input" / f"input{len(tests)}.txt").is_file():
         answer = root / "output" / f"output{len(tests)}.txt"
-        tests.append(cms.stored_test(f"{len(tests):03}", case, answer))
+        tests.append(cms_tasks.stored_test(f"{len(tests):03}", case, answer))
     if not tests:
         advice = _GENERATE if (root / "gen").is_dir() else "input/input0.txt is missing"
         raise UsageError(f"{root.name} has no tests: {advice}")
@@ -95,16 +99,16 @@ def _tests(root: Path) -> list[Test]:
     return tests
 
 
-def _solutions(root: Path, subtasks: list[cms.Subtask], best: float) -> Iterator[Submission]:
+def _solutions(root: Path, subtasks: list[cms_tasks.Subtask], best: float) -> Iterator[Submission]:
     for path in sorted(visible(root / "sol"), key=lambda each: each.stem not in _REFERENCE):
-        if cms.is_source(path) and path.stem not in ("grader", "stub", "template"):
+        if cms_tasks.is_source(path) and path.stem not in ("grader", "stub", "template"):
             expected = list(_checks(read_text(path), subtasks))
             if not expected and path.stem in _REFERENCE:
                 expected = [Expectation(permitted=frozenset({"AC"}), score=(best, best))]
-            yield cms.submission(path.name, path, expected)
+            yield cms_tasks.submission(path.name, path, expected)
 
 
-def _checks(source: str, subtasks: list[cms.Subtask]) -> Iterator[Expectation]:
+def _checks(source: str, subtasks: list[cms_tasks.Subtask]) -> Iterator[Expectation]:
     """Read comments such as `@check-accepted: small st-*`."""
     for check, patterns in re.findall(r"@check-([\w-]+):(.*)", source):
         if check not in _CHECKS:

@@ -10,7 +10,7 @@ from typing import Any
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
 from .._tasks.scoring import Group
-from .cms import Subtask, by_subtask, by_test, numbers_of, points_in
+from .cms_tasks import Subtask, by_subtask, by_test, numbers_of, points_in
 from .settings import Settings
 
 MAX_SUBTASKS = 1000

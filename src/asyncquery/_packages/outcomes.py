@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from .._core.report import Report
 from .._tasks.expectations import Expectation
 from .._tasks.scoring import Reports, Scoreboard
-from .cms import Subtask
+from .cms_tasks import Subtask
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from .._conventions.base import Scoring
 from .._core.errors import UsageError
 from .._core.limits import MIB, Limits
 from .._core.textfiles import read_bytes, read_text
-from .._engine.program_judge import ProgramJudge
-from .._engine.tests import Generator, Test
+from .._judges.program_judge import ProgramJudge
+from .._judges.tests import Generator, Test
 from .._programs.program import Program
 from .._tasks.checks import Checks, InputValidator
 from .._tasks.expectations import Submission

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._core.errors import UsageError
 from .._core.textfiles import read_bytes
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .._programs.build import files_in
 from .._programs.program import with_recipe
 from .._tasks.expectations import JUDGED, Expectation, Submission

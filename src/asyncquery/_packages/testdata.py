@@ -13,8 +13,8 @@ from .._conventions.icpc import SignedScoring
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
 from .._engine.stage import Start
-from .._engine.tests import Test
-from .._tasks.graders import Grader
+from .._judges.tests import Test
+from .._tasks.group_graders import Grader
 from .._tasks.scoring import Group
 from .input_validators import ARGUMENT_KEYS
 from .programs import as_program, filled_in, visible

@@ -9,12 +9,12 @@ from pathlib import Path
 from .._core.errors import UsageError
 from .._core.limits import MIB, Limits
 from .._core.textfiles import parse_json, read_text
-from .._engine.batch_judge import BatchJudge
-from .._engine.program_judge import ProgramJudge
-from .._engine.tests import Test
+from .._judges.batch_judge import BatchJudge
+from .._judges.program_judge import ProgramJudge
+from .._judges.tests import Test
 from .._tasks.expectations import Expectation, Submission
 from .._tasks.task import Task
-from . import cms
+from . import cms_tasks
 from .outcomes import FULL, NOT_FULL, PARTIAL, SolvesOneOf, Unusable, failing
 from .programs import visible
 from .settings import Settings
@@ -62,24 +62,30 @@ def _read_export(root: Path, name: str, problem: Settings) -> Task:
     tests = _tests(root, "an export keeps them in tests/, as NAME.in and NAME.out")
     judge: ProgramJudge | BatchJudge
     if kind == "Communication":
-        judge = cms.communication(root, root / "graders" / "manager.cpp", parameters, _AS_STUB)
+        judge = cms_tasks.communication(
+            root, root / "graders" / "manager.cpp", parameters, _AS_STUB
+        )
         stems = ("stub", "grader")
     else:
         checker = root / "checker" / "checker.cpp"
         usual = "comparator" if checker.exists() else "diff"
         compares = parameters.choice("output_eval", ("diff", "comparator"), usual) == "diff"
-        judge = cms.batch(root, None if compares else checker, parameters, tests)
+        judge = cms_tasks.batch(root, None if compares else checker, parameters, tests)
         stems = ("grader", "stub")
     is_alone = parameters.choice("compilation", ("alone", *stems), stems[0]) == "alone"
-    grader = [] if is_alone else cms.grader_in([root / "graders"], *stems)
+    grader = [] if is_alone else cms_tasks.grader_in([root / "graders"], *stems)
     subtasks = list(_exported_subtasks(root, tests))
-    groups = cms.by_subtask(subtasks, len(tests)) if subtasks else cms.by_test(100, len(tests))
+    groups = (
+        cms_tasks.by_subtask(subtasks, len(tests))
+        if subtasks
+        else cms_tasks.by_test(100, len(tests))
+    )
     memory = problem.number("memory_limit")
     if memory is not None and not MIB <= memory < 1e8 * MIB:
         problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory:g}")
-    limits = Limits(cms.time_limit_in(problem), memory and memory / MIB)
+    limits = Limits(cms_tasks.time_limit_in(problem), memory and memory / MIB)
     submissions = list(_by_folder(root, subtasks))
-    return cms.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
 
 
 def _read_source(root: Path, name: str, problem: Settings) -> Task:
@@ -90,19 +96,21 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
     if _is_on(problem, "has_manager", has_manager):
         if _is_on(problem, "has_checker", checker.exists()):
             raise UsageError("a task with both a manager and a checker is not supported")
-        judge = cms.communication(root, root / "grader" / "manager.cpp", problem, _AS_STUB)
+        judge = cms_tasks.communication(root, root / "grader" / "manager.cpp", problem, _AS_STUB)
     else:
         has_checker = _is_on(problem, "has_checker", True)
-        judge = cms.batch(root, checker if has_checker else None, Settings({}, ""), tests)
+        judge = cms_tasks.batch(root, checker if has_checker else None, Settings({}, ""), tests)
     grader = []
     if _is_on(problem, "has_grader", True):
         stem = problem.text("grader_name", "grader")
-        if not (grader := cms.grader_in(visible(root / "grader"), stem)):
+        if not (grader := cms_tasks.grader_in(visible(root / "grader"), stem)):
             raise UsageError(f"this task has no grader such as grader/cpp/{stem[:60]}.cpp")
     subtasks = _mapped_subtasks(root, tests)
-    groups = cms.by_subtask(subtasks, len(tests))
-    limits = Limits(cms.time_limit_in(problem), problem.positive("memory_limit"))
-    return cms.cms_task(name, judge, limits, tests, groups, grader, list(_listed(root, subtasks)))
+    groups = cms_tasks.by_subtask(subtasks, len(tests))
+    limits = Limits(cms_tasks.time_limit_in(problem), problem.positive("memory_limit"))
+    return cms_tasks.cms_task(
+        name, judge, limits, tests, groups, grader, list(_listed(root, subtasks))
+    )
 
 
 def _task_type(problem: Settings, key: str) -> str:
@@ -143,21 +151,21 @@ def _tests(root: Path, advice: str) -> list[Test]:
     cases = [path for path in visible(root / "tests") if path.suffix == ".in"]
     if not cases:
         raise UsageError(f"{root.name} has no tests: {advice}")
-    return [cms.stored_test(path.stem, path, path.with_suffix(".out")) for path in cases]
+    return [cms_tasks.stored_test(path.stem, path, path.with_suffix(".out")) for path in cases]
 
 
-def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms.Subtask]:
+def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms_tasks.Subtask]:
     numbers = {test.name: number for number, test in enumerate(tests)}
     for path in visible(root / "subtasks"):
         if path.suffix == ".json":
             subtask = _read_json(path, root)
-            members = cms.numbers_of(subtask.words("testcases"), numbers, subtask.source)
+            members = cms_tasks.numbers_of(subtask.words("testcases"), numbers, subtask.source)
             if not members:
                 subtask.refuse("testcases", "should list at least one test")
-            yield cms.Subtask(path.stem, cms.points_in(subtask, "score"), members)
+            yield cms_tasks.Subtask(path.stem, cms_tasks.points_in(subtask, "score"), members)
 
 
-def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms.Subtask]:
+def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms_tasks.Subtask]:
     """Join subtasks.json with tests/mapping, which has a subtask and a test on each line."""
     if not (root / "tests" / "mapping").is_file():
         raise UsageError("tests/mapping is missing: run `tps gen` in the task's folder first")
@@ -172,15 +180,15 @@ def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms.Subtask]:
     numbers = {test.name: number for number, test in enumerate(tests)}
     subtasks = []
     for name in sorted(members, key=lambda name: declared.section(name).number("index") or 0):
-        points = cms.points_in(declared.section(name), "score")
+        points = cms_tasks.points_in(declared.section(name), "score")
         if points and not members[name]:
             declared.refuse(name, "has no test in tests/mapping: run `tps gen` again")
-        found = cms.numbers_of(members[name], numbers, "tests/mapping")
-        subtasks += [cms.Subtask(name, points, found)] if found else []
+        found = cms_tasks.numbers_of(members[name], numbers, "tests/mapping")
+        subtasks += [cms_tasks.Subtask(name, points, found)] if found else []
     return subtasks
 
 
-def _by_folder(root: Path, subtasks: list[cms.Subtask]) -> Iterator[Submission]:
+def _by_folder(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submission]:
     """List an export's solutions. Each lies in a folder that is named for its verdict."""
     verdicts: dict[str, Expectation] = dict(_VERDICTS)
     # An export drops `except`, so a solution that is correct for one subtask is filed as correct.
@@ -188,22 +196,22 @@ def _by_folder(root: Path, subtasks: list[cms.Subtask]) -> Iterator[Submission]:
         verdicts["correct"] = SolvesOneOf(subtasks=scored)
     for folder in sorted(visible(root / "solutions"), key=lambda each: each.name != _MODEL):
         expected = [verdicts[folder.name]] if folder.name in verdicts else []
-        for path in filter(cms.is_source, visible(folder)):
-            yield cms.submission(f"{folder.name}/{path.name}", path, expected)
+        for path in filter(cms_tasks.is_source, visible(folder)):
+            yield cms_tasks.submission(f"{folder.name}/{path.name}", path, expected)
 
 
-def _listed(root: Path, subtasks: list[cms.Subtask]) -> Iterator[Submission]:
+def _listed(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submission]:
     """List a source folder's solutions, with what solutions.json expects on each subtask."""
     path = root / "solutions.json"
     listed = _read_json(path, root) if path.is_file() else Settings({}, path.name)
-    sources = list(filter(cms.is_source, visible(root / "solution")))
+    sources = list(filter(cms_tasks.is_source, visible(root / "solution")))
     for source in sorted(sources, key=lambda x: listed.section(x.name).text("verdict") != _MODEL):
         entry = listed.section(source.name)
         expected = list(_by_verdict(entry, subtasks)) if "verdict" in entry else []
-        yield cms.submission(source.name, source, expected)
+        yield cms_tasks.submission(source.name, source, expected)
 
 
-def _by_verdict(entry: Settings, subtasks: list[cms.Subtask]) -> Iterator[Expectation]:
+def _by_verdict(entry: Settings, subtasks: list[cms_tasks.Subtask]) -> Iterator[Expectation]:
     verdict, exceptions = entry.choice("verdict", list(_VERDICTS), ""), entry.section("except")
     for name in sorted(exceptions.data.keys() - {each.name for each in subtasks}):
         yield Unusable(why=f"solutions.json names the subtask {name[:60]!r}, which has no tests")
@@ -215,7 +223,7 @@ def _by_verdict(entry: Settings, subtasks: list[cms.Subtask]) -> Iterator[Expect
     rest = [each for each in subtasks if each.name not in exceptions]
     if rest and _VERDICTS[verdict] is not FULL:
         names, tests = ", ".join(x.name for x in rest), [n for x in rest for n in x.tests]
-        yield replace(_VERDICTS[verdict], subtask=cms.Subtask(names, 0, tests))
+        yield replace(_VERDICTS[verdict], subtask=cms_tasks.Subtask(names, 0, tests))
 
 
 def _read_json(path: Path, root: Path) -> Settings:

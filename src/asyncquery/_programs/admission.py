@@ -14,7 +14,7 @@ import anyio
 from anyio.lowlevel import RunVar, checkpoint
 
 from .offloading import for_this_loop
-from .running import Watch
+from .running import Monitor
 
 _LOOK_EVERY = 0.1
 _DESCRIPTORS = 16  # that an interaction may need
@@ -27,8 +27,8 @@ class Admission:
         self._door = anyio.Lock(fast_acquire=True)
         self._queue = anyio.Lock(fast_acquire=True)
         self._someone_left = anyio.Event()
-        self._admitted: set[Watch] = set()
-        self._working: dict[Watch, float] = {}  # each with its programs' effort at the last look
+        self._admitted: set[Monitor] = set()
+        self._working: dict[Monitor, float] = {}  # each with its programs' effort at the last look
         self._places = 2 * (os.cpu_count() or 1)
 
     async def pace(self) -> None:
@@ -36,8 +36,8 @@ class Admission:
         async with self._door:
             await checkpoint()
 
-    async def enter(self, watch: Watch) -> None:
-        """Wait for a place for the programs of this watch."""
+    async def enter(self, monitor: Monitor) -> None:
+        """Wait for a place for the programs of this monitor."""
         async with self._queue:
             while len(self._working) >= self._places or len(self._admitted) >= _most_open():
                 self._someone_left, began = anyio.Event(), (perf_counter(), thread_time())
@@ -45,21 +45,21 @@ class Admission:
                     await self._someone_left.wait()
                 if waiting.cancelled_caught:
                     self._pass_over_the_idle(perf_counter() - began[0], thread_time() - began[1])
-            self._admitted.add(watch)
-            self._working[watch] = -1.0
+            self._admitted.add(monitor)
+            self._working[monitor] = -1.0
 
-    def leave(self, watch: Watch) -> None:
-        self._admitted.discard(watch)
-        self._working.pop(watch, None)
+    def leave(self, monitor: Monitor) -> None:
+        self._admitted.discard(monitor)
+        self._working.pop(monitor, None)
         self._someone_left.set()
 
     def _pass_over_the_idle(self, seconds: float, our_cpu: float) -> None:
         # A program that talks to a busy loop waits only for us, and more of those would not help.
         counts_talk = our_cpu > seconds / 2
-        for watch, before in list(self._working.items()):
-            effort = self._working[watch] = watch.effort() + counts_talk * watch.dispatches
+        for monitor, before in list(self._working.items()):
+            effort = self._working[monitor] = monitor.effort() + counts_talk * monitor.dispatches
             if before >= 0 and abs(effort - before) < seconds / 5:
-                del self._working[watch]
+                del self._working[monitor]
 
 
 def _most_open() -> int:

@@ -22,8 +22,8 @@ from anyio.lowlevel import RunVar
 from .._core.errors import Fault, UsageError, Verdict
 from .cache import fingerprint
 from .commands import build_scripted, ready_made, scripted_folder
+from .compiler_flags import anchored, without_folder
 from .compiling import Compilation, SourcesChanged
-from .flags import anchored, without_folder
 from .host import Host
 from .languages import expand
 from .launching import Built

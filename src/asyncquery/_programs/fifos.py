@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from .running import CHUNK, Channel, Watch
+from .running import CHUNK, Channel, Monitor
 
 
 class _Ends:
@@ -48,15 +48,15 @@ class _Ends:
 class FifoChannel(Channel):
     """`paths` are the FIFO that the program should read, and the one that it should write."""
 
-    def __init__(self, watch: Watch, paths: tuple[Path, Path]) -> None:
+    def __init__(self, monitor: Monitor, paths: tuple[Path, Path]) -> None:
         self._ends = _Ends(paths)
-        super().__init__(watch, self._ends, id)
+        super().__init__(monitor, self._ends, id)
         self.paths = paths
         self._input = 0  # which of the FIFOs the program reads
         self._settle_both: Callable[[bool], None] | None = None
         self._was_undecided = False
-        watch.add(self._ends.stdout, self._read_output)
-        watch.reviews.append(self._repeat_end_of_input)
+        monitor.add(self._ends.stdout, self._read_output)
+        monitor.reviews.append(self._repeat_end_of_input)
 
     def allow_backwards(self, partner: FifoChannel) -> None:
         """Let both programs read the FIFO that they should write, if the first to speak does."""
@@ -67,21 +67,21 @@ class FifoChannel(Channel):
 
         for channel in (self, partner):
             channel._settle_both = settle
-            channel.watch.add(channel._ends.readers[0], lambda: settle(True))
+            channel.monitor.add(channel._ends.readers[0], lambda: settle(True))
 
     def _settle(self, is_backwards: bool) -> None:
         ends, self._settle_both = self._ends, None
-        self.watch.remove(ends.readers[0])
+        self.monitor.remove(ends.readers[0])
         if is_backwards:
-            self.watch.remove(ends.stdout)
+            self.monitor.remove(ends.stdout)
             self._input, ends.stdin, ends.stdout = 1, ends.writers[1], ends.readers[0]
             self._open = {ends.stdin, ends.stdout}
-            self.watch.add(ends.stdout, self._read_output)
+            self.monitor.add(ends.stdout, self._read_output)
 
     def _decide_now(self) -> None:
         """Settle the direction before an end is passed on, by what has been written so far."""
         if self._settle_both is not None:
-            self.watch.catch_up()
+            self.monitor.catch_up()
         if self._settle_both is not None:
             self._settle_both(False)
             self._was_undecided = True
@@ -119,6 +119,6 @@ class FifoChannel(Channel):
 
     def __exit__(self, *exception: object) -> None:
         for descriptor in self._ends.open:
-            self.watch.remove(descriptor)
+            self.monitor.remove(descriptor)
         self._open.clear()
         self._ends.close_all()

@@ -15,7 +15,7 @@ import platformdirs
 
 from .._core.errors import UsageError, suggest
 from .._core.textfiles import read_text
-from .flags import anchored, split_words
+from .compiler_flags import anchored, split_words
 
 SETTINGS = "asyncquery.toml"
 _OUR_TABLES = ["languages.toml", *["languages-windows.toml"] * (os.name == "nt")]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._core.errors import UsageError, is_shortage
-from .._core.limits import MIB, Allowance
+from .._core.limits import MIB, SettledLimits
 from .._core.textfiles import read_bytes
 from .._system.interface import Launch
 from .host import Host, Workspace, Zygote
-from .limited import Limited
-from .running import Watch
+from .limited import LimitedProcess
+from .running import Monitor
 
 _MAX_STACK = 1024 * MIB
 _MAX_TOOL_FILE = 4096 * MIB
@@ -68,9 +68,9 @@ def _stack_bytes(memory: float) -> int:
 def start(
     built: Built,
     workspace: Workspace,
-    watch: Watch,
+    monitor: Monitor,
     on_output: Callable[[bytes], object],
-    limits: Allowance,
+    limits: SettledLimits,
     arguments: Sequence[str] = (),
     prefix: Sequence[str] = (),
     folder: Path | None = None,
@@ -78,7 +78,7 @@ def start(
     hidden: Sequence[Path] = (),
     shared: Sequence[Path] = (),
     is_tool: bool = False,
-) -> Limited:
+) -> LimitedProcess:
     """Start a program under its limits. Unless it is a tool, its files count as its output.
 
     In a sandbox it cannot read the files and folders in `hidden`, and can open the FIFOs in
@@ -105,19 +105,21 @@ def start(
         if is_shortage(error):
             raise
         raise UsageError(f"cannot start {launch.argv[0]}: {error.strerror}") from None
-    return Limited(watch, process, on_output, limits, built.overhead, built.readable is not None)
+    return LimitedProcess(
+        monitor, process, on_output, limits, built.overhead, built.readable is not None
+    )
 
 
 async def run_tool(
     built: Built, host: Host, seconds: float, arguments: Sequence[str] = ()
-) -> tuple[Limited, bytes]:
+) -> tuple[LimitedProcess, bytes]:
     """Run a program with no input, and return the ended process and its output."""
-    limits = Allowance(seconds, 4096, seconds, 256, seconds)
+    limits = SettledLimits(seconds, 4096, seconds, 256, seconds)
     output = bytearray()
     with (
         host.workspace(built) as workspace,
-        Watch(host) as watch,
-        start(built, workspace, watch, output.extend, limits, arguments, is_tool=True) as tool,
+        Monitor(host) as monitor,
+        start(built, workspace, monitor, output.extend, limits, arguments, is_tool=True) as tool,
     ):
         tool.stderr.limit = MIB
         tool.end_input()

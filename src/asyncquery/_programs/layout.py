@@ -15,8 +15,8 @@ from .._core.errors import UsageError
 from .._core.textfiles import read_bytes
 from .cache import fingerprint, stored
 from .cargo import Crate, crate_of
+from .compiler_flags import anchored, files_named_in, header_folders
 from .coroutines import is_coroutine_solver
-from .flags import anchored, files_named_in, header_folders
 from .languages import SETTINGS, Language, language_named, language_of, load_languages
 from .program import Program, recipe_of
 from .pruning import Lease

@@ -9,11 +9,11 @@ from time import perf_counter
 
 from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
-from .._core.limits import MIB, Allowance
+from .._core.limits import MIB, SettledLimits
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
 from .crashes import crash_headline, sanitizer_finding
-from .running import CHUNK, Channel, Running, Watch
+from .running import CHUNK, Channel, Monitor, RunningProcess
 
 MAX_STDERR = 1024 * MIB
 MAYBE_UNFLUSHED = "if it waits for a reply, flush after each line"
@@ -43,19 +43,19 @@ def describe_status(status: int, wrapped: bool = False) -> str:
     return f"was killed by {name}" + (f": {_SIGNALS[name]}" if name in _SIGNALS else "")
 
 
-class Limited(Running):
+class LimitedProcess(RunningProcess):
     """A running program that is killed when it passes a limit."""
 
     def __init__(
         self,
-        watch: Watch,
+        monitor: Monitor,
         process: Process,
         on_output: Callable[[bytes], object],
-        limits: Allowance,
+        limits: SettledLimits,
         overhead: int = 0,
         wrapped: bool = False,
     ) -> None:
-        super().__init__(watch, process, on_output)
+        super().__init__(monitor, process, on_output)
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
@@ -72,7 +72,7 @@ class Limited(Running):
         self._silence = (0.0, 0.0, 0)  # waited, starved and round_trips when it began
         self._we_starved: float | None = None  # our own time without a core, at the first review
         self._stalled_since: float | None = None
-        watch.reviews.append(self.review)
+        monitor.reviews.append(self.review)
 
     @property
     def cpu_time(self) -> float:
@@ -86,7 +86,7 @@ class Limited(Running):
     def can_go_in_step(self) -> bool:
         """Whether a fast route may use its pipes for a stretch, bypassing `accept` and `give`."""
         return (
-            self.watch.may_block
+            self.monitor.may_block
             and not (self._needs_sample or self.backlog)
             and self.output_left > FOLD_AT * CHUNK
             and self.takes_input
@@ -139,12 +139,12 @@ class Limited(Running):
     async def finish(self) -> None:
         """Wait for its end, which is all its own time."""
         while not self.ended:
-            await self.watch.wait()
-            self.waited += self.watch.waited
+            await self.monitor.wait()
+            self.waited += self.monitor.waited
 
     def _wall_time(self) -> float:
         """Return the time waited for it, less what a busy machine and the pipes added."""
-        ours = self.watch.host.system.starved()
+        ours = self.monitor.host.system.starved()
         self._we_starved = ours if self._we_starved is None else self._we_starved
         if self._silence[2] != self.round_trips:
             self._silence = self.waited, self.used.starved, self.round_trips

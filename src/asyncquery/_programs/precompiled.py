@@ -16,7 +16,7 @@ from .._core.errors import Fault, Verdict
 from .._core.limits import MIB
 from .._core.textfiles import read_bytes
 from .cache import cached, fingerprint, finished, is_being_made, stored
-from .flags import header_folders
+from .compiler_flags import header_folders
 from .host import Host
 from .launching import command
 from .offloading import off_loop

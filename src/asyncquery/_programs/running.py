@@ -19,7 +19,7 @@ _REVIEW_EVERY = 0.02
 _DRAIN_TIME = 2.0  # for a descendant that escaped us and still holds the pipes
 
 
-class Watch:
+class Monitor:
     """Calls a handler for each descriptor that is ready, and has its children's limits reviewed."""
 
     def __init__(self, host: Host) -> None:
@@ -29,7 +29,7 @@ class Watch:
         self.first: set[int] = set()  # descriptors to handle before the others
         self.removals = 0  # so far; a change says that some pipe may have closed
         self.dispatches = 0  # how often something was ready
-        self.children: list[Running] = []
+        self.children: list[RunningProcess] = []
         self.reviews: list[Callable[[], None]] = []
         self.next_review = perf_counter() + _REVIEW_EVERY / 4
         self._handlers: dict[int, Callable[[], None]] = {}
@@ -120,8 +120,10 @@ class Pipes(Protocol):
 class Channel:
     """A descriptor that we write a program's input to, and one that we read its output from."""
 
-    def __init__(self, watch: Watch, pipes: Pipes, on_output: Callable[[bytes], object]) -> None:
-        self.watch = watch
+    def __init__(
+        self, monitor: Monitor, pipes: Pipes, on_output: Callable[[bytes], object]
+    ) -> None:
+        self.monitor = monitor
         self.pipes = pipes
         self.on_output = on_output
         self.backlog = bytearray()  # input that the pipe had no room for
@@ -150,7 +152,7 @@ class Channel:
             data = data[self._write(data) :]
         if data:
             self.backlog += data
-            self.watch.add(self.pipes.stdin, self._write_backlog, for_writing=True)
+            self.monitor.add(self.pipes.stdin, self._write_backlog, for_writing=True)
 
     def end_input(self) -> None:
         self._input_ends = True
@@ -160,9 +162,9 @@ class Channel:
     def throttle(self, paused: bool) -> None:
         """Stop reading its output for now, or go on."""
         if paused and self.gives_output:
-            self.watch.remove(self.pipes.stdout)
+            self.monitor.remove(self.pipes.stdout)
         elif self.gives_output:
-            self.watch.add(self.pipes.stdout, self._read_output)
+            self.monitor.add(self.pipes.stdout, self._read_output)
 
     def accept(self, data: bytes) -> None:
         """Take what was read from its output."""
@@ -183,7 +185,7 @@ class Channel:
     def _write_backlog(self) -> None:
         del self.backlog[: self._write(bytes(self.backlog[:CHUNK]))]
         if not self.backlog and self.takes_input:
-            self.watch.remove(self.pipes.stdin)
+            self.monitor.remove(self.pipes.stdin)
             if self._input_ends:
                 self._close(self.pipes.stdin)
 
@@ -197,7 +199,7 @@ class Channel:
     def _close(self, descriptor: int) -> None:
         if descriptor in self._open:
             self._open.remove(descriptor)
-            self.watch.remove(descriptor)
+            self.monitor.remove(descriptor)
             self.pipes.close(descriptor)
 
     def __enter__(self) -> Self:
@@ -208,13 +210,13 @@ class Channel:
             self._close(descriptor)
 
 
-class Running(Channel):
-    """A child under a watch. Leaving the `with` block kills it, and all that it started."""
+class RunningProcess(Channel):
+    """A child under a monitor. Leaving the `with` block kills it, and all that it started."""
 
     def __init__(
-        self, watch: Watch, process: Process, on_output: Callable[[bytes], object]
+        self, monitor: Monitor, process: Process, on_output: Callable[[bytes], object]
     ) -> None:
-        super().__init__(watch, process, on_output)
+        super().__init__(monitor, process, on_output)
         self.process = process
         self.stderr = Excerpt(1 << 16)
         self.on_stderr: Callable[[bytes], object] = id
@@ -224,11 +226,11 @@ class Running(Channel):
         self._open |= {process.stderr, process.exit}
         self._reaped_at = 0.0
         try:
-            watch.add(process.stdout, self._read_output)
-            watch.add(process.stderr, self._read_stderr)
-            watch.first.add(process.stderr)
-            watch.add(process.exit, self.kill)
-            watch.children.append(self)
+            monitor.add(process.stdout, self._read_output)
+            monitor.add(process.stderr, self._read_stderr)
+            monitor.first.add(process.stderr)
+            monitor.add(process.exit, self.kill)
+            monitor.children.append(self)
         except BaseException:
             self.__exit__()
             raise
@@ -239,7 +241,7 @@ class Running(Channel):
         if self.status is None:
             return False
         if self._open and perf_counter() > self._reaped_at + _DRAIN_TIME:
-            return not self.watch.catch_up()
+            return not self.monitor.catch_up()
         return not self._open
 
     def throttle(self, paused: bool) -> None:
@@ -255,7 +257,7 @@ class Running(Channel):
 
     async def stop(self) -> None:
         """Kill it, and let other tasks run while the system tears it down."""
-        if self.status is None and not self.watch.host.dedicated:
+        if self.status is None and not self.monitor.host.dedicated:
             self.process.kill()
             self.heeds_stderr, self.on_output = False, id
             with anyio.move_on_after(_DRAIN_TIME, shield=True):

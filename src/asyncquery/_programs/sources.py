@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._core.textfiles import read_bytes
-from .flags import files_named_in, header_folders
+from .compiler_flags import files_named_in, header_folders
 
 C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".tpp"}
 CODE = C_FAMILY | {".py", ".py3", ".pypy", ".rs", ".java", ".js", ".mjs", ".cjs", ".inc"}

@@ -75,7 +75,7 @@ def kill_children() -> bool:
     return killed
 
 
-def watch(program: int, control: int, signals: int) -> bytes:
+def monitor(program: int, control: int, signals: int) -> bytes:
     """Reap until the program ends or `control` speaks, then kill the rest.
 
     Return what the program used, followed by what its orphans used.
@@ -129,7 +129,7 @@ def serve(control: _socket.socket) -> None:
                 control.send(STARTED.pack(pid, os.getpid()))
             finally:
                 if pid > 0:
-                    control.send(watch(pid, control.fileno(), signals))
+                    control.send(monitor(pid, control.fileno(), signals))
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from .._core.errors import Fault, MissingArgument, UsageError, suggest
 from .._core.problem import Generating, Problem, complete
 from .._core.report import Report, generated_input
 from .._core.textfiles import decode
-from .._engine.tests import FileJudge, Test
+from .._judges.tests import FileJudge, Test
 from .._programs.host import Host
 
 _SHOWN = 1 << 16  # bytes of a case file

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .._core.errors import Verdict
 from .._programs.program import Program
-from .graders import COUNTS_AS
+from .group_graders import COUNTS_AS
 from .scoring import TOLERANCE, Reports, Scoreboard
 
 # What a package can expect. Our finer verdicts count as one of these.

@@ -13,7 +13,7 @@ from .._conventions import convention_named
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import Problem
-from .._engine.tests import FileJudge, Generator
+from .._judges.tests import FileJudge, Generator
 from .._programs.program import Program, argv_of, with_recipe
 from .cases import FileCases
 from .task import Task, python_task
@@ -112,7 +112,7 @@ def package_task(name: str, judge: FileJudge, limits: Limits) -> Task:
 
 def face_of(package: Task, statement: str = "") -> Interactor:
     """Wrap a package's task in the class that users see."""
-    from .._engine.program_judge import ProgramJudge
+    from .._judges.program_judge import ProgramJudge
 
     face = Interactor(package.name, "cms", limits=package.limits, name=package.name)
     if isinstance(judge := package.judge, ProgramJudge):  # a batch task has no interactor to show
@@ -142,7 +142,7 @@ def task_of(problem: Problem | Interactor) -> Task:
 
 
 def _task_of_program(problem: Interactor) -> Task:
-    from .._engine.program_judge import ProgramJudge
+    from .._judges.program_judge import ProgramJudge
 
     judge = ProgramJudge(
         _as_program(problem.program),

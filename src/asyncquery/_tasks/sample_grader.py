@@ -9,7 +9,7 @@ from pathlib import Path
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.textfiles import read_bytes
-from .._engine.batch_judge import BatchJudge
+from .._judges.batch_judge import BatchJudge
 from .._programs.languages import language_of, load_languages
 from .._programs.program import Program
 from .cases import FileCases

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from .._core.errors import Verdict
 from .._core.report import Report
-from .._engine.tests import Test
-from .graders import FATAL, Grade, Grader
+from .._judges.tests import Test
+from .group_graders import FATAL, Grade, Grader
 
 Reports = Mapping[int, Report]  # by test; those that could change nothing may be missing
 

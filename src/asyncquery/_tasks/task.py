@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from .._core.case import Case
 from .._core.limits import Limits
 from .._core.problem import Problem, rules_of
-from .._engine.python_judge import PythonJudge
 from .._engine.stage import Judge
-from .._engine.tests import Test
+from .._judges.python_judge import PythonJudge
+from .._judges.tests import Test
 from .._programs.program import Program, argv_of, with_recipe
 from .cases import Cases, PythonCases
 from .checks import Checks
 from .expectations import Submission
 from .scoring import Group, Reports, Scoreboard
-from .subtasks import tests_and_groups
+from .subtask_tests import tests_and_groups
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

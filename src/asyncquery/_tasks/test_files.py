@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._core.errors import UsageError
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .cases import answer_beside
 from .scoring import Group
 from .task import Task

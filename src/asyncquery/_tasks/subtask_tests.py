@@ -9,7 +9,7 @@ from .._conventions.base import Scoring
 from .._core.case import Case
 from .._core.problem import Problem, rules_of
 from .._core.subtasks import Subtask
-from .._engine.tests import Test
+from .._judges.tests import Test
 from .scoring import Group
 
 

@@ -53,7 +53,7 @@ class Grader:
         return ruling
 
     async def _ask(self, text: str) -> Grade:
-        from .helpers import run_helper
+        from .package_tools import run_helper
 
         async with Host() as host:
             ended, output = await run_helper(self.program, host, self.arguments, text.encode())

@@ -19,11 +19,11 @@ from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import RECENT, Interaction
 from .._core.textfiles import read_bytes
+from .._engine.stage import Party, Stage, Start
 from .._programs.build import build_identity, files_of
 from .._programs.launching import Built, run_tool
 from .._programs.program import Program
 from .program_judge import split_message
-from .stage import Party, Stage, Start
 from .tests import Generator, Test, build_trusted
 
 _SHOWN = 60  # bytes of a line that go in a message
@@ -160,8 +160,8 @@ async def _finish(party: Party, stage: Stage) -> None:
     """Wait for the end of a solver that has all its input, so the waiting is all its own."""
     while not party.has_ended:
         if not await party.advance():
-            await stage.watch.wait()
-            party.charge(stage.watch.waited)
+            await stage.monitor.wait()
+            party.charge(stage.monitor.waited)
             stage.interaction.clock.charge_waiting()
 
 

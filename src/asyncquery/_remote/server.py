@@ -15,9 +15,9 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from .._core.waits import LINGER
+from .._engine.task_groups import background
 from .addresses import BAD_ADDRESS, cannot, parse_address
 from .socket_link import SocketLink
-from .task_groups import background
 
 Handler = Callable[[SocketLink], Awaitable[None]]
 _BACKLOG = 65535

@@ -21,7 +21,7 @@ from .._core.peer import Peer
 from .._core.shortcut import BIGGEST, SMALLEST, Shortcut
 from .._core.timing import FOLD_AT
 from .._core.waits import LINGER
-from .deadline import TICK
+from .._engine.deadline import TICK
 
 SHORT_LINE = 256  # bytes; the fast route takes no longer line
 _CHUNK = 1 << 16

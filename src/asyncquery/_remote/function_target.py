@@ -9,8 +9,8 @@ from time import perf_counter
 
 import anyio.lowlevel
 
+from .._engine.solver_driver import Idle
 from .._protocol.shapes import format_line, parse_token
-from .speaking import Idle
 
 _TURN = 0.001  # seconds for which a dialogue may keep the loop to itself
 # A token such as 0101 stays a word, since as a number it would lose a digit.

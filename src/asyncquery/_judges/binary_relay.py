@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from .._core.clock import chargeable
 from .._core.interaction import RECENT, Interaction
-from .._programs.limited import Limited
+from .._engine.process_party import ProcessParty
+from .._programs.limited import LimitedProcess
 from .._programs.running import TICK, Channel, Pipes
-from .link import Link
-from .process_party import ProcessParty
+from .conduit import Conduit
 
 _ATOMIC = 512  # bytes, which every system's pipes take whole or not at all
 _MOST_POLLS = 4096  # in one stretch
@@ -26,27 +26,30 @@ class _Lane(NamedTuple):
 
     sink: Pipes
     source: Channel
-    speaker: Limited
-    link: Link
+    speaker: LimitedProcess
+    conduit: Conduit
 
 
-def lanes_of(judge: Limited, links: Sequence[Link]) -> dict[int, _Lane]:
+def lanes_of(judge: LimitedProcess, conduits: Sequence[Conduit]) -> dict[int, _Lane]:
     """Find the traffic that this route can carry, by the descriptor that it is read from."""
     lanes = {}
-    for link in links:
-        if link.is_established and isinstance(party := link.party, ProcessParty):
-            sides = (link.channel, party.channel, judge), (party.channel, link.channel, party.child)
+    for conduit in conduits:
+        if conduit.is_established and isinstance(party := conduit.party, ProcessParty):
+            sides = (
+                (conduit.channel, party.channel, judge),
+                (party.channel, conduit.channel, party.child),
+            )
             for source, sink, speaker in sides:
                 has_room = speaker.output_left > _MOST_POLLS * _ATOMIC and not sink.backlog
-                if has_room and source.gives_output and sink.takes_input and not link.unfinished:
-                    lanes[source.pipes.stdout] = _Lane(sink.pipes, source, speaker, link)
+                if has_room and source.gives_output and sink.takes_input and not conduit.unfinished:
+                    lanes[source.pipes.stdout] = _Lane(sink.pipes, source, speaker, conduit)
     return lanes
 
 
-def relay_binary(judge: Limited, lanes: dict[int, _Lane], interaction: Interaction) -> bool:
+def relay_binary(judge: LimitedProcess, lanes: dict[int, _Lane], interaction: Interaction) -> bool:
     """Carry messages along these lanes for a stretch. Return False on a silence."""
-    watch, clock = judge.watch, interaction.clock
-    poll, until = watch.poller.poll, min(watch.host.next_break, watch.next_review)
+    monitor, clock = judge.monitor, interaction.clock
+    poll, until = monitor.poller.poll, min(monitor.host.next_break, monitor.next_review)
     carried: list[tuple[_Lane, bytes, float]] = []  # each with the time at which it was passed on
     declined = None
     for _ in range(_MOST_POLLS):
@@ -72,7 +75,7 @@ def relay_binary(judge: Limited, lanes: dict[int, _Lane], interaction: Interacti
         then, judging = now, judging + (now - then) * (lane.speaker is judge)
     clock.charge_waiting(judging)
     for lane, data, _ in carried[-2 * RECENT :]:
-        lane.link.record(data, is_judges=lane.speaker is judge)
+        lane.conduit.record(data, is_judges=lane.speaker is judge)
     if declined is not None and declined[1]:
         declined[0].accept(declined[1])
-    return watch.catch_up() or bool(events)
+    return monitor.catch_up() or bool(events)

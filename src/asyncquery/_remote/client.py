@@ -16,11 +16,11 @@ from .._core.errors import Abort, Verdict
 from .._core.interaction import Interaction, Observer
 from .._core.limits import Limits, settle
 from .._core.timing import Timing
+from .._engine.deadline import Deadline
+from .._engine.solver_driver import CLEANUP_SECONDS, Idle, RemoteJudge, close, speak
 from .._protocol.speaker import Speaker
 from .addresses import cannot
-from .deadline import Deadline
-from .links import GONE, StreamLink, connect
-from .speaking import CLEANUP_SECONDS, Idle, RemoteJudge, close, speak
+from .stream_link import GONE, StreamLink, connect
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

@@ -6,20 +6,20 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._core.limits import Allowance
+from .._core.limits import SettledLimits
 from .._programs.build import build
 from .._programs.host import Host
 from .._programs.launching import start
-from .._programs.limited import Limited
+from .._programs.limited import LimitedProcess
 from .._programs.program import Program
-from .._programs.running import Watch
+from .._programs.running import Monitor
 
-_LIMITS = Allowance(time=60, memory=4096, wall=60, output=64, judge_time=60)
+_LIMITS = SettledLimits(time=60, memory=4096, wall=60, output=64, judge_time=60)
 
 
 async def run_helper(
     program: Program, host: Host, arguments: Sequence[str], stdin: bytes, files: Path | None = None
-) -> tuple[Limited, bytes]:
+) -> tuple[LimitedProcess, bytes]:
     """Build a program and run it to its end. Return the ended process and its output.
 
     The contents of the folder `files` go where it runs. Raises Fault(CE) if it does not compile.
@@ -35,8 +35,10 @@ async def run_helper(
         if built.data or files:
             await host.run_blocking(furnish)
         with (
-            Watch(host) as watch,
-            start(built, workspace, watch, output.extend, _LIMITS, arguments, is_tool=True) as tool,
+            Monitor(host) as monitor,
+            start(
+                built, workspace, monitor, output.extend, _LIMITS, arguments, is_tool=True
+            ) as tool,
         ):
             tool.give(stdin)
             tool.end_input()

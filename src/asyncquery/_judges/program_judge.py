@@ -15,15 +15,15 @@ from .._conventions import convention_named
 from .._conventions.base import Contradiction, Files, Ruling, Scoring
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
-from .._core.limits import MIB, Allowance
+from .._core.limits import MIB, SettledLimits
+from .._engine.process_party import ProgramEntrant
+from .._engine.stage import Stage
 from .._programs.build import build_identity, files_of
 from .._programs.cache import cached, fingerprint
 from .._programs.launching import Built, run_tool, start
-from .._programs.limited import Limited
+from .._programs.limited import LimitedProcess
 from .._programs.program import Program, argv_of
-from .process_party import ProgramEntrant
 from .relay import Relay
-from .stage import Stage
 from .tests import Generator, Test, build_trusted
 from .wiring import FifoWiring, StandInWiring, Wiring
 
@@ -152,7 +152,7 @@ class ProgramJudge:
         seconds = limits.judge_time
         if self.processes > 1:  # as CMS allows
             seconds = max(seconds, self.processes * (limits.time + 1))
-        its_limits = Allowance(seconds, limits.judge_memory, seconds, 1 << 20, seconds)
+        its_limits = SettledLimits(seconds, limits.judge_memory, seconds, 1 << 20, seconds)
         is_at_home = convention.folder == "the user's" or (
             convention.folder == "its own" and argv_of(self.program)
         )
@@ -164,8 +164,8 @@ class ProgramJudge:
             words = convention.arguments(files), convention.prefix(files)
             folder = Path.cwd() if is_at_home else files.folder
 
-            def launch() -> Limited:
-                judge = start(built, workspace, stage.watch, id, its_limits, *words, folder)
+            def launch() -> LimitedProcess:
+                judge = start(built, workspace, stage.monitor, id, its_limits, *words, folder)
                 return stack.enter_context(judge)
 
             judge = await stage.host.run_blocking(launch)
@@ -203,7 +203,7 @@ class ProgramJudge:
         return result
 
     def _read(
-        self, judge: Limited, who: str, folder: Path, scoring: Scoring | None
+        self, judge: LimitedProcess, who: str, folder: Path, scoring: Scoring | None
     ) -> Ruling | Fault:
         """Interpret the end of the judge or of its checker."""
         stderr = judge.error_text()

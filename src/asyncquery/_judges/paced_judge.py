@@ -6,8 +6,8 @@ from pathlib import Path
 
 from .._core.case import Case
 from .._core.errors import Fault
+from .._engine.stage import Party, Stage
 from .._system.interface import Stall
-from .stage import Party, Stage
 
 # Where stalls cannot be seen, a solver that neither writes nor computes is taken to be waiting:
 # after the first of these times well enough to be given a line, and after the second for good.
@@ -82,15 +82,17 @@ class PacedJudge:
         await interaction.show()
 
     async def _wait(self, stage: Stage) -> None:
-        party, watch, interaction = self.party, stage.watch, stage.interaction
-        is_active = await watch.wait()
+        party, monitor, interaction = self.party, stage.monitor, stage.interaction
+        is_active = await monitor.wait()
         stall = Stall.NO if is_active else party.stall()
-        self._idle += watch.waited
+        self._idle += monitor.waited
         if party.cpu_time - self._cpu_time > _GLANCE / 2:
             self._stir()
         is_charged = True
         # It may have written just before it blocked, so the pipe is looked at after the probe.
-        if not (is_active or watch.catch_up()) and (stall >= Stall.LIKELY or self._idle > _GLANCE):
+        if not (is_active or monitor.catch_up()) and (
+            stall >= Stall.LIKELY or self._idle > _GLANCE
+        ):
             interaction.release_stderr()
             await interaction.show()
             if party.incoming.partial.strip():
@@ -98,7 +100,7 @@ class PacedJudge:
             else:
                 is_charged = await self.take_turn(stall)
         if is_charged:
-            party.charge(watch.waited)
+            party.charge(monitor.waited)
             interaction.clock.charge_waiting()
         else:
             interaction.clock.charge_judge()

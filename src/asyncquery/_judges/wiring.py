@@ -10,10 +10,10 @@ from typing import Self
 
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.wire import MAX_RUNS
+from .._engine.stage import Party, Stage, Start
 from .._programs.fifos import FifoChannel
-from .._programs.limited import Limited
-from .link import Link
-from .stage import Party, Stage, Start
+from .._programs.limited import LimitedProcess
+from .conduit import Conduit
 
 # What a tester starts in place of the solver. It asks us for a run, and copies bytes both ways.
 _STAND_IN = """\
@@ -46,9 +46,9 @@ class Wiring:
         """Tell whether another run should be started now."""
         return not self.parties
 
-    async def connect(self, judge: Limited) -> Link:
+    async def connect(self, judge: LimitedProcess) -> Conduit:
         """Start the next run, and join it to the judge."""
-        return Link(await self._spawn(self._start), judge)
+        return Conduit(await self._spawn(self._start), judge)
 
     async def _spawn(self, start: Start) -> Party:
         self.parties.append(await self._stage.spawn(start))
@@ -58,7 +58,7 @@ class Wiring:
         if os.name != "posix":
             raise UsageError("this judge talks through named FIFOs, which Windows does not have")
         paths = self._folder / f"{name}.in", self._folder / f"{name}.out"
-        return self._resources.enter_context(FifoChannel(self._stage.watch, paths))
+        return self._resources.enter_context(FifoChannel(self._stage.monitor, paths))
 
     def __enter__(self) -> Self:
         return self
@@ -86,17 +86,17 @@ class FifoWiring(Wiring):
     def wants_run(self) -> bool:
         return len(self.parties) < len(self._channels)
 
-    async def connect(self, judge: Limited) -> Link:
+    async def connect(self, judge: LimitedProcess) -> Conduit:
         number, start = len(self.parties), self._start
         channel, index = self._channels[number], [str(number)] * (len(self._channels) > 1)
         fifos = self._fifos(f"solver{number}") if self._fifo_io else None
         arguments = [*map(str, fifos.paths if fifos else ()), *index, *start.arguments]
-        link = Link(
+        conduit = Conduit(
             await self._spawn(start._replace(arguments=arguments, fifos=fifos)), channel, True
         )
         if fifos:
             channel.allow_backwards(fifos)
-        return link
+        return conduit
 
 
 class StandInWiring(Wiring):
@@ -114,7 +114,7 @@ class StandInWiring(Wiring):
     def wants_run(self) -> bool:
         return b"\n" in self._requests
 
-    async def connect(self, judge: Limited) -> Link:
+    async def connect(self, judge: LimitedProcess) -> Conduit:
         if len(self.parties) >= MAX_RUNS:
             raise Fault(Verdict.JE, f"the tester started the solver over {MAX_RUNS:,} times")
         name = self._requests.partition(b"\n")[0].decode()
@@ -124,4 +124,4 @@ class StandInWiring(Wiring):
             if party.has_ended:
                 await party.close()
         party = await self._spawn(self._start._replace(arguments=words))
-        return Link(party, self._fifos(name))
+        return Conduit(party, self._fifos(name))

@@ -12,9 +12,9 @@ from .._core.interaction import Interaction
 from .._core.peer import MAX_LINE
 from .._core.shortcut import Shortcut
 from .._core.streams import Link, StreamPeer
-from .deadline import TICK
+from .._engine.deadline import TICK
+from .._engine.stage import Entrant, Party, Stage, Starter
 from .socket_link import SHORT_LINE, SocketLink, answer_socket
-from .stage import Entrant, Party, Stage, Starter
 
 # With a distant client, or among thousands, each stretch of the fast route would only time out.
 _BRISK = TICK / 2

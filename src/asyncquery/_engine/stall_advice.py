@@ -10,7 +10,7 @@ import signal
 from contextlib import suppress
 
 from .._core.errors import Fault, Verdict
-from .._programs.limited import Limited
+from .._programs.limited import LimitedProcess
 from .._protocol.shapes import quote
 from .._system.interface import Reader, Stall
 
@@ -36,7 +36,9 @@ _EITHER = (
 )
 
 
-async def diagnose(solver: Limited, stall: Stall, unfinished: bytes, hint: str = "") -> Fault:
+async def diagnose(
+    solver: LimitedProcess, stall: Stall, unfinished: bytes, hint: str = ""
+) -> Fault:
     """Make the ILE fault, with its likely cause. The solver is of no use afterwards.
 
     `unfinished` is what it wrote after its last newline. `hint` names a cause on the judge's side.
@@ -59,7 +61,7 @@ async def diagnose(solver: Limited, stall: Stall, unfinished: bytes, hint: str =
     return Fault(Verdict.ILE, f"the solver {waits} for input, as does the judge; {advice}", detail)
 
 
-async def _interrupt(solver: Limited, reader: Reader, said: bytearray) -> str:
+async def _interrupt(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
     """Interrupt Python, which then flushes what it holds and runs no more of the script."""
     solver.give(b" ")
     after = solver.process.reader() if await _settle(solver, reader, said) else None
@@ -80,7 +82,7 @@ async def _interrupt(solver: Limited, reader: Reader, said: bytearray) -> str:
     return _READS_AHEAD if accumulates else _READS_TOO_MUCH
 
 
-async def _feed(solver: Limited, reader: Reader, said: bytearray) -> str:
+async def _feed(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
     """Give spare tokens until the solver speaks, and see if those words were in memory before."""
     memory, fed = reader.copy_memory(), 0
     for batch in _BATCHES:
@@ -105,15 +107,17 @@ async def _feed(solver: Limited, reader: Reader, said: bytearray) -> str:
     return _HELD if is_in_buffer and not swallowed_all and (rest or solver.ended) else _EITHER
 
 
-async def _settle(solver: Limited, reader: Reader, said: bytearray, has_input: bool = True) -> bool:
+async def _settle(
+    solver: LimitedProcess, reader: Reader, said: bytearray, has_input: bool = True
+) -> bool:
     """Let the solver run until it ends, floods us or waits for input. True if it waits."""
     process = solver.process
     most_cpu = process.usage().cpu + (_INTERPRETED_CPU if reader.interpreter else _NATIVE_CPU)
     for _ in range(_PATIENCE):
-        await solver.watch.wait(0.001)
+        await solver.monitor.wait(0.001)
         is_alive = solver.status is None
         if is_alive and has_input and process.stall([process.stdin]) >= Stall.LIKELY:
-            await solver.watch.wait(0)  # for what it wrote just before it blocked
+            await solver.monitor.wait(0)  # for what it wrote just before it blocked
             return solver.status is None
         if solver.ended or len(said) > _FLOOD or (is_alive and process.usage().cpu > most_cpu):
             break

@@ -10,13 +10,13 @@ from .._core.clock import chargeable
 from .._core.errors import Fault, UsageError
 from .._core.limits import MIB, Limits, settle
 from .._core.waits import LINGER
+from .._engine.solver_driver import Idle
 from .._programs.build import build
 from .._programs.host import Host
 from .._programs.launching import start
-from .._programs.limited import Limited
+from .._programs.limited import LimitedProcess
 from .._programs.program import Program
-from .._programs.running import TICK, Watch
-from .speaking import Idle
+from .._programs.running import TICK, Monitor
 
 _UNLIMITED = 1e6  # seconds or MiB. The caller bounds the dialogue, by `idle` or by cancelling it.
 _MEMORY = settle(None, Limits()).judge_memory
@@ -27,7 +27,7 @@ _MAX_UNREAD = 64 * MIB
 class ProgramTarget:
     """Carries text to a running program and back."""
 
-    def __init__(self, child: Limited, output: bytearray) -> None:
+    def __init__(self, child: LimitedProcess, output: bytearray) -> None:
         self._child = child
         self._output = output  # what it has written and the solver has not been given
         self.is_broken = False
@@ -36,16 +36,20 @@ class ProgramTarget:
         child = self._child
         child.give(data)
         self.is_broken = not child.takes_input
-        await child.watch.host.take_break()
+        await child.monitor.host.take_break()
         while child.backlog and child.takes_input:
             child.throttle(len(self._output) > _MAX_UNREAD)
-            await child.watch.wait()
+            await child.monitor.wait()
         child.throttle(False)
 
     async def receive(self) -> bytes:
-        child, watch = self._child, self._child.watch
+        child, monitor = self._child, self._child.monitor
         while not self._output and child.gives_output and not child.ended:
-            if not await watch.wait() and child.is_stuck(child.stall()) and not watch.catch_up():
+            if (
+                not await monitor.wait()
+                and child.is_stuck(child.stall())
+                and not monitor.catch_up()
+            ):
                 raise Idle  # it waits for the solver, which waits for it
         data = bytes(self._output)
         self._output.clear()
@@ -58,7 +62,7 @@ class ProgramTarget:
         child.end_input()
         while waited < LINGER and not child.ended:
             began = perf_counter()
-            await child.watch.wait()
+            await child.monitor.wait()
             waited += chargeable(perf_counter() - began, TICK)
 
 
@@ -75,13 +79,13 @@ async def started(program: Program) -> AsyncIterator[ProgramTarget]:
         except Fault as fault:
             raise UsageError(f"cannot build {program}: {fault.message}\n{fault.detail}") from None
         async with host.workspace(built) as workspace:
-            with Watch(host) as watch, ExitStack() as running:
+            with Monitor(host) as monitor, ExitStack() as running:
                 output = bytearray()
 
-                def launch() -> Limited:
+                def launch() -> LimitedProcess:
                     built.copy_data_to(workspace.folder)
                     # It joins the stack at once, in case we are cancelled while it starts.
-                    child = start(built, workspace, watch, output.extend, _LIMITS)
+                    child = start(built, workspace, monitor, output.extend, _LIMITS)
                     return running.enter_context(child)
 
                 child = await host.run_blocking(launch)

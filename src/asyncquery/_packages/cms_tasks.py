@@ -9,9 +9,9 @@ from pathlib import Path
 from .._conventions.base import Scoring
 from .._core.errors import UsageError
 from .._core.limits import Limits
-from .._engine.batch_judge import BatchJudge
-from .._engine.program_judge import ProgramJudge
-from .._engine.tests import Test
+from .._judges.batch_judge import BatchJudge
+from .._judges.program_judge import ProgramJudge
+from .._judges.tests import Test
 from .._programs.program import Program
 from .._programs.sources import C_FAMILY
 from .._tasks.cases import FileCases

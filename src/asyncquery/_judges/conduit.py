@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from .._core.interaction import RECENT
 from .._core.traffic import is_binary
+from .._engine.stage import Party
 from .._programs.running import Channel
-from .stage import Party
 from .unanswered import Unanswered
 
 
-class Link:
-    """Passes whole lines to the judge. A raw link passes every byte as it comes."""
+class Conduit:
+    """Passes whole lines to the judge. A raw conduit passes every byte as it comes."""
 
     def __init__(self, party: Party, channel: Channel, is_raw: bool = False) -> None:
         self.party = party
@@ -24,7 +24,7 @@ class Link:
         self.is_judge_waiting: Callable[[], bool] = bool
         self._speakers: set[bool] = set()
         self._has_replied = False  # since the solver last spoke
-        self.on_traffic: Callable[[Link | None], None] = lambda speaker: None
+        self.on_traffic: Callable[[Conduit | None], None] = lambda speaker: None
         self._interaction = party.interaction
         party.redirect(self._from_solver)
         channel.on_output = self._from_judge

@@ -14,14 +14,14 @@ from .._core.errors import Fault, Verdict
 from .._core.interaction import RECENT
 from .._core.limits import MIB
 from .._core.peer import MAX_LINE
-from .._programs.limited import MAYBE_UNFLUSHED, Limited
+from .._engine.in_step import relay_in_step
+from .._engine.process_party import MAX_UNREAD, ProcessParty
+from .._engine.stage import Stage
+from .._programs.limited import MAYBE_UNFLUSHED, LimitedProcess
 from .._programs.running import TICK
 from .._system.interface import Stall
 from .binary_relay import lanes_of, relay_binary
-from .in_step import relay_in_step
-from .link import Link
-from .process_party import MAX_UNREAD, ProcessParty
-from .stage import Stage
+from .conduit import Conduit
 from .wiring import Wiring
 
 _MAX_AHEAD = 16 * MIB  # of a solver's text that its judge has yet to read
@@ -37,17 +37,17 @@ class Relay:
     """One pass of a judge program. `rejects` says whether it, having ended, did not accept."""
 
     def __init__(
-        self, judge: Limited, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
+        self, judge: LimitedProcess, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
     ) -> None:
         self._judge = judge
         self._wiring = wiring
-        self._links: list[Link] = []
-        self._live: list[Link] = []
+        self._conduits: list[Conduit] = []
+        self._live: list[Conduit] = []
         self._interaction = stage.interaction
         self._limits = stage.limits
         self._rejects = rejects
-        self._tended = (0.0, -1)  # when every link was, and the watch's removals then
-        self._speaker: Link | None = None  # who spoke last; None stands for the judge
+        self._tended = (0.0, -1)  # when every conduit was, and the monitor's removals then
+        self._speaker: Conduit | None = None  # who spoke last; None stands for the judge
         self._has_spoken = False
         self._silence = 0.0  # since anyone spoke
         self._undecided = 0.0  # the part of that which neither side has been charged with
@@ -57,17 +57,20 @@ class Relay:
         failure = None
         while not failure:
             while self._wiring.wants_run():
-                link = await self._wiring.connect(self._judge)
-                link.on_traffic, link.is_judge_waiting = self._note_traffic, self._is_judge_waiting
-                self._links.append(link)
-                self._live.append(link)
+                conduit = await self._wiring.connect(self._judge)
+                conduit.on_traffic, conduit.is_judge_waiting = (
+                    self._note_traffic,
+                    self._is_judge_waiting,
+                )
+                self._conduits.append(conduit)
+                self._live.append(conduit)
             if self._judge.ended and (not self._live or self._rejects()):
                 break
             if self._interaction.unseen:
                 await self._interaction.show()
-            has_moved, failure = await self._tend_links()
+            has_moved, failure = await self._tend_conduits()
             if has_moved:
-                self._judge.watch.catch_up()
+                self._judge.monitor.catch_up()
             elif not failure:
                 failure = await self._wait()
         if failure is not None and failure.verdict not in (Verdict.ILE, Verdict.JE):
@@ -76,33 +79,33 @@ class Relay:
 
     def point_at_rejected_line(self) -> None:
         """Name the line at which the judge stopped, if that is too far back to be shown."""
-        for link in self._links:
-            if link.unanswered.count > RECENT and (line := link.unanswered.first()):
-                self._interaction.recall(line, link.unanswered.count - 1, link.party.run)
+        for conduit in self._conduits:
+            if conduit.unanswered.count > RECENT and (line := conduit.unanswered.first()):
+                self._interaction.recall(line, conduit.unanswered.count - 1, conduit.party.run)
 
     def _is_judge_waiting(self) -> bool:
-        return self._judge.stall([link.channel for link in self._links]) >= Stall.LIKELY
+        return self._judge.stall([conduit.channel for conduit in self._conduits]) >= Stall.LIKELY
 
     def _note_turn_in_step(self, was_solvers: bool) -> None:
-        self._links[0].unanswered.lose_track(more=was_solvers)
-        self._note_traffic(self._links[0] if was_solvers else None)
+        self._conduits[0].unanswered.lose_track(more=was_solvers)
+        self._note_traffic(self._conduits[0] if was_solvers else None)
 
-    def _note_traffic(self, speaker: Link | None) -> None:
+    def _note_traffic(self, speaker: Conduit | None) -> None:
         self._speaker, self._has_spoken, self._silence = speaker, True, 0.0
-        if speaker is None and self._links[0].channel is not self._judge:
+        if speaker is None and self._conduits[0].channel is not self._judge:
             self._judge.count_output(0, 1)  # it counts only what it writes to its own stdout
 
-    async def _tend_links(self) -> tuple[bool, Fault | None]:
+    async def _tend_conduits(self) -> tuple[bool, Fault | None]:
         """Pass on each side's end, and pause a side that is far ahead. Say if any party moved."""
         has_moved, (then, removals), now = False, self._tended, self._interaction.clock.mark
         # With many processes, a look at each after every message would cost more than the message.
         is_due = now > then + _TEND_EVERY * len(self._live)
-        is_due = is_due or removals != self._judge.watch.removals
+        is_due = is_due or removals != self._judge.monitor.removals
         if not is_due and self._live and self._live[0].party.runs_by_itself:
             return False, None
-        self._tended = now, self._judge.watch.removals
-        for link in list(self._live):
-            party, channel = link.party, link.channel
+        self._tended = now, self._judge.monitor.removals
+        for conduit in list(self._live):
+            party, channel = conduit.party, conduit.channel
             if self._judge.ended:
                 channel.stop_expecting()
             if self._judge.ended and not channel.gives_output:
@@ -113,28 +116,33 @@ class Relay:
             channel.throttle(party.unread() > MAX_UNREAD)
             has_moved |= await party.advance()
             failure = party.failure
-            if len(link.unfinished) > MAX_LINE:
+            if len(conduit.unfinished) > MAX_LINE:
                 failure = Fault(Verdict.OLE, f"a line is longer than {MAX_LINE:,} bytes")
             if failure is not None:
                 self._interaction.heard(self._interaction.line, party.run)
                 return True, failure
             if party.has_ended:
-                self._live.remove(link)
-                link.forward()
+                self._live.remove(conduit)
+                conduit.forward()
                 channel.throttle(False)
                 channel.end_input()
-        used = sum([link.party.cpu_time for link in self._links]) * self._interaction.sums_cpu
-        if len(self._links) > 1 and (why := overtime(self._limits, used)):
+        used = (
+            sum([conduit.party.cpu_time for conduit in self._conduits]) * self._interaction.sums_cpu
+        )
+        if len(self._conduits) > 1 and (why := overtime(self._limits, used)):
             return True, Fault(Verdict.TLE, f"the solver's processes together {why}")
         return has_moved, None
 
     async def _wait(self) -> Fault | None:
         """Wait a moment, and charge it to the side that is waited for."""
-        watch, patience = self._judge.watch, self._live[0].party.patience if self._live else TICK
+        monitor, patience = (
+            self._judge.monitor,
+            self._live[0].party.patience if self._live else TICK,
+        )
         is_active = self._try_fast_routes()
         self._has_spoken = False  # a fast route charges for what it carries by itself
         if is_active is None:
-            is_active, waited = await watch.wait(patience), watch.waited
+            is_active, waited = await monitor.wait(patience), monitor.waited
         else:
             waited = 0.0 if is_active else TICK
         self._undecided += waited
@@ -153,45 +161,45 @@ class Relay:
     def _try_fast_routes(self) -> bool | None:
         """Take a fast route if one applies, and then tell whether it ended without a silence."""
         judge, interaction = self._judge, self._interaction
-        if self._undecided or interaction.observe or not judge.watch.may_block:
+        if self._undecided or interaction.observe or not judge.monitor.may_block:
             return None
         if interaction.is_binary and (lanes := lanes_of(judge, self._live)):
             return relay_binary(judge, lanes, interaction)
         if (solver := self._solver_in_step()) is not None:
-            run = self._links[0].party.run
+            run = self._conduits[0].party.run
             return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
         return None
 
-    def _solver_in_step(self) -> Limited | None:
+    def _solver_in_step(self) -> LimitedProcess | None:
         """Return the one solver program, if the fast route can carry the dialogue from here."""
-        if len(self._links) != 1 or self._speaker:
+        if len(self._conduits) != 1 or self._speaker:
             return None
-        link = self._links[0]
+        conduit = self._conduits[0]
         if (
-            isinstance(link.party, ProcessParty)
-            and link.channel is self._judge
-            and not link.unfinished
+            isinstance(conduit.party, ProcessParty)
+            and conduit.channel is self._judge
+            and not conduit.unfinished
         ):
-            solver = link.party.child
+            solver = conduit.party.child
             return solver if solver.can_go_in_step and self._judge.can_go_in_step else None
         return None
 
-    def _charge(self, *links: Link | None) -> None:
-        for link in links:
-            if link is None:
+    def _charge(self, *conduits: Conduit | None) -> None:
+        for conduit in conduits:
+            if conduit is None:
                 self._judge.waited += self._undecided
             else:
-                link.party.charge(self._undecided)
+                conduit.party.charge(self._undecided)
         self._undecided = 0.0
 
     async def _look_at_silence(self, is_active: bool) -> Fault | None:
         """Find who could have ended the silence. Return a fault if nobody can."""
         judge, live = self._judge, self._live
         self._interaction.release_stderr()
-        theirs = judge.stall([link.channel for link in self._links])
-        ours = [link.party.stall() for link in live]
-        working = [link for link, stall in zip(live, ours) if stall < Stall.LIKELY]
-        ahead = [link for link in live if len(link.channel.backlog) > _MAX_AHEAD]
+        theirs = judge.stall([conduit.channel for conduit in self._conduits])
+        ours = [conduit.party.stall() for conduit in live]
+        working = [conduit for conduit, stall in zip(live, ours) if stall < Stall.LIKELY]
+        ahead = [conduit for conduit in live if len(conduit.channel.backlog) > _MAX_AHEAD]
         if theirs >= Stall.LIKELY or judge.ended or not any(x.channel.gives_output for x in live):
             self._charge(*working or live)
         elif ahead:
@@ -199,17 +207,17 @@ class Relay:
         elif not working:
             self._charge(None)
         # What has just come may be an end of file, which the other side has yet to be given.
-        if is_active or judge.watch.catch_up():
+        if is_active or judge.monitor.catch_up():
             return None
-        for link, stall in zip(live, ours):
+        for conduit, stall in zip(live, ours):
             if (
-                link.unfinished
-                and not link.is_raw
+                conduit.unfinished
+                and not conduit.is_raw
                 and (stall >= Stall.LIKELY or self._seems_to_wait(stall))
             ):
                 # A judge that reads tokens needs no newline, so this is not yet a stall.
-                link.passes_unfinished = True
-                link.forward()
+                conduit.passes_unfinished = True
+                conduit.forward()
                 return None
         # A caller who is asked for a line too early loses nothing, so a guess will do for one.
         is_guessed = live[0].party.patience < TICK and self._seems_to_wait(theirs)
@@ -235,20 +243,22 @@ class Relay:
 
     async def _let_judge_catch_up(self, failure: Fault) -> Fault:
         """Let the judge read what the solver wrote before it failed, since that comes first."""
-        judge, channels = self._judge, [link.channel for link in self._links]
-        for link in self._links:
-            link.channel.throttle(False)
-            link.party.throttle(True)
+        judge, channels = self._judge, [conduit.channel for conduit in self._conduits]
+        for conduit in self._conduits:
+            conduit.channel.throttle(False)
+            conduit.party.throttle(True)
         replied, waited, self._silence = judge.round_trips, 0.0, 0.0
         starved, cpu = judge.used.starved, judge.cpu_time
         while not judge.ended:
-            is_active = await judge.watch.wait()
-            self._silence += judge.watch.waited
-            waited += judge.watch.waited
+            is_active = await judge.monitor.wait()
+            self._silence += judge.monitor.waited
+            waited += judge.monitor.waited
             spent = waited - (judge.used.starved - starved)
             self._interaction.clock.charge_judge()
             stall = Stall.NO if is_active else judge.stall(channels)
-            if (judge.is_stuck(stall) or self._seems_to_wait(stall)) and not judge.watch.catch_up():
+            if (
+                judge.is_stuck(stall) or self._seems_to_wait(stall)
+            ) and not judge.monitor.catch_up():
                 break
             is_flooded = judge.round_trips > replied + _FLOOD
             if is_flooded and spent > _GRACE:

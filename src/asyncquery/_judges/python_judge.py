@@ -15,8 +15,8 @@ from anyio.lowlevel import RunVar
 from .._core.case import Case
 from .._core.problem import Problem, hidden_value, rules_of
 from .._core.referee import referee
+from .._engine.stage import Stage
 from .._programs.sources import with_dependencies
-from .stage import Stage
 
 _QUICK = 0.002  # seconds for which making a case may hold up the caller's loop
 # For each problem and family, the largest size that has been made quickly.
@@ -46,7 +46,7 @@ class PythonJudge:
         return self.files() or [Path(inspect.getfile(rules_of(self.problem).judge))]
 
     def identity(self) -> object:
-        from .code_identity import code_identity
+        from .._engine.code_identity import code_identity
 
         return None if self.files() else code_identity(rules_of(self.problem))
 

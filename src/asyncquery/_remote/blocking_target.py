@@ -20,12 +20,12 @@ from typing import Any, TypeVar
 
 from .._core.clock import chargeable
 from .._core.errors import UsageError
+from .._engine.solver_driver import Idle, RemoteJudge
 from .._protocol.inbox import Hangup
 from .._protocol.requests import Request, ask, read
 from .._protocol.speaker import ENDED, Speaker
 from .._standalone.stdio import in_thread, is_broken_pipe, is_only_task
 from .addresses import BAD_ADDRESS, cannot, parse_address
-from .speaking import Idle, RemoteJudge
 
 T = TypeVar("T")
 

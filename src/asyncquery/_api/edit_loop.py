@@ -6,8 +6,8 @@ from .._core.case import Case
 from .._core.interaction import Observer
 from .._core.limits import Limits, settle
 from .._core.report import Report
-from .._engine.paced_judge import PacedJudge
 from .._engine.stage import Stage
+from .._judges.paced_judge import PacedJudge
 from .._loading.entrants import entrant_of
 from .._programs.build import build
 from .._programs.host import Host
