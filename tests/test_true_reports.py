@@ -13,7 +13,10 @@ from asyncquery import (
     Limits,
     Message,
     Program,
+    Report,
+    Subtask,
     UsageError,
+    Verdict,
     ask,
     compare,
     problem,
@@ -21,6 +24,8 @@ from asyncquery import (
     run,
     tell,
 )
+from asyncquery._engine import tests
+from asyncquery._tasks.scoring import Group, Scoreboard
 from support import ANSWER, GUESS, PATIENCE, SEARCH, cli, need, record, started, write
 
 QUERY = Message("?", int, reply=int)
@@ -126,6 +131,24 @@ async def test_a_cms_managers_outcome_is_the_score(outcome, verdict, score):
     manager = shell(f'exec 3>"$2" 4<"$1"; read said <&4; echo {outcome}', "manager.sh")
     report = await run(Interactor(manager, "cms"), shell("echo 1"), write("case", "1"))
     assert (report.verdict, report.score or None) == (verdict, score)
+
+
+@pytest.mark.parametrize(("subtasks", "score"), [([], 0.875), ([Subtask(100)], 0.125)])
+async def test_several_tests_score_their_sum_or_with_subtasks_their_least(subtasks, score):
+    @problem(lambda rng, size: size, sizes=(1, 9), tests=3, subtasks=subtasks)
+    async def judge(wire, number):
+        return 1 / number
+
+    assert (await run(judge, silent, Case(value=[2, 8, 4]))).score == score
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdict"), [("first_error", "WA"), ("worst_error", "RTE"), ("always_accept", "AC")]
+)
+def test_a_groups_rule_picks_its_verdict(rule, verdict):
+    reports = dict(enumerate(Report(Verdict(x)) for x in ("AC", "WA", "RTE", "TLE")))
+    board = Scoreboard([tests.Test()] * 4, Group("", list(reports), verdict_rule=rule), reports)
+    assert board.grade().verdict == verdict
 
 
 def keeping(generate, cases):
