@@ -24,7 +24,7 @@ from asyncquery import (
     tell,
 )
 from asyncquery._core.clock import chargeable
-from asyncquery._engine import relay
+from asyncquery._judges import relay
 from support import GUESS, LOOPS, PATIENCE, started, wait_until, write
 
 QUICK = Limits(time=0.3, wall=0.5)

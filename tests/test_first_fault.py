@@ -14,7 +14,7 @@ import pytest
 from asyncquery import Case, Interactor, Limits, Program, ask, read, run, stress, tell
 from asyncquery._core.clock import overtime
 from asyncquery._core.limits import settle
-from asyncquery._engine import relay
+from asyncquery._judges import relay
 from support import (
     ANSWER,
     GUESS,

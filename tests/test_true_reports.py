@@ -24,7 +24,7 @@ from asyncquery import (
     run,
     tell,
 )
-from asyncquery._engine import tests
+from asyncquery._judges import tests
 from asyncquery._tasks.scoring import Group, Scoreboard
 from support import ANSWER, GUESS, PATIENCE, SEARCH, cli, need, record, started, write
 
