@@ -1,4 +1,4 @@
-"""Any problem as a Gymnasium environment. It needs the extra `gym`."""
+"""Presents any problem as a Gymnasium environment. It needs the extra `gym`."""
 
 from __future__ import annotations
 
@@ -26,10 +26,14 @@ class Env(gymnasium.Env[str, str]):
     The first observation starts with the statement. The reward is 0 until the episode ends. It is
     then the score, or 1 for acceptance where the problem gives no score.
 
-    size, family: of the generated cases; by default the largest size and the first family.
-    retries: how many rejected lines are taken back. The observation then gives the reason.
+    Args:
+        problem: A problem, its name, or the path of its file or package.
+        size: The size of the generated cases. By default, the largest.
+        family: The family of the generated cases. By default, the first.
+        retries: How many rejected lines are taken back. The observation then gives the reason.
 
-    Raises UsageError for a problem that cannot be loaded. `close` frees its thread.
+    Raises:
+        UsageError: The problem cannot be loaded.
     """
 
     def __init__(
@@ -52,7 +56,15 @@ class Env(gymnasium.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """Start an episode on a case drawn from the seed, or on `options["case"]`."""
+        """Start an episode, and return its first observation and an empty info.
+
+        Args:
+            seed: Seeds the choice of this case and of later ones.
+            options: Its key "case", if it has one, gives the case to play, as in `episode`.
+
+        Raises:
+            UsageError: The case, or the environment's `size`, `family` or `retries`, is wrong.
+        """
         super().reset(seed=seed)
         self._playing.close()
         self._portal = self._portal or self._resources.enter_context(start_blocking_portal())
@@ -66,7 +78,17 @@ class Env(gymnasium.Env[str, str]):
         return _observation(f"{game.statement}\n\n{game.opening}".lstrip()), {}
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Send a line. At the end, the info has the `verdict`, its `message` and the `queries`."""
+        """Send a line, and return the observation, the reward, terminated, truncated and the info.
+
+        At the end, the info has the `verdict`, its `message` and the `queries`. For a line that was
+        taken back, it has the `error`.
+
+        Args:
+            action: The solver's line.
+
+        Raises:
+            UsageError: `action` is not text, or no episode is under way.
+        """
         if self._game is None or self._portal is None:
             raise UsageError("call reset before step")
         step = self._portal.call(self._game.step, action)
@@ -82,6 +104,7 @@ class Env(gymnasium.Env[str, str]):
         return _observation(step.text), reward, True, False, facts
 
     def close(self) -> None:
+        """Abandon any episode that is under way, and end the thread that runs the judge."""
         self._playing.close()
         self._resources.close()
         self._game = self._portal = None

@@ -54,23 +54,32 @@ async def stress(
 ) -> Summary:
     """Search for a case that the solver fails, and shrink it. With no bound, this takes 10 s.
 
-    solver: a function, a Program, a name or a path. The default is the problem's own.
-    cases, duration: stop after so many cases, or so many seconds.
-    size, families: try only this size or (smallest, largest), and only these families.
-    seed: chooses the cases.
-    tests: a folder or a pattern of case files, to judge in place of generated cases.
-    exhaustive: try every case up to `size`, if the problem can list them.
-    worst: climb toward the case that costs the most queries.
-    keep_going: do not stop at the first failure.
-    min_score: a case with a worse score gets WA. With `minimize`, a higher score is worse.
-    concurrency: interactions at once on each loop.
-    jobs: worker processes. With 1, everything runs on the caller's loop.
-    scheduler: the address of a Dask cluster to run on.
-    results: a JSON Lines file to append to, and to resume from.
-    failures: a folder in which failing cases are saved, and from which they are tried first.
-    on_report: gets each report in the order of the cases. If it is async, the search waits for it.
+    Args:
+        problem: A problem, its name, or the path of its file or package.
+        solver: A function, a `Program`, a name or a path. By default, the problem's own.
+        cases: Stop after this many cases.
+        duration: Stop after this many seconds.
+        size: The only size to try, or the range `(smallest, largest)`.
+        seed: Chooses the cases.
+        families: The names of the only families to try.
+        tests: A folder or a pattern of case files, to judge in place of generated cases.
+        exhaustive: Try every case up to `size`, if the problem can list them.
+        worst: Climb toward the case that costs the most queries.
+        keep_going: Do not stop at the first failure.
+        shrink: Look for a smaller case that fails too.
+        min_score: A case whose score is worse than this is WA.
+        minimize: A lower score is better.
+        limits: Those that replace the problem's own.
+        concurrency: How many interactions run at once on each loop.
+        jobs: The number of worker processes. With 1, everything runs on the caller's loop.
+        scheduler: The address of a Dask scheduler, whose workers then do the judging.
+        results: A JSON Lines file to append to, and to resume from.
+        failures: A folder in which failing cases are saved, and from which they are tried first.
+        on_report: Is called with each `Report`, in the order of the cases. If it is async, the
+            search waits for it.
 
-    Raises UsageError for a wrong argument, and for a results file from a different run.
+    Raises:
+        UsageError: An argument or a file is wrong, or `results` is from a different run.
     """
     _check_switches(keep_going=keep_going, shrink=shrink, minimize=minimize)
     _check_callbacks(on_report=on_report)
@@ -110,15 +119,18 @@ async def compare(
 ) -> list[Summary]:
     """Judge each solver on the same cases, and return their summaries in the order given.
 
-    solvers: a list, or a dict by name. In a list, a folder stands for the solvers in it.
-        One that cannot be loaded or built gets CE.
-    cases: how many. The default is 50, or all of a package's tests or a problem's subtasks.
-    keep_going: do not stop a solver at its first failure. A problem with scores never does.
-    minimize: a lower score is better.
-    on_report: gets each report, in the order of its solver's cases. It may be async.
-    on_summary: gets each summary as soon as it is final, which with scores is at the end.
+    The arguments that are not listed here are those of `stress`.
 
-    The other arguments, and the errors, are those of `stress`.
+    Args:
+        solvers: A list, or a dict by name. In a list, a folder stands for the solvers in it.
+            A solver that cannot be loaded or built gets CE.
+        cases: How many cases. By default 50, or all of a package's tests or a problem's subtasks.
+        keep_going: Do not stop a solver at its first failure. A problem with scores never does.
+        on_report: Is called with each `Report`, in its solver's order of cases. It may be async.
+        on_summary: Is called with each `Summary` once it is final, which with scores is at the end.
+
+    Raises:
+        UsageError: An argument or a file is wrong, or `results` is from a different run.
     """
     _check_switches(keep_going=keep_going, minimize=minimize)
     _check_callbacks(on_report=on_report, on_summary=on_summary)
@@ -169,9 +181,16 @@ class StressOptions(TypedDict, total=False):
 async def assert_accepted(
     problem: AnyProblem, solver: AnySolver | None = None, **options: Unpack[StressOptions]
 ) -> Summary:
-    """Run `stress` in a test, and raise AssertionError with the shrunk case if the solver fails.
+    """Run `stress` in a test, and return its summary if the solver passes.
 
-    It takes the arguments of `stress`, and tries 500 cases unless it is given another bound.
+    Args:
+        problem: A problem, its name, or the path of its file or package.
+        solver: A function, a `Program`, a name or a path. By default, the problem's own.
+        options: The keyword arguments of `stress`. With no other bound, 500 cases are tried.
+
+    Raises:
+        AssertionError: The solver failed. The message shows the shrunk case.
+        UsageError: An argument or a file is wrong.
     """
     __tracebackhide__ = True
     if not (options.get("duration") or options.get("exhaustive") or options.get("tests")):

@@ -24,7 +24,7 @@ _MAX_REHEARSALS = 50
 
 @dataclass(frozen=True)
 class Step:
-    """What came of one line.
+    """What the judge did in answer to one call of `Episode.step`.
 
     Attributes:
         text: What the judge said, until it next waited or ended.
@@ -72,8 +72,12 @@ class Episode:
     async def step(self, line: str | None) -> Step:
         """Send a line, or several, and wait until the judge waits again or ends.
 
-        None ends the solver's output, as its exit would. Raises UsageError for anything but text,
-        once a step has been done, and while another step is under way or was cancelled.
+        Args:
+            line: The text to send. None ends the solver's output, as its exit would.
+
+        Raises:
+            UsageError: `line` is not text, the episode is over, or an earlier step is still under
+                way or was cancelled.
         """
         if not (line is None or isinstance(line, str)):
             raise UsageError(f"a step is a line of text, such as '? 5', not {line!r:.80}")
@@ -139,13 +143,18 @@ async def episode(
 ) -> AsyncIterator[Episode]:
     """Play one case of any problem as its solver, a turn at a time.
 
-    case: a Case, the path of a case file, a test's name, or the hidden value. By default it is the
-        largest generated case, or a package's first test.
-    retries: how many rejected lines are taken back, each with its reason.
-    idle: the seconds that the caller may think over each line; by default, any number.
-    limits: only the judge's apply.
+    Leaving the block abandons a game that is not over.
 
-    Leaving the block abandons a game that is not over. Raises UsageError for a bad argument.
+    Args:
+        problem: A problem, its name, or the path of its file or package.
+        case: A `Case`, the path of a case file, a test's name, or the hidden value. By default, the
+            largest generated case, or a package's first test.
+        retries: How many rejected lines are taken back, each with its reason.
+        idle: The seconds that the caller may think over each line. By default there is no limit.
+        limits: Those that replace the problem's own. Only the judge's limits apply.
+
+    Raises:
+        UsageError: An argument or a file is wrong.
     """
     if not (isinstance(retries, int) and retries >= 0):
         raise UsageError(f"retries is a whole number from 0 up, not {retries!r}")

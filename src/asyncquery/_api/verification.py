@@ -1,4 +1,4 @@
-"""Checks a package."""
+"""Defines `verify`, which checks a package's submissions against what the package expects."""
 
 from __future__ import annotations
 
@@ -27,15 +27,18 @@ async def verify(
 ) -> list[Verified]:
     """Judge a package's submissions against what it expects, and return a row for each, by name.
 
-    package: a folder or a zip, or what `load_problem` has made of one.
-    every_test: also run the tests that can no longer change a row.
-    limits: take the place of the package's own.
-    jobs: worker processes. With 1, everything runs on the caller's loop.
-    scheduler: the address of a Dask scheduler, whose workers then do the judging.
-    results: a JSON Lines file to append to, and to resume from.
-    sandbox, warm_start: as in `Program`, for every submission.
+    Args:
+        package: A folder or a zip, or what `load_problem` has made of one.
+        every_test: Whether to run even the tests that can no longer change a row.
+        limits: Those that replace the package's own.
+        jobs: The number of worker processes. With 1, everything runs on the caller's loop.
+        scheduler: The address of a Dask scheduler, whose workers then do the judging.
+        results: A JSON Lines file to append to, and to resume from.
+        sandbox: As in `Program`, for every submission.
+        warm_start: As in `Program`, for every submission.
 
-    Raises UsageError for a package that cannot be read, or that has no submissions.
+    Raises:
+        UsageError: An argument is wrong, or the package cannot be read or has no submissions.
     """
     if not isinstance(results, str | os.PathLike | None):
         raise UsageError(f"results is the path of a file, not {results!r:.80}")

@@ -12,8 +12,8 @@ class Case:
     """A generated case, a case file, or the hidden value itself.
 
     Attributes:
-        size: Of a generated case; by default the problem's largest.
-        seed: Of a generated case; by default 0.
+        size: The size of a generated case; by default the problem's largest.
+        seed: The seed of a generated case; by default 0.
         family: Which of the problem's generators makes it; by default the first.
         file: The path of a case file, or the name of a package's test.
         value: What a judge in Python gets as its case.

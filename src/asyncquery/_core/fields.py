@@ -15,8 +15,7 @@ _TOKEN = re.compile(r"^[ \t]*#.*|([^\s,;\"'\[\]\ufeff\u200b]+)", re.MULTILINE)
 class Fields:
     """The values of a case file, which a problem's `read_case` takes in order.
 
-    Each method's `name` says what the value is. One that is missing, malformed or out of range
-    raises UsageError, with that name and its line and column.
+    The engine makes it. Each of its errors gives the value's name, line and column.
     """
 
     def __init__(self, text: str, source: object, *, _is_literal: bool = False) -> None:
@@ -29,7 +28,16 @@ class Fields:
         self._size: int | None = None
 
     def integer(self, name: str, low: int | None = None, high: int | None = None) -> int:
-        """Take an integer from `low` to `high`. A file's first integer is the case's size."""
+        """Take an integer. A file's first integer is the case's size.
+
+        Args:
+            name: What an error calls the value.
+            low: The smallest value allowed, if there is one.
+            high: The largest value allowed, if there is one.
+
+        Raises:
+            UsageError: The value is missing, malformed or out of range.
+        """
         value: int = self._take(int, name)
         if low is not None and value < low:
             self._refuse(f"{name} is {value}, and must be at least {low}")
@@ -48,7 +56,18 @@ class Fields:
         *,
         distinct: bool = False,
     ) -> list[int]:
-        """Take `count` integers from `low` to `high`, which must all differ if `distinct`."""
+        """Take a list of integers.
+
+        Args:
+            name: What an error calls the list.
+            count: How many to take.
+            low: The smallest value allowed, if there is one.
+            high: The largest value allowed, if there is one.
+            distinct: Whether they must all differ.
+
+        Raises:
+            UsageError: A value is missing, malformed, out of range or wrongly repeated.
+        """
         values: list[int] = []
         seen: dict[int, int] = {}
         for place in range(1, count + 1):
@@ -59,15 +78,33 @@ class Fields:
         return values
 
     def number(self, name: str) -> float:
-        """Take a real number."""
+        """Take a real number.
+
+        Args:
+            name: What an error calls the value.
+
+        Raises:
+            UsageError: The value is missing or malformed.
+        """
         return float(self._take(float, name))
 
     def word(self, name: str) -> str:
-        """Take any token, as text."""
+        """Take any token, as text.
+
+        Args:
+            name: What an error calls the value.
+
+        Raises:
+            UsageError: The file has ended, or the token is not valid text.
+        """
         return str(self._take(str, name))
 
     def flag(self, word: str) -> bool:
-        """Take this word, in either case, if it comes next, and tell whether it did."""
+        """Take a word if it comes next, and tell whether it did.
+
+        Args:
+            word: The word, in lower case. The file may have it in either case.
+        """
         return self._next is not None and self._next[1].lower() == word and bool(self.word(word))
 
     def _take(self, kind: type, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""A problem: its judge, its cases and its limits."""
+"""Defines `Problem`, a judge in Python with its cases and limits, and the decorator for it."""
 
 from __future__ import annotations
 
@@ -48,10 +48,10 @@ class Problem:
     """A judge in Python with its cases and limits, as the `problem` decorator makes it.
 
     Attributes:
-        name: For reports.
+        name: What reports call it.
         sizes: The smallest and the largest size of a generated case.
-        limits: The problem's own.
-        solver: The problem's own, if it has one.
+        limits: The limits that apply where a caller gives none.
+        solver: The solver that runs where a caller gives none, if there is one.
         statement: The rules, as text.
     """
 
@@ -73,7 +73,14 @@ class Problem:
         return list(self._rules.adversaries)
 
     def generate(self, case: Case | None = None) -> Any:
-        """Return the hidden value of a generated case. Raises UsageError for a bad one."""
+        """Return the hidden value of a generated case.
+
+        Args:
+            case: Its size, seed and family. By default, the largest case of seed 0.
+
+        Raises:
+            UsageError: The size or the seed is out of range, or there is no such family.
+        """
         case = complete(case or Case(), self)
         assert case.size is not None
         if case._draws is None:
@@ -178,19 +185,25 @@ def problem(
 ) -> Callable[[Judge], Problem]:
     """Make a problem of `async def judge(wire, case)`. Returning accepts; a number is the score.
 
-    generate: `(rng, size) -> case`, or a mapping from family names to such functions.
-    sizes: the smallest and the largest.
-    on_reject: the farewell that replaces the reply to a bad line, often -1.
-    solver: the problem's own solver. In a problem file, the default is its `solve`.
-    adversaries: families of adaptive cases, which are used only on request.
-    every: `size -> cases`, for exhaustive tests.
-    read_case, write_case: a plain-text form for case files, in place of JSON.
-    statement: the rules, for an episode's player; by default the file's docstring.
-    subtasks: the groups of cases that `run` and `compare` score a solver on.
-    tests: the most tests in one run. All of the above are then written for one test, the judge is
-        called for each, and `sizes` bounds their total.
+    Args:
+        generate: A function `(rng, size) -> case`, or a mapping from family names to such.
+        sizes: The smallest and the largest size of a generated case.
+        name: What reports call the problem. By default, the stem of the judge's file.
+        limits: The limits that apply where a caller gives none.
+        on_reject: The farewell that replaces the reply to a bad line, often -1.
+        solver: The problem's own solver. In a problem file, the default is its `solve`.
+        adversaries: Families of adaptive cases, which are used only on request.
+        every: A function `size -> cases`, which lists them all for exhaustive tests.
+        read_case: A function `Fields -> case`, which reads a plain-text case file in place of JSON.
+        write_case: A function `case -> lines`, which writes what `read_case` reads.
+        statement: The rules, for an episode's player. By default, the file's docstring.
+        subtasks: The groups of cases that `run` and `compare` score a solver on.
+        tests: The most tests in one run. All of the above are then written for one test, the judge
+            is called for each, and `sizes` bounds their total.
 
-    Raises TypeError or ValueError for an argument that cannot be used.
+    Raises:
+        TypeError: The judge, a generator or a subtask is of the wrong kind.
+        ValueError: `sizes` or `tests` is out of range, or a subtask does not fit the problem.
     """
     families = dict(generate) if isinstance(generate, Mapping) else {"random": generate}
     if not families or not all(map(callable, families.values())):

@@ -15,17 +15,25 @@ _EXCHANGE_KEYS = ("query", "sent", "reply", "run", "stderr")
 class Exchange:
     """One line from the solver, and the judge's lines up to the next.
 
-    `solver`, `judge` and `waiting` are the seconds that each took, as in `Timing`.
+    Attributes:
+        query: The line's number among the queries, or None if it is not one.
+        sent: The solver's line, or None when the judge speaks first.
+        reply: The judge's lines.
+        solver: The seconds that the solver took.
+        judge: The seconds that the judge took.
+        waiting: The seconds that are charged to neither.
+        run: Which run of the solver it is with, where the judge starts several.
+        stderr: The debug output that the solver wrote before this line.
     """
 
-    query: int | None  # its number, if it is a query
-    sent: str | None  # None when the judge speaks first
+    query: int | None
+    sent: str | None
     reply: tuple[str, ...]
     solver: float = 0.0
     judge: float = 0.0
     waiting: float = 0.0
-    run: int = 0  # which run of the solver it is with, where the judge starts several
-    stderr: str = ""  # the debug output that the solver wrote before this line
+    run: int = 0
+    stderr: str = ""
 
 
 def is_next_pass(exchange: Exchange) -> bool:
@@ -35,7 +43,28 @@ def is_next_pass(exchange: Exchange) -> bool:
 
 @dataclass
 class Report:
-    """The result of one interaction. `message` explains the verdict, and `detail` adds to that."""
+    """The result of one interaction.
+
+    Attributes:
+        verdict: How it ended.
+        message: The reason for the verdict.
+        queries: How many queries the solver asked.
+        score: The score, or None if the problem gives none.
+        size: The size of the case, if that is known.
+        timing: Where the time went.
+        family: The family of a generated case.
+        seed: The seed of a generated case.
+        test: The name of the case's file, if it has one.
+        budget: The sum of the query limits, if the judge set any.
+        margin: The queries to spare under the tightest of those limits.
+        cpu_time: The solver's CPU time in seconds, if it was measured.
+        memory: The solver's peak memory in MiB, if it was measured.
+        detail: A traceback, the compiler's text or the end of stderr.
+        warnings: What was amiss, but did not decide the verdict.
+        recent: The last exchanges, if the solver was not accepted.
+        solver: The solver's name.
+        subtasks: The score of each subtask by name, when `run` judges them all.
+    """
 
     verdict: Verdict
     message: str = ""
@@ -45,16 +74,16 @@ class Report:
     timing: Timing = field(default_factory=Timing)
     family: str | None = None
     seed: int | None = None
-    test: str | None = None  # the name of the case's file
-    budget: int | None = None  # the sum of the run's query limits
-    margin: int | None = None  # queries to spare under the tightest of them
+    test: str | None = None
+    budget: int | None = None
+    margin: int | None = None
     cpu_time: float | None = None
-    memory: float | None = None  # peak, in MiB
-    detail: str = ""  # a traceback, the compiler's text or the end of stderr
+    memory: float | None = None
+    detail: str = ""
     warnings: tuple[str, ...] = ()
-    recent: tuple[Exchange, ...] = ()  # the last exchanges of a run that was not accepted
-    solver: str = ""  # its name
-    subtasks: dict[str, float] = field(default_factory=dict)  # their scores, when `run` judges all
+    recent: tuple[Exchange, ...] = ()
+    solver: str = ""
+    subtasks: dict[str, float] = field(default_factory=dict)
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
 
     @property

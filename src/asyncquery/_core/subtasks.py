@@ -15,11 +15,16 @@ class Subtask:
     A case's result is 0 if it is rejected. Otherwise it is what the judge returns, from 0 to 1,
     and 1 if the judge returns nothing.
 
-    points: what the subtask is worth.
-    sizes: the smallest and the largest; by default the problem's.
-    families: names of the problem's families or adversaries; by default every family.
-    cases: how many it has. They start with the largest size in each family, and the smallest.
-    name: for reports; by default its number.
+    Attributes:
+        points: What the subtask is worth.
+        sizes: The smallest and the largest size of its cases; by default the problem's.
+        families: Names of the problem's families or adversaries; by default every family.
+        cases: How many it has. They start with the largest size in each family, and the smallest.
+        name: What reports call it; by default its number.
+
+    Raises:
+        ValueError: `points` is not a number from 0 up, or `cases` is not from 1 to 10,000.
+        TypeError: `families` is one string, and not a list.
     """
 
     points: float

@@ -15,8 +15,15 @@ _SHORTEST = 1e-9
 class Timing:
     """Where an interaction's time went, in seconds.
 
-    `solver`, `judge` and `waiting` add up to `wall`. `p50`, `p99` and `slowest` are the latencies
-    of queries, and `slowest_query` is the number of the slowest.
+    Attributes:
+        wall: The whole time, which is the sum of the next three.
+        solver: The time that is charged to the solver.
+        judge: The time that is charged to the judge.
+        waiting: The time that is charged to neither.
+        p50: The median latency of a query.
+        p99: The 99th percentile of those latencies.
+        slowest: The longest of them.
+        slowest_query: The number of the query that took the longest, if there was any.
     """
 
     wall: float = 0.0

@@ -34,12 +34,24 @@ class Rejection(Fault):
 
 
 def reject(why: str) -> NoReturn:
-    """Refuse the solver's last line: the verdict is WA."""
+    """Refuse the solver's last line, and end the interaction with the verdict WA.
+
+    Args:
+        why: The reason, for the report's message.
+    """
     raise Rejection(Verdict.WA, why)
 
 
 def require(ok: object, why: str) -> None:
-    """Refuse the solver's last line unless `ok`."""
+    """Refuse the solver's last line, as `reject` does, unless a condition holds.
+
+    Args:
+        ok: The condition.
+        why: The reason, for the report's message.
+
+    Raises:
+        TypeError: `why` is not a string, as when the arguments are swapped.
+    """
     if not isinstance(why, str):  # swapped arguments would accept everyone
         raise TypeError("require takes the condition first, and then a message")
     if not ok:
@@ -59,7 +71,11 @@ def _must_be_awaited(method: Method) -> Method:
 
 
 class Wire:
-    """What a judge talks to one run of the solver through. The engine makes it."""
+    """A judge's end of its dialogue with one run of the solver. The engine makes it.
+
+    A bad line from the solver ends the interaction with a verdict, which a judge need not handle.
+    The errors that are listed here are the judge's own mistakes, and give the verdict JE.
+    """
 
     def __init__(self, peer: Peer, spawn: Spawn, farewell: object, wires: list[Wire]) -> None:
         wires.append(self)
@@ -84,16 +100,31 @@ class Wire:
         return self._interaction.queries
 
     def budget(self, limit: int) -> None:
-        """Allow `limit` queries from here on."""
+        """Allow so many queries from here on. One more is QLE.
+
+        Args:
+            limit: The number of queries.
+        """
         self._budget = self._interaction.add_budget(limit)
 
     def write(self, *tokens: object) -> None:
-        """Send the tokens as one line."""
+        """Send the tokens as one line.
+
+        Args:
+            tokens: Joined as `print` joins them, except that lists are spread out.
+        """
         self._forbid_in_oracle()
         self._send(format_line(tokens))
 
     def reply(self, value: Any) -> None:
-        """Send `value`, laid out as the reply to the last message read that declares one."""
+        """Send the reply to the last message read that declares one.
+
+        Args:
+            value: The reply, which is laid out in the shape that the message declares.
+
+        Raises:
+            TypeError: `value` is None, or the message declares no reply.
+        """
         self._forbid_in_oracle()
         self._reply(value)
 
@@ -121,7 +152,11 @@ class Wire:
 
     @_must_be_awaited
     async def read(self, message: Message | Shape) -> Any:
-        """Read a line that is not a query. One field comes alone, and several as a tuple."""
+        """Read a line that is not a query. One field comes alone, and several as a tuple.
+
+        Args:
+            message: The `Message` or the shape that the line must have. Any other line is PE.
+        """
         if isinstance(message, Lines):
             count = await self.read(int) if message.count is None else message.count
             return [await self.read(message.item) for _ in range(count)]
@@ -138,7 +173,11 @@ class Wire:
 
     @_must_be_awaited
     async def query(self, message: Message | Shape) -> Any:
-        """Read a line as `read` does, and count it against the budget."""
+        """Read a line as `read` does, and count it against the budget.
+
+        Args:
+            message: The `Message` or the shape that the line must have. Any other line is PE.
+        """
         if isinstance(message, Lines):
             if message.count is None:
                 return await self.read(Lines(message.item, await self.query(int)))
@@ -149,7 +188,12 @@ class Wire:
         return _packed(self._take(await self._look(None), message, is_query=True))
 
     def queries(self, message: Message[A, Any], *, limit: int | None = None) -> AsyncIterator[A]:
-        """Iterate over such queries until another kind of line comes. `limit` starts a budget."""
+        """Iterate over the fields of one kind of query, until another kind of line comes.
+
+        Args:
+            message: The kind of query.
+            limit: If it is given, a budget of this many queries starts here.
+        """
         if limit is not None:
             self.budget(limit)
         return _Queries(self, message)
@@ -158,9 +202,18 @@ class Wire:
     async def answer(
         self, message: Message, oracle: Callable[..., Any], *, limit: int | None = None
     ) -> None:
-        """Reply `oracle(*fields)` to such queries until another kind of line comes.
+        """Reply to one kind of query, until another kind of line comes.
 
-        This is the fast form of a `queries` loop. The oracle may be async.
+        This is the fast form of a `queries` loop.
+
+        Args:
+            message: The kind of query.
+            oracle: Is called with each query's fields, and returns the reply. It may be async.
+            limit: If it is given, a budget of this many queries starts here.
+
+        Raises:
+            TypeError: `message` is not a `Message` with a reply, or the oracle returns None.
+            RuntimeError: The oracle uses the wire.
         """
         if not isinstance(message, Message):
             raise TypeError("wire.answer takes the Message first, and then the oracle")
@@ -184,6 +237,9 @@ class Wire:
         """Wait for this run of the solver to end cleanly, and put a fresh one on the same wire.
 
         The new run shares no state with the old, and has time and memory limits of its own.
+
+        Raises:
+            RuntimeError: The judge has already started 1,000 runs.
         """
         await self._expect_end()
         await self._peer.close()
@@ -192,7 +248,11 @@ class Wire:
 
     @_must_be_awaited
     async def spawn(self) -> Wire:
-        """Start one more run of the solver beside the others, and return a wire to it."""
+        """Start one more run of the solver beside the others, and return a wire to it.
+
+        Raises:
+            RuntimeError: The judge has already started 1,000 runs.
+        """
         return Wire(await self._start_run(), self._spawn, self._farewell, self._wires)
 
     async def _start_run(self) -> Peer:

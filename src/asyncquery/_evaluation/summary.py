@@ -1,4 +1,4 @@
-"""What a campaign found, in memory that does not grow with its length."""
+"""Sums up what a campaign found, in memory that does not grow with its length."""
 
 from __future__ import annotations
 
@@ -20,17 +20,28 @@ _STANDING = ("scores", "total", "mean", "relative", "wins", "losses", "ties", "p
 
 @dataclass
 class Failure:
-    """The first rejected case of a campaign, made as small as it would go."""
+    """The first rejected case of a campaign, made as small as it would go.
+
+    Attributes:
+        report: The report of the shrunk case.
+        case: The shrunk case, which can be passed to `run`.
+        text: That case, for a person to read.
+        original: The report of the case as it was first found.
+        flaky: Whether the case failed to give the same result each time that it was run again.
+        case_file: Where the shrunk case was saved, if it was.
+        original_file: Where the original case was saved, if it was.
+    """
 
     report: Report
-    case: Case  # which can be passed to `run`
-    text: str  # the case, for a person to read
-    original: Report  # of the case as it was first found
-    flaky: bool = False  # it did not fail the same way each time that it was run again
+    case: Case
+    text: str
+    original: Report
+    flaky: bool = False
     case_file: Path | None = None
     original_file: Path | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the failure as `--json` prints it."""
         return {
             **self.report.to_dict(),
             "case_file": self.case_file and str(self.case_file),
@@ -44,20 +55,33 @@ class Failure:
 class Summary:
     """What `stress` or `compare` found out about one solver.
 
-    cases: how many were judged, shrinking aside.
-    budgets: the report with the most queries, for each family and band of sizes.
-    score: the lowest, counting a rejected case as 0; None if the problem gives none. For a package
-        with scores, `compare` gives its total and `stress` gives None.
+    Only `compare` fills in the attributes from `scores` on, and only on a problem with scores.
 
-    Only `compare` fills in the rest, and only on a problem with scores:
-
-    scores: the score of each case, with None for a rejected one.
-    total, mean: of all cases, counting a rejected one as 0. If 0 is not the worst score, as with
-        `minimize`, a solver with a rejected case has neither.
-    relative: the mean of its scores as shares of the best on each case, from 0 to 1.
-    wins, losses, ties: its cases against the leader, who has None.
-    p_value: the chance that an equal of the leader would have wins and losses this uneven.
-    subtasks: the score of each, by name.
+    Attributes:
+        cases: How many cases were judged, shrinking aside.
+        verdicts: How many of them got each verdict.
+        failure: The first rejected case, or None if all were accepted.
+        score: The lowest, counting a rejected case as 0; None if the problem gives none. For a
+            package with scores, `compare` gives its total and `stress` gives None.
+        queries: The number of queries in all the cases.
+        seconds: How long the judging took.
+        slowest: The solver's time on its slowest case, in seconds.
+        budgets: The report with the most queries, for each family and band of sizes.
+        retried: How many saved failures were tried first.
+        resumed: How many cases were read back from the results file.
+        worst_file: Where the case that `worst=True` found was saved, if it was.
+        solver: The solver's name.
+        warnings: What was amiss, but did not decide a verdict.
+        scores: The score of each case, with None for a rejected one.
+        total: The sum of the scores, counting a rejected case as 0. If 0 is not the worst score, as
+            with `minimize`, it is None for a solver with a rejected case.
+        mean: The total divided by the number of cases, or None if there is no total.
+        relative: The mean of its scores as shares of the best on each case, from 0 to 1.
+        wins: The cases on which it beat the leader. For the leader, this is None.
+        losses: The cases on which the leader beat it.
+        ties: The cases on which the two scored the same.
+        p_value: The chance that an equal of the leader would have wins and losses this uneven.
+        subtasks: The score of each subtask, by name.
     """
 
     cases: int = 0
@@ -66,10 +90,10 @@ class Summary:
     score: float | None = None
     queries: int = 0
     seconds: float = 0.0
-    slowest: float = 0.0  # the solver's time on its slowest case
+    slowest: float = 0.0
     budgets: list[Report] = field(default_factory=list)
-    retried: int = 0  # saved failures that were tried first
-    resumed: int = 0  # cases that were read back from the results file
+    retried: int = 0
+    resumed: int = 0
     worst_file: Path | None = None
     solver: str = ""
     warnings: tuple[str, ...] = ()
@@ -90,6 +114,7 @@ class Summary:
 
     @property
     def accepted(self) -> bool:
+        """Whether every case was accepted."""
         return self.failure is None
 
     @property
@@ -134,6 +159,7 @@ class Tally:
         self.failures: list[tuple[int, Report]] = []  # the first few, with their numbers
 
     def add(self, number: int, report: Report) -> None:
+        """Count the report of the case with this number."""
         self.cases += 1
         self.queries += report.queries
         kind = report.family, report.verdict
@@ -152,6 +178,7 @@ class Tally:
             self.failures.append((number, report))
 
     def merge(self, later: Tally) -> None:
+        """Add in the tally of the cases that follow these."""
         self.cases += later.cases
         self.queries += later.queries
         for kind, count in later.by_family.items():
@@ -181,6 +208,7 @@ class Tally:
         return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
     def summary(self, seconds: float, failure: Failure | None = None) -> Summary:
+        """Make the summary of the cases so far, which took `seconds` to judge."""
         budgets = sorted(self.costliest.values(), key=lambda x: (x.family or "", x.size or 0))
         score = 0 if self.failures and self.score is not None else self.score
         counts = self.cases, self.verdicts()

@@ -1,4 +1,4 @@
-"""What `verify` found of one submission."""
+"""Defines `Verified`, the row that `verify` returns for each submission."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from .._core.errors import Verdict
 class Verified:
     """How one of a package's submissions did, and whether that is what the package expects.
 
-    submission: its name, such as "accepted/sol.cpp".
-    verdict: its overall verdict, or None if it could not be run, as when its compiler is missing.
-    score: its total, or None if the package has no scores.
-    message: why it is not as expected, or else "".
-    slowest: its CPU time on its slowest test, in seconds.
-    tests: the verdict of each test that was judged, by name.
-    subtasks: the score of each subtask, by name.
-    detail: the compiler's text, or the judge's if that failed.
-    warnings: what else is amiss with this submission, or with the package as a whole.
+    Attributes:
+        submission: Its name, such as "accepted/sol.cpp".
+        verdict: Its overall verdict, or None if it could not be run, as for want of a compiler.
+        score: Its total, or None if the package has no scores.
+        as_expected: Whether it did as the package expects.
+        message: Why it is not as expected, or else "".
+        slowest: Its CPU time on its slowest test, in seconds.
+        tests: The verdict of each test that was judged, by name.
+        subtasks: The score of each subtask, by name.
+        detail: The compiler's text, or the judge's if that failed.
+        warnings: What else is amiss with this submission, or with the package as a whole.
     """
 
     submission: str

@@ -30,16 +30,20 @@ class Recipe:
 class Program:
     """A program to build and run: a source file, a folder of them, an executable or a command.
 
-    source: a path, or a list of the words of a command.
-    language: a name such as "cpp" or "pypy", in place of the choice by extension.
-    flags: words for the compiler, or for the interpreter where there is no compiler.
-    grader: the stubs or graders, and their headers, that a function-call solution is built with.
-        Those in the solution's language are used, and they have the entry point.
-    debug: build with sanitizers, assertions and warnings, and stretch the limits to suit.
-    sandbox: build and run under bubblewrap, with no network and none of the user's files.
-    warm_start: let a script or native program that runs many times be forked, not started.
+    No file is read until the program runs.
 
-    Raises UsageError for an argument of the wrong kind. No file is read until the program runs.
+    Attributes:
+        source: A path, or a list of the words of a command.
+        language: A name such as "cpp" or "pypy", in place of the choice by extension.
+        flags: Words for the compiler, or for the interpreter where there is no compiler.
+        grader: The stubs or graders, and their headers, that a function-call solution is built
+            with. Those in the solution's language are used, and they have the entry point.
+        debug: Build with sanitizers, assertions and warnings, and stretch the limits to suit.
+        sandbox: Build and run under bubblewrap, with no network and none of the user's files.
+        warm_start: Let a script or native program that runs many times be forked, not started.
+
+    Raises:
+        UsageError: An argument is of the wrong kind, or a command is given a grader.
     """
 
     source: str | os.PathLike[str] | Sequence[str]
@@ -81,11 +85,16 @@ class Program:
     ) -> Program:
         """Make a program of source text, which it carries with it to any worker.
 
-        text: the source. A Java class may have any name, and Python may define `async def solve`.
-        language: a name such as "cpp", "java" or "python".
+        The arguments that are not listed here are those of `Program`.
 
-        The other arguments are those of Program. Raises UsageError for an unknown language, and
-        for a text that is not a string or has over 256 Mi characters.
+        Args:
+            text: The source. A Java class may have any name, and Python may define
+                `async def solve`.
+            language: A name such as "cpp", "java" or "python".
+
+        Raises:
+            UsageError: The language is unknown, or `text` is not a string of at most 256 Mi
+                characters.
         """
         from .languages import language_named
 

@@ -27,21 +27,23 @@ MAX_PROCESSES = 256
 class Interactor:
     """A judge program, which stands in for a problem.
 
-    program: a source file, a folder, an executable or a Program.
-    convention: how it is called and what its exit means, such as "testlib" or "icpc".
-    arguments: go to the judge, after those of its convention.
-    checker: testlib's second step.
-    generator: a command that prints a case. `{size}` and `{seed}` in its words are filled in.
-    sizes: the smallest and the largest `{size}`.
-    limits: those of the solver and of the judge.
-    name: for reports; by default the program's.
-    statement: the text that an episode gives its player.
-    processes: how many copies of the solver a CMS manager talks to.
-    user_io: "fifo_io" if those take the paths of FIFOs, and "std_io" if not. By default, it is
-        "fifo_io" for a solver whose grader uses a second argument.
-    accept: for the convention "tool", a regular expression that the tester's output must hold.
+    Attributes:
+        program: A source file, a folder, an executable or a `Program`.
+        convention: How it is called and what its exit means, such as "testlib" or "icpc".
+        arguments: Words that go to the judge, after those of its convention.
+        checker: Under "testlib", the program that then judges the interactor's output file.
+        generator: A command that prints a case. `{size}` and `{seed}` in its words are filled in.
+        sizes: The smallest and the largest `{size}`.
+        limits: The limits on the solver and on the judge.
+        name: What reports call it; by default the program's name.
+        statement: The text that an episode gives its player.
+        processes: How many copies of the solver a CMS manager talks to.
+        user_io: "fifo_io" if those take the paths of FIFOs, and "std_io" if not. By default, it is
+            "fifo_io" for a solver whose grader uses a second argument.
+        accept: Under "tool", a regular expression that the tester's output must hold.
 
-    Raises UsageError for an unknown convention, or an argument that the convention has no use for.
+    Raises:
+        UsageError: The convention is unknown, or an argument is wrong or of no use to it.
     """
 
     program: AnyProgram
@@ -85,10 +87,12 @@ class Interactor:
 
     @property
     def families(self) -> list[str]:
+        """The names of its families of generated cases."""
         return task_of(self).cases.families
 
     @property
     def adversaries(self) -> list[str]:
+        """An empty list, since only a `Problem` has families of adaptive cases."""
         return []
 
     @property
