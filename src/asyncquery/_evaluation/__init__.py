@@ -1,1 +1,1 @@
-"""Many runs: planning, judging, shrinking and storing them."""
+"""Plans many runs, judges them on pools of workers, shrinks failures and stores results."""

@@ -1,4 +1,4 @@
-"""The evaluation behind `stress`: saved failures first, then the plan, then shrinking."""
+"""Does the work of `stress`: it retries saved failures, follows the plan, and then shrinks."""
 
 from __future__ import annotations
 
@@ -48,6 +48,7 @@ class Campaign:
         self._worst: tuple[Report, Path | None] | None = None
 
     def summary(self) -> Summary:
+        """Sum up what has been found so far."""
         self.entry.seconds = min(self._ended, perf_counter()) - self._began
         summary = self.evaluation.summary(self.entry, self.failure)
         summary.retried, summary.worst_file = self._retried, self._worst and self._worst[1]
@@ -65,6 +66,7 @@ class Campaign:
         return max(shares, default=None), words + ("; shrinking" if self._ended < inf else "")
 
     async def run(self) -> Summary:
+        """Search until the scope is used up or a case fails, and return the summary."""
         async with self.evaluation.open() as pool:
             await self._note_first_failure()
             await self._retry_saved(pool)
@@ -93,6 +95,7 @@ class Campaign:
             self.evaluation.warn(f"the failure could not be run again: {error}")
 
     async def _retry_saved(self, pool: Pool) -> None:
+        """Judge the cases that earlier campaigns saved as failures."""
         if self._saved is None or self.failure is not None:
             return
         low, high = self.scope.sizes(self.setup.task)
@@ -107,6 +110,7 @@ class Campaign:
                 self.tally.add(self.tally.cases, report)
 
     async def _search(self, pool: Pool) -> None:
+        """Judge the plan's cases, and then climb from the costliest if the worst is wanted."""
         task, scope = self.setup.task, self.scope
         count, seconds = scope.count(), scope.seconds(self.setup.plan) or inf
         until, stop = perf_counter() + seconds, count
@@ -130,6 +134,7 @@ class Campaign:
             await climb(pool, climbable, starts, rng, count - stop, until, self._take_step)
 
     async def _take_step(self, case: Case, report: Report) -> bool:
+        """Record one case of a climb, and tell whether to go on."""
         self.tally.add(self.tally.cases, report)
         await call(self.evaluation.on_report, report)
         await self._note_worst(case, report)
@@ -163,6 +168,7 @@ class Campaign:
         return failure
 
     async def _shrink(self, pool: Pool, failure: Failure) -> None:
+        """Replace the failure's case with a smaller one, or mark the failure as flaky."""
         case, report = failure.case, failure.report
         again = await self.evaluation.failure(case, report)
         if " at 0x" not in failure.text and again.text != failure.text:
@@ -195,7 +201,7 @@ class Campaign:
             failure.flaky = not await self._repeats(pool, case, failure.report)
 
     async def _repeats(self, pool: Pool, case: Case, report: Report) -> bool:
-        """Judge the case as `run` would: with no warm start, and nothing left from other cases."""
+        """Tell whether a case gets the same verdict when it is judged afresh, as by `run`."""
         work = replace(Work.of([case]), wants_reports=True, is_fresh=True)
         workers = replace(self.evaluation.workers, jobs=1, scheduler=None)
         async with AsyncExitStack() as stack:

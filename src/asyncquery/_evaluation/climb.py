@@ -30,7 +30,10 @@ async def climb(
     until: float,
     take: Callable[[Case, Report], Awaitable[bool]],
 ) -> None:
-    """Judge at most `count` cases. `take` gets each in order, and says whether to go on."""
+    """Judge up to `count` variants of the costliest `starts`, until `perf_counter` reads `until`.
+
+    `take` gets each case and its report in order, and says whether to go on.
+    """
     pacer = Pacer()
     summits: list[tuple[int, Case, Streams]] = []
     for report in sorted(starts, key=lambda report: -report.queries):
@@ -72,6 +75,7 @@ async def _judge(pool: Pool, cases: list[Case]) -> list[Report]:
 def _step(
     problem: Problem, base: Case, streams: Streams, rng: random.Random
 ) -> tuple[Case, Streams]:
+    """Make a variant of a case, by changing the draws of one line of its generator."""
     assert base.size is not None
     site = rng.choice(list(streams))
     changed = {**streams, site: _mutated(streams[site], base.size, rng)}
@@ -80,6 +84,7 @@ def _step(
 
 
 def _mutated(draws: list[int], size: int, rng: random.Random) -> list[int]:
+    """Return the draws with a stretch sorted, or with a few swapped, copied, redrawn or nudged."""
     draws = list(draws)
     if not draws:
         return draws

@@ -1,4 +1,4 @@
-"""The pool on a Dask cluster. The user's files travel with the work, so no disk need be shared."""
+"""Judges cases on a Dask cluster. The user's files go with the work, so no disk need be shared."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ _log = logging.getLogger("asyncquery")
 
 
 class Cluster:
+    """The pool that sends each piece of work to a Dask worker."""
+
     stride = 2.0  # each piece starts a process, in which a stuck solver can be stopped
     width = 1
 

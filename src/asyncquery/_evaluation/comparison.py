@@ -1,4 +1,4 @@
-"""The evaluation behind `compare`: several solvers on the same cases."""
+"""Does the work of `compare`, which judges several solvers on the same cases."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from .summary import Failure, Summary
 class Comparison:
     """Judges each solver up to its first failure, or on every case if the problem gives scores.
 
-    Most problems show that they do only by giving one. So the solvers that were stopped before
-    then go on in a second pass.
+    For most problems, we learn that they give scores only when the first score comes. The solvers
+    that were stopped before then go on in a second pass.
     """
 
     evaluation: Evaluation
@@ -34,6 +34,7 @@ class Comparison:
         self._announced: set[int] = set()
 
     async def run(self) -> list[Summary]:
+        """Judge every solver, and return their summaries in the order given."""
         evaluation, rule = self.evaluation, self.evaluation.up_to(self.count)
         evaluation.keep_going |= self._is_scored
         async with evaluation.open() as pool:
@@ -70,6 +71,7 @@ class Comparison:
         return done / count, f"{done} of {count} solvers"
 
     async def _conclude(self, entry: Entry) -> None:
+        """Make the summary of a solver that is done, and announce it if it is final."""
         failure = await self.evaluation.first_failure(entry)
         if (ruling := self.evaluation.overruled(entry)) is not None:
             failure = Failure(ruling, Case(), "", ruling)

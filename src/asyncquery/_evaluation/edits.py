@@ -1,4 +1,4 @@
-"""Ways to make a generator's recorded choices simpler. They know nothing of any problem."""
+"""Edits a generator's recorded choices to make them simpler, with no knowledge of the problem."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ def ranked(streams: Streams, only: str | None = None) -> Streams:
 
 
 def replaced(streams: Streams, site: str, places: list[int], draw: int) -> Streams:
+    """Return the choices with `draw` at each of these places in one site's stream."""
     draws = list(streams[site])
     for place in places:
         draws[place : place + 1] = [draw]

@@ -1,4 +1,4 @@
-"""The one driver of many runs: a task, its solvers, a plan, and a rule for when to stop."""
+"""Drives every series of runs, given a task, its solvers, a plan, and a rule for when to stop."""
 
 from __future__ import annotations
 
@@ -242,6 +242,7 @@ class Evaluation:
         return Failure(report, case, text, report)
 
     async def first_failure(self, entry: Entry) -> Failure | None:
+        """Describe the solver's first rejected case, if it has one."""
         if not entry.tally.failures:
             return None
         number, report = entry.tally.failures[0]
@@ -252,6 +253,7 @@ class Evaluation:
         return cases[0] if cases else Case()
 
     def summary(self, entry: Entry, failure: Failure | None) -> Summary:
+        """Sum up one solver's cases so far, with the evaluation's warnings."""
         summary = entry.tally.summary(entry.seconds, failure)
         summary.solver, summary.resumed = entry.name, entry.resumed
         summary.warnings = tuple(self.warnings)

@@ -1,4 +1,4 @@
-"""The header of a results file, which tells whether a later run may resume from it."""
+"""Makes the header of a results file, which tells whether a later run may resume from it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The frames that a pool and its workers exchange, and the file in which a worker's pulse beats."""
+"""Frames the messages between a pool and its workers, and maps a worker's pulse.
+
+The pulse is two shared counters: one advances while the worker lives, and one names its case.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,13 @@ PULSE_BYTES = 16
 
 
 def frame(*message: Any) -> bytes:
+    """Pickle a message, and put its length before it."""
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return len(data).to_bytes(_LENGTH) + data
 
 
 def take_frames(buffer: bytearray) -> Iterator[tuple[Any, ...]]:
+    """Remove each whole frame from the front of the buffer, and yield its message."""
     while len(buffer) >= _LENGTH and len(buffer) >= (
         end := _LENGTH + int.from_bytes(buffer[:_LENGTH])
     ):

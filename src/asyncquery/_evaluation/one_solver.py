@@ -1,4 +1,4 @@
-"""The evaluation behind `run`: one solver on one case, or on all of a task's tests."""
+"""Does the work of `run`, which judges one solver on one case or on all of a task's tests."""
 
 from __future__ import annotations
 

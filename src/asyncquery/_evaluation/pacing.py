@@ -23,6 +23,7 @@ class Pacer:
         self._next_break = perf_counter() + _TURN
 
     async def breathe(self) -> None:
+        """Yield to the event loop, if we have held it for long enough."""
         if perf_counter() > self._next_break:
             await anyio.lowlevel.checkpoint()
             self._next_break = perf_counter() + _TURN

@@ -1,4 +1,4 @@
-"""Which cases are tried. A case depends on its number alone, so any process can make it."""
+"""Chooses the cases to try. A case depends on its number alone, so any process can make it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Search(Plan):
-    """Small sizes, then the largest and the boundaries, then an endless mix."""
+    """A plan of small sizes, then the largest and the boundaries, then an endless mix."""
 
     sizes: tuple[int, int]
     families: tuple[str, ...]
@@ -57,6 +57,7 @@ class Search(Plan):
 
     @cached_property
     def _opening(self) -> list[tuple[int, str]]:
+        """The size and family of each of the first cases, which come before the endless mix."""
         (low, high), families = self.sizes, self.families
         sizes = range(low, min(high, low + _SMALL - 1) + 1)
         small = [(size, family) for size in sizes for family in families]
@@ -108,7 +109,7 @@ class Search(Plan):
 
 @dataclass
 class Exhaustive(Plan):
-    """Every case that the problem lists, smallest first."""
+    """A plan of every case that the problem lists, smallest first."""
 
     sizes: tuple[int, int]
     _reached: int = field(default=0, repr=False, compare=False)
@@ -141,7 +142,7 @@ class Exhaustive(Plan):
 
 @dataclass(frozen=True)
 class OwnTests(Plan):
-    """The tests that the task has."""
+    """A plan of the task's own tests, in order."""
 
     is_short = True
 
@@ -155,7 +156,7 @@ class OwnTests(Plan):
 
 @dataclass(frozen=True)
 class Listed(Plan):
-    """Cases that are given one by one."""
+    """A plan of cases that are given one by one."""
 
     given: Sequence[Case]
     is_short = True

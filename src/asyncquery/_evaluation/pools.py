@@ -19,7 +19,7 @@ MAX_JOBS = 1024
 
 @dataclass(frozen=True)
 class Workers:
-    """Where cases are judged."""
+    """The caller's choice of where cases are judged, from which `open_pool` makes a pool."""
 
     jobs: int = 1
     scheduler: str | None = None
@@ -37,11 +37,13 @@ class Workers:
 
 
 def core_count() -> int:
+    """Count the cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @asynccontextmanager
 async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
+    """Open the pool that suits these workers: a cluster, worker processes or this loop."""
     is_at_risk = workers.owns_process and any(each.can_hang_us for each in setup.entrants)
     if workers.scheduler is not None:
         from .cluster import open_cluster

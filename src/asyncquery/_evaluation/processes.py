@@ -1,4 +1,4 @@
-"""The pool of worker processes. One that hangs or dies is replaced, and its work is sent again."""
+"""Judges cases in worker processes. One that hangs or dies is replaced, and its work is resent."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _MAX_FALSE_STARTS = 3
 
 @dataclass
 class _Job:
+    """A piece of work that a worker owes, and its result once that has come."""
+
     work: Work
     observe: Observer | None
     done: anyio.Event = field(default_factory=anyio.Event)
@@ -47,6 +49,7 @@ class _Slot:
             self.worker.send(ticket, job.work, job.observe is not None)
 
     def hear(self, ticket: int | None, news: Any) -> None:
+        """Take a worker's message: an exchange, or a job's result, or with no ticket an error."""
         if ticket is None:
             raise news
         self.false_starts = 0
@@ -111,6 +114,8 @@ async def open_processes(
     on_print: Callable[[bytes], None] | None = None,
     folder: str | None = None,
 ) -> AsyncIterator[Processes]:
+    """Keep `jobs` workers running on a pickled setup, for the length of a block."""
+
     async def keep_filled(slot: _Slot) -> None:
         while True:
             async with Supervised(host, packed, limits, folder, slot.hear, on_print) as worker:

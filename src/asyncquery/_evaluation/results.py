@@ -1,4 +1,4 @@
-"""Results as JSON Lines: a header, then each solver's cases in order, so a run can resume."""
+"""Stores results as JSON Lines, so that a run can resume: a header, then each solver's cases."""
 
 from __future__ import annotations
 
@@ -72,6 +72,7 @@ class Results:
     def _check(
         self, stored: dict[str, Any], wanted: dict[str, Any], warn: Callable[[str], object]
     ) -> None:
+        """Raise UsageError unless the stored header is that of the same run."""
         if "fingerprint" not in stored:
             del wanted["fingerprint"]
             warn(
@@ -134,6 +135,7 @@ class Results:
             self.add(number, report, trouble=True)
 
     def flush(self) -> None:
+        """Write out the reports that have been held back."""
         lines, self._unwritten = self._unwritten, []
         if lines:
             self._append("".join(lines))

@@ -1,4 +1,4 @@
-"""The pool that judges cases on the current event loop. Every other pool ends in one of these."""
+"""Judges cases on the current event loop. Every other pool passes its work to one of these."""
 
 from __future__ import annotations
 

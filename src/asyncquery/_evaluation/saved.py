@@ -1,4 +1,4 @@
-"""The failing cases of one solver on one task, kept as case files."""
+"""Keeps the failing cases of one solver on one task as case files."""
 
 from __future__ import annotations
 
@@ -17,10 +17,13 @@ _GENERATED = re.compile(r"size(\d+)-seed(\d+)-(.+)-\w{8}\.txt")
 
 
 def file_name(text: object) -> str:
+    """Reduce any text to a short name that is safe for a file."""
     return re.sub(r"[^\w.-]+", "_", str(text)).strip("._")[:60] or "unnamed"
 
 
 class SavedCases:
+    """A folder of failing cases, whose file names give their size, seed and family."""
+
     def __init__(self, folder: Path, task: Task) -> None:
         self._folder = folder
         self._task = task

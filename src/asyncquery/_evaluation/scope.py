@@ -1,4 +1,4 @@
-"""What a user asks of a campaign, checked and turned into a plan."""
+"""Checks what a user asks of a campaign, and turns it into a plan."""
 
 from __future__ import annotations
 
@@ -53,12 +53,15 @@ class Scope:
         return replace(self, cases=self.cases or cases) if self.plan(task).is_endless else self
 
     def count(self) -> int:
+        """Return the most cases to judge, which is ENDLESS if there is no bound."""
         return min(self.cases or ENDLESS, ENDLESS)
 
     def seconds(self, plan: Plan) -> float | None:
+        """Return how long to go on, or None if the time is not limited."""
         return self.duration or (DEFAULT_SECONDS if plan.is_endless and not self.cases else None)
 
     def plan(self, task: Task) -> Plan:
+        """Make the plan for a task, or raise UsageError if this scope does not suit it."""
         if task.has_fixed_cases:
             if self.size is not None or self.families or self.exhaustive:
                 raise UsageError(f"{task.name} has fixed tests, with no sizes or families")
@@ -82,10 +85,12 @@ class Scope:
         return Search((low, high), self.families_of(task), self.seed, self.cases)
 
     def families_of(self, task: Task) -> tuple[str, ...]:
+        """Return the families to try. A search for the worst case adds the adversaries."""
         adversaries = task.cases.adversaries if self.worst else []
         return tuple(self.families or task.cases.families + adversaries)
 
     def sizes(self, task: Task) -> tuple[int, int]:
+        """Return the smallest and the largest size to try."""
         if isinstance(self.size, int):
             return task.cases.sizes[0] if self.exhaustive else self.size, self.size
         return self.size or task.cases.sizes

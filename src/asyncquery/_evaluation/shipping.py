@@ -20,6 +20,8 @@ from .work import Setup
 
 
 class Parcel(NamedTuple):
+    """A pickled setup, with the contents of every file that it needs."""
+
     key: str  # stands for the files
     files: dict[str, bytes]  # by their path here
     setup: bytes  # to be unpickled by a process that starts in the folder of the files
@@ -38,6 +40,7 @@ class Parcel(NamedTuple):
 
 
 def wrap(setup: Setup) -> Parcel:
+    """Pack a setup and its files, so that its paths will point at the copies on a worker."""
     files = [*setup.task.files(), *(path for each in setup.entrants for path in each.files())]
     files += [Path(path).absolute() for path in settings_files()]
     contents = {str(path): read_bytes(path) for path in files}

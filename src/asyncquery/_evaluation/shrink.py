@@ -49,6 +49,7 @@ class Shrinker:
         self._until = perf_counter() + MAX_SECONDS
 
     async def shrink(self) -> None:
+        """Try smaller sizes, other seeds and simpler choices, until the effort is spent."""
         with suppress(_Spent):
             await self._first_to_fail([self._at(size) for size in self._rising_sizes()])
             await self._bisect_size()
@@ -110,6 +111,7 @@ class Shrinker:
                 passes = size
 
     async def _first_to_fail(self, cases: Sequence[Case]) -> bool:
+        """Adopt the first of these cases that gets the same verdict, and tell whether one did."""
         while cases:
             outcome = await self._pool.run(Work.of(cases, patience=1.0))
             tried, cases = cases[: outcome.tally.cases], cases[outcome.tally.cases :]
@@ -140,6 +142,7 @@ class Shrinker:
                     self.case, self.report = best
 
     async def _edit_choices(self, problem: Problem) -> None:
+        """Delete and lower the generator's recorded draws, until neither helps."""
         try:
             recorder = await self._pacer.make(self._size, lambda: record(problem, self.case))
         except (Exception, Fault):  # the failure is the generator's own
@@ -154,6 +157,7 @@ class Shrinker:
                 await self._lower(site)
 
     async def _delete_items(self) -> None:
+        """Delete ever shorter runs of items from the case."""
         low = self._source.sizes[0]
         count = 1 << max(0, self._size.bit_length() - 2)
         while count:
@@ -169,6 +173,7 @@ class Shrinker:
             count //= 2
 
     async def _lower(self, site: str) -> None:
+        """Make the draws of one line of the generator as small as they will go."""
         length = len(self._streams.get(site, ()))
         while length > 1:
             for start in range(0, len(self._streams.get(site, ())), length):
@@ -184,6 +189,7 @@ class Shrinker:
                 await self._lower_together(site, group, draw)
 
     async def _lower_together(self, site: str, places: list[int], fails: int) -> None:
+        """Search for the least draw that still fails when it is put at all of these places."""
         if not (places and fails) or await self._try_draw(site, places, 0):
             return
         passes = 0

@@ -27,7 +27,7 @@ class Failure:
         case: The shrunk case, which can be passed to `run`.
         text: That case, for a person to read.
         original: The report of the case as it was first found.
-        flaky: Whether the case failed to give the same result each time that it was run again.
+        flaky: Whether the failure did not always repeat when the case was run again.
         case_file: Where the shrunk case was saved, if it was.
         original_file: Where the original case was saved, if it was.
     """

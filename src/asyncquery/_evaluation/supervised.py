@@ -1,4 +1,4 @@
-"""One worker process, as its pool sees it: what it says, and whom to blame if it hangs or dies."""
+"""Runs one worker process for its pool, and decides whom to blame if it hangs or dies."""
 
 from __future__ import annotations
 
@@ -92,9 +92,11 @@ class Supervised:
 
     @property
     def was_killed_by_another(self) -> bool:
+        """Whether a SIGKILL that we did not send ended it, as when memory runs out."""
         return self._hang is None and self._child.status == -getattr(signal, "SIGKILL", 0)
 
     async def _look(self) -> None:
+        """Kill the worker if its pulse has stood still for longer than the limits allow."""
         beat, limits = self._pulse[BEAT], self._limits
         then, self._looked_at = self._looked_at, perf_counter()
         self._stuck_for += chargeable(self._looked_at - then, 2 * _LOOK_EVERY)

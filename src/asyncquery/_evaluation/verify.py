@@ -1,4 +1,4 @@
-"""The evaluations behind `verify`, and the time limit that a package's submissions imply.
+"""Does the work of `verify`, and derives the time limit that a package's submissions imply.
 
 There are up to three phases. "timing" derives a time limit, if the package states none. "judging"
 gives the verdicts, and reuses the timed runs. "margin" gives those that time out a longer limit.
@@ -62,6 +62,8 @@ class Verification:
         return [replace(row, warnings=(*self.warnings, *row.warnings)) for row in rows]
 
     async def run(self) -> None:
+        """Judge the submissions and validate the inputs. `rows` then has the results."""
+
         async def validate() -> None:
             self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
 
@@ -200,6 +202,7 @@ class Verification:
 
 
 def _row(task: Task, submission: Submission, entry: Entry) -> Verified:
+    """Make a submission's row from its reports, and hold it against what is expected."""
     if entry.trouble is not None:
         return Verified(submission.name, message=entry.trouble)
     board, score = task.scoreboard(entry.reports), task.score(entry.reports)

@@ -1,4 +1,4 @@
-"""What is asked of a pool, and what it answers. All of it can travel between processes."""
+"""Defines what is asked of a pool, and what it answers. All of it can travel between processes."""
 
 from __future__ import annotations
 
@@ -85,6 +85,7 @@ class Work:
 
     @classmethod
     def of(cls, cases: Sequence[Case], patience: float = inf) -> Work:
+        """Make work of cases that are given outright, and are not taken from the plan."""
         return cls(range(len(cases)), patience=patience, given=cases)
 
 
@@ -109,4 +110,5 @@ class Pool(Protocol):
     width: int  # how much work to keep in flight
     stride: float  # the seconds that a piece of work should take
 
-    async def run(self, work: Work, observe: Observer | None = None) -> Outcome: ...
+    async def run(self, work: Work, observe: Observer | None = None) -> Outcome:
+        """Judge the work's cases in order, until they, its patience or a rejection end it."""

@@ -1,4 +1,4 @@
-"""A worker process: it judges the work that comes on stdin, until stdin ends."""
+"""Runs as a worker process, which judges the work that comes on stdin until stdin ends."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ from .work import Work
 
 
 def main() -> None:
+    """Set the standard streams aside for messages, and serve the pool until it hangs up."""
     gc.freeze()
     # A solver that reads or prints must not touch our messages.
     incoming, outgoing = os.dup(0), os.fdopen(take_stdout(), "wb")
@@ -42,6 +43,7 @@ def main() -> None:
 
 
 async def _serve(incoming: int, outgoing: IO[bytes], pulse_file: IO[bytes]) -> None:
+    """Load the setup from the first message, and then judge or cancel the work of each."""
     inbox: asyncio.Queue[tuple[Any, ...]] = asyncio.Queue()
     loop = asyncio.get_running_loop()
     threading.Thread(target=_listen, args=(incoming, loop, inbox), daemon=True).start()

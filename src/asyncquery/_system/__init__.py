@@ -1,4 +1,4 @@
-"""The seam with the operating system: `linux` is tuned, and `portable` runs anywhere."""
+"""Hides the operating system behind one interface: `linux` is tuned, `portable` runs anywhere."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A program on Linux: plain pipes, a reaper for its parent, and /proc for what it uses.
+"""Runs a program on Linux, with plain pipes, a reaper for its parent, and /proc to measure it.
 
 The event loops' own subprocess support would not do. It reaps the child, losing its CPU time, and
 uvloop hands it sockets, on which opening /dev/stdin fails.
@@ -97,6 +97,7 @@ class Child:
         return self._note(cpu, max(peaks, default=0), on_disks, sum(map(len, family.values())))
 
     def _note(self, cpu: float, peak: float, on_disks: float, tasks: int = 0) -> Usage:
+        """Merge a new sample into the usage seen so far, and return the result."""
         seen = self._seen
         written = max(self._growth.measure(), on_disks - _DISK_SLACK) if self._launch.scratch else 0
         self._seen = Usage(
@@ -119,6 +120,7 @@ class Child:
         return stall.find_reader(self.family(), self.stdin)
 
     def has_ended(self) -> bool:
+        """Tell, without waiting, whether its parent has reported its end."""
         poll = select.poll()
         poll.register(self.exit, select.POLLIN)
         return bool(poll.poll(0))
@@ -140,6 +142,7 @@ class Child:
         return os.waitstatus_to_exitcode(int(own.status)), used
 
     def collect(self) -> tuple[Ending, Ending]:
+        """Wait for its end, and return what it used and what its orphans used."""
         try:
             endings = self.reaper.collect()
         except ConnectionError:  # the program has killed it

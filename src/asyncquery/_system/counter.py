@@ -34,6 +34,7 @@ class CpuCounter:
         return self._descriptor >= 0
 
     def read(self) -> float:
+        """Return the CPU seconds so far, including those from before the count began."""
         nanoseconds = os.read(self._descriptor, 8) if self.is_counting else b""
         return self._so_far + int.from_bytes(nanoseconds, sys.byteorder) / 1e9
 

@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of an operating system."""
+"""Defines what the rest of the package may ask of an operating system."""
 
 from __future__ import annotations
 
@@ -68,7 +68,8 @@ class Process(Protocol):
 
     def close(self, descriptor: int, /) -> None: ...
 
-    def usage(self) -> Usage: ...
+    def usage(self) -> Usage:
+        """Measure what the program has used so far."""
 
     def own_memory(self) -> float | None:
         """Return the first process's peak alone, which is quicker to read than `usage`."""
@@ -108,9 +109,10 @@ class Forker(Protocol):
     is_up: bool
 
     def start(self, launch: Launch) -> Process:
-        """Raise ConnectionError or TimeoutError if the zygote has gone or hangs."""
+        """Fork a run. Raises ConnectionError or TimeoutError if the zygote has gone or hangs."""
 
-    def stop(self) -> object: ...
+    def stop(self) -> object:
+        """Kill the zygote, and all that it started."""
 
 
 class System(Protocol):
@@ -132,7 +134,8 @@ class System(Protocol):
     def close(self) -> None:
         """Let go of what was kept for later starts."""
 
-    def poller(self) -> Poller: ...
+    def poller(self) -> Poller:
+        """Make a poller for the descriptors of this system's processes."""
 
     def restart_with_trimmable_heap(self) -> None:
         """Run our own command again in this process, if that lets `trim_heap` do more."""
@@ -141,7 +144,7 @@ class System(Protocol):
         """Hand freed memory back to the system."""
 
     def mark_housekeeper(self) -> None:
-        """Show whoever looks at us for a stall that the calling thread never writes to them."""
+        """Mark the calling thread as one that writes no lines, so it cannot hide a stall."""
 
     def starved(self) -> float:
         """Return how long the calling thread has waited for a core, in all."""

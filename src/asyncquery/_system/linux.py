@@ -1,4 +1,4 @@
-"""The tuned route: reapers and zygotes for the programs, and epoll for their pipes."""
+"""Implements `System` on Linux, with reapers and zygotes for programs and epoll for pipes."""
 
 from __future__ import annotations
 

@@ -40,6 +40,7 @@ class _ReaperSource:
         atexit.register(self._stop)
 
     def fork(self, control: socket.socket) -> None:
+        """Have a new reaper forked, which takes its requests from this socket."""
         # Programs inherit these from it, so it is replaced if ours have changed.
         rights = os.getresuid(), os.getresgid(), os.getgroups(), os.sched_getaffinity(os.getpid())
         with self._lock:

@@ -1,4 +1,4 @@
-"""Child processes anywhere: psutil for measurements, and threads for the pipes.
+"""Implements `System` anywhere, with psutil for measurements and threads for the pipes.
 
 Windows can poll only sockets, so a thread joins each of the child's pipes to a socket pair.
 """
@@ -46,6 +46,8 @@ _WINDOWS_CRASHES = {
 
 
 class Portable:
+    """The `System` that needs nothing of Linux. It has no zygotes, and cannot see a stall."""
+
     can_fork = has_recent_glibc = False
 
     def __init__(self, warning: str) -> None:
@@ -100,6 +102,8 @@ def _stack_limit(size: int | None) -> Iterator[None]:
 
 
 class Child:
+    """A `Process` that `subprocess` starts and psutil samples."""
+
     ends_with_its_peak = False
 
     def __init__(self, launch: Launch) -> None:
@@ -259,6 +263,8 @@ def _out_of_pipe(pipe: IO[bytes], sink: socket.socket) -> None:
 
 
 class Selector:
+    """A `Poller` that is built on `selectors`, and waits in a thread."""
+
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
 

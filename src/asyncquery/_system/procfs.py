@@ -1,4 +1,4 @@
-"""Readings from Linux's /proc. Whatever has gone, or is unreadable, reads as empty."""
+"""Reads Linux's /proc. Whatever has gone, or is unreadable, reads as empty."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ def read(path: str, size: int = 1 << 13, whole: bool = False) -> bytes:
 
 
 def link(path: str) -> str:
+    """Return the target of a link in /proc."""
     try:
         return os.readlink("/proc/" + path)
     except OSError:
@@ -34,6 +35,7 @@ def link(path: str) -> str:
 
 
 def threads(pid: int) -> list[int]:
+    """List the ids of a process's threads, in rising order."""
     try:
         return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
     except OSError:
@@ -73,6 +75,7 @@ def after(key: bytes, text: bytes, base: int = 10) -> int:
 
 
 def number(path: str, key: bytes) -> int:
+    """Return the number that follows `key` in a file of /proc, or 0."""
     return after(key, read(path))
 
 

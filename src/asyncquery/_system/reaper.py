@@ -108,6 +108,7 @@ def monitor(program: int, control: int, signals: int) -> bytes:
 
 
 def call_libc(name: str, *arguments: object) -> int:
+    """Call a function of the C library, without the cost of importing `ctypes`."""
     function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
     return _ctypes.call_function(function, arguments)  # type: ignore[no-any-return]
 
@@ -133,6 +134,7 @@ def serve(control: _socket.socket) -> None:
 
 
 def main() -> None:
+    """Fork a reaper for each socket that is sent on stdin."""
     requests = _socket.socket(fileno=0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Programs inherit ignored signals, and one that signals its parent must not end a reaper.

@@ -42,6 +42,7 @@ class Warm:
         return procfs.children(pid), procfs.stat(pid)[8:9]
 
     def has_had_orphans(self) -> bool:
+        """Tell whether any run has left a process behind, be it alive or dead."""
         with suppress(OSError):
             return self._sign_of_orphans() != self._alone
         return True
@@ -63,6 +64,8 @@ class Warm:
 
 
 class _Fork(Child):
+    """One run that a zygote has forked."""
+
     ends_with_its_peak = True
 
     def __init__(self, launch: Launch, warm: Warm) -> None:

@@ -45,6 +45,7 @@ def serve(control: _socket.socket) -> None:
 
 
 def status_of(error: BaseException) -> int:
+    """Print an uncaught exception as Python would. Return the exit status, or minus a signal."""
     if not isinstance(error, SystemExit):
         trace = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
@@ -56,6 +57,7 @@ def status_of(error: BaseException) -> int:
 
 
 def flush() -> bool:
+    """Flush the standard streams, and tell whether that worked."""
     try:
         for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
             if stream is not None and not getattr(stream, "closed", False):
@@ -87,6 +89,7 @@ def shut_down(status: int, warm_modules: int) -> None:
 
 
 def main() -> None:
+    """Compile the script and import its harmless modules, and then run it in each fork."""
     control = _socket.socket(fileno=int(os.environ.pop("ASYNCQUERY_ZYGOTE")))
     if IS_PYPY:
         import _pypy_wait  # type: ignore[import-not-found]  # noqa: F401 (os.wait4 would, too late)
