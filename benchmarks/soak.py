@@ -170,8 +170,10 @@ async def play_waves(count):
         assert found == [verdict for verdict, *_ in games], found
         states.append((*state(me), len(me.children(recursive=True)), len(asyncio.all_tasks())))
     print(f"{waves * len(games)} episodes, {len(games)} at a time, each with the expected end")
-    print("descriptors, MiB, processes and tasks, early and late:", states[waves // 4], states[-1])
-    assert all(states[-1][column] <= states[waves // 4][column] for column in (0, 2, 3))
+    # A process may still be exiting as a wave ends, so each figure is the least of a few waves.
+    early, late = ([*map(min, zip(*x))] for x in (states[waves // 4 :][:5], states[-5:]))
+    print("descriptors, MiB, processes and tasks, early and late:", early, late)
+    assert all(late[column] <= early[column] for column in (0, 2, 3))
 
 
 def episodes(count=10_000):
