@@ -1,4 +1,4 @@
-"""The command line: arguments in, text out."""
+"""Runs the command line: it parses the arguments, calls a command's module and reports errors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`asyncquery compare`"""
+"""`asyncquery compare`: judge several solvers on the same cases, and rank them."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from .status import INTERRUPTED, status_of
 
 
 def main(options: Namespace) -> int:
+    """Compare the solvers, print their results, and return the exit status."""
     output, problem = Output(options.json), problem_from(options)
     solvers = _solvers(options, problem)
     if options.report:
@@ -81,7 +82,10 @@ def _solvers(options: Namespace, problem: Problem | Interactor) -> dict[str, Any
 
 
 def _unloadable(name: str) -> Unloadable | None:
-    """A file that cannot be loaded costs only its row, but a mistyped name is refused."""
+    """Return a stand-in that gets CE, if this file exists and cannot be loaded.
+
+    Such a file then costs only its own row, while a mistyped name is still refused.
+    """
     try:
         if os.path.lexists(name):
             load_solver(name)

@@ -1,4 +1,4 @@
-"""What the commands do with a dialogue besides judging it: --show, --stderr and --gdb."""
+"""Serves the flags that do more with a dialogue than judge it: --show, --stderr and --gdb."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Debugging:
             open_in_gdb(self._for_gdb, report, self._dialogue, output.file)
 
     def examine(self, case: object, found: Report, output: Output) -> None:
-        """Run a case again that was judged among others, this time to observe it, and `finish`."""
+        """Run one case of many again, this time to observe it, and then call `finish`."""
         problem, observe = self._problem, self.observer()
         if problem is None or observe is None or found.verdict is Verdict.CE:
             return

@@ -52,6 +52,7 @@ class _Rehearsal:
 
 
 def main(options: Namespace) -> int:
+    """Judge the solver as it would be exported, write it if it passes, and return the status."""
     output, problem = Output(False), _known_problem(options)
     if options.package and problem is None:
         raise UsageError("a package needs a problem: name its file, or add --problem")
@@ -102,6 +103,7 @@ def _files_to_submit(solver: Solver | Program, options: Namespace) -> dict[str, 
 
 
 def _known_problem(options: Namespace) -> Problem | Interactor | None:
+    """Load the problem that --problem names, or else the solver's own, if it has one."""
     if options.problem is not None:
         return load_problem(options.problem)
     path, _ = split_reference(options.solver)

@@ -26,10 +26,12 @@ def _named(parser: Parser, name: str, count: str | None, about: str) -> None:
 
 
 def problem(parser: Parser, count: str | None = None) -> None:
+    """Add the argument PROBLEM. `count` is its `nargs`."""
     _named(parser, "problem", count, "a name from `list`, a Python file, or a package")
 
 
 def solver(parser: Parser, count: str | None) -> None:
+    """Add the argument SOLVER. `count` is its `nargs`."""
     _named(
         parser, "solver", count, "a source file, FILE.py:NAME, an executable, or a problem's name"
     )
@@ -40,6 +42,7 @@ def json(parser: Parser) -> None:
 
 
 def whole_number(text: str) -> int:
+    """Parse an integer, which may have commas between its digits."""
     try:
         return int(text.replace(",", ""))
     except ValueError:
@@ -47,11 +50,13 @@ def whole_number(text: str) -> int:
 
 
 def size_range(text: str) -> int | tuple[int, int]:
+    """Parse a size `N`, or a range of sizes `LO..HI`."""
     low, dots, high = text.partition("..")
     return (whole_number(low), whole_number(high)) if dots else whole_number(text)
 
 
 def case(parser: Parser) -> None:
+    """Add the flags that choose one case."""
     add = parser.add_argument_group("the case").add_argument
     add("--case", metavar="FILE", help="a case file, or the name of a package's test")
     add("--size", metavar="N", type=whole_number, help="default: the largest")
@@ -60,6 +65,7 @@ def case(parser: Parser) -> None:
 
 
 def dialogue(parser: Parser) -> None:
+    """Add the flags that save or show the dialogue."""
     add = parser.add_argument
     add(
         "--transcript", metavar="FILE", help="save the dialogue: .interaction, or .jsonl with times"
@@ -68,6 +74,7 @@ def dialogue(parser: Parser) -> None:
 
 
 def debugging(parser: Parser, watch: bool = True) -> None:
+    """Add --stderr and --gdb, and with `watch` also --watch."""
     add = parser.add_argument_group("debugging").add_argument
     add("--stderr", metavar="FILE", help="keep all of the solver's debug output")
     add("--gdb", action="store_true", help="open the case in gdb, with the replies wired up")
@@ -95,6 +102,7 @@ def jobs(parser: Any) -> None:
 
 
 def search(parser: Parser) -> Any:
+    """Add the flags that `stress` and `compare` share, and return their group for the cases."""
     add = (pool := parser.add_argument_group("where it runs")).add_argument
     jobs(pool)
     add(
@@ -113,12 +121,14 @@ def search(parser: Parser) -> Any:
 
 
 def scores(parser: Parser) -> None:
+    """Add the flags that say which scores are good enough."""
     add = parser.add_argument_group("scores").add_argument
     add("--min-score", metavar="X", type=float, help="a worse score is a failure")
     add("--minimize", action="store_true", help="a lower score is better")
 
 
 def limits(parser: Parser) -> None:
+    """Add the flags that replace the problem's limits."""
     add = parser.add_argument_group("limits (the problem's own, unless given)").add_argument
     add("--time-limit", metavar="SECONDS", type=float, help="CPU time")
     add("--wall-limit", metavar="SECONDS", type=float, help="default: twice the CPU time, plus 1")
@@ -129,12 +139,14 @@ def limits(parser: Parser) -> None:
 
 
 def confinement(parser: Any) -> None:
+    """Add the flags that keep a program apart from the machine, and from its other runs."""
     add = parser.add_argument
     add("--sandbox", action="store_true", help="no network, and none of your files; needs bwrap")
     add("--no-warm-start", action="store_true", help="start a fresh process for each case")
 
 
 def programs(parser: Parser) -> None:
+    """Add the flags that say how a solver program is built and run."""
     group = parser.add_argument_group("solver programs (after `--` comes any command)")
     group.add_argument("--language", metavar="NAME", help="such as pypy; default: by extension")
     group.add_argument("--flags", metavar="WORDS", help='for the compiler: "-g -fsanitize=address"')
@@ -149,6 +161,7 @@ def convention(parser: Any, about: str) -> None:
 
 
 def interactor(parser: Parser) -> None:
+    """Add the flags that name a judge program in place of a problem."""
     add = (group := parser.add_argument_group("a judge program, in place of PROBLEM")).add_argument
     add("--interactor", metavar="PROGRAM", help="a source file, a folder, or a quoted command")
     convention(group, "how it is called, and what its exit status means")

@@ -27,6 +27,7 @@ from .status import status_of
 
 
 def main(options: Namespace) -> int:
+    """Judge the solver on stdio, report on stderr or by the convention, and return the status."""
     stdout, task = take_stdout(), as_task(options.problem)
     problem, case = python_problem(task), case_from(options) or Case()
     if options.convention is not None:

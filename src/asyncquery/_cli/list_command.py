@@ -19,6 +19,7 @@ from .status import ACCEPTED
 
 
 def main(options: Namespace) -> int:
+    """Print each problem's sizes, limits and families, and return the exit status."""
     output, rows = Output(options.json), []
     for name in [*BUILT_IN, *sorted(plug_ins())]:
         try:

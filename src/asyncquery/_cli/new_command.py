@@ -11,6 +11,7 @@ from .status import ACCEPTED
 
 
 def main(options: Namespace) -> int:
+    """Write the starter file, say how to try it, and return the exit status."""
     path = safe(shlex.quote(str(write_starter(options.name))))
     print(f"Wrote {path}, a problem and its solver. Try:")
     print(f"  asyncquery run {path} --size 10 --show\n  asyncquery stress {path}")

@@ -47,6 +47,7 @@ _BELONG_TO = {
 
 
 def limits_from(options: Namespace) -> Limits:
+    """Return the limits that the flags give. The rest are left to the problem."""
     return Limits(*(vars(options)[name] for name in _LIMITS))
 
 
@@ -94,6 +95,7 @@ def _names_a_solution(word: str | None) -> bool:
 
 
 def _sample_grader_from(options: Namespace) -> Interactor:
+    """Make the problem for a solution that has only --grader, and no judge."""
     from .._tasks.sample_grader import sample_grader_task
 
     _take_problem_as_solver(options)
@@ -164,6 +166,7 @@ def solver_from(
 
 
 def confined(program: Program, options: Namespace) -> Program:
+    """Apply --sandbox and --no-warm-start to a program."""
     return replace(program, sandbox=options.sandbox, warm_start=not options.no_warm_start)
 
 
@@ -196,6 +199,7 @@ def search_from(options: Namespace) -> dict[str, Any]:
 
 
 def jobs_from(options: Namespace) -> int:
+    """Return --jobs, which by default is the number of cores."""
     return core_count() if options.jobs is None else int(options.jobs)
 
 

@@ -1,4 +1,4 @@
-"""A person at the terminal, as either side of a dialogue."""
+"""Lets a person at the terminal be either side of a dialogue."""
 
 from __future__ import annotations
 

@@ -27,6 +27,7 @@ _COMFORTABLE_SIZE = 5
 
 
 def main(options: Namespace) -> int:
+    """Play one dialogue with the person on the chosen side, and return the exit status."""
     if (options.problem is None) == (options.as_judge is None):
         raise UsageError("name either a PROBLEM to solve, or a solver to answer with --as-judge")
     play = _as_solver if options.as_judge is None else _as_judge

@@ -1,4 +1,4 @@
-"""What a command does to the process that it owns: signals, descriptors and its stdout."""
+"""Manages the process that a command owns: its signals, its descriptors and its stdout."""
 
 from __future__ import annotations
 
@@ -104,15 +104,18 @@ class Output:
         self.file = os.fdopen(take_stdout(), "w", errors="backslashreplace")
 
     def record(self, data: dict[str, Any]) -> None:
+        """Print one line of JSON at once."""
         self.file.write(json.dumps(data) + "\n")
         self.file.flush()
 
     def show(self, view: Iterable[RenderableType]) -> None:
+        """Print a view for a person."""
         from .._views.terminal import console, show
 
         show(view, console(self.file))
 
     def report(self, report: Report, about: str) -> None:
+        """Print a report as JSON, or else for a person. `about` names the problem."""
         if self.as_json:
             self.record(report.to_dict())
             return
@@ -125,4 +128,5 @@ class Output:
 
 
 def warn(text: object) -> None:
+    """Print a line on stderr under our name, with its control characters spelled out."""
     print(f"asyncquery: {safe(text)}", file=sys.stderr)

@@ -22,6 +22,7 @@ _DEBUGGING_TIME = 86_400  # a solver may sit at a breakpoint
 
 
 def main(options: Namespace) -> int:
+    """Replay a transcript to the solver, or with none print its replies. Return the status."""
     output, exchanges = Output(options.json), read_transcript(Path(options.transcript))
     if options.solver is None and options.command is None:
         if options.gdb or options.stderr:

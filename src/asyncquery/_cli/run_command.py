@@ -18,6 +18,7 @@ from .status import INTERRUPTED, status_of
 
 
 def main(options: Namespace) -> int:
+    """Judge the solver, print its report, and return the exit status."""
     output, problem = Output(options.json), problem_from(options)
     solver, case = solver_from(options, options.solver, problem), case_from(options)
     graded, path = as_task(problem, options.tests).graded(), options.transcript

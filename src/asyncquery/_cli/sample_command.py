@@ -21,6 +21,7 @@ _MOST_SHOWN = 1000  # exchanges
 
 
 def main(options: Namespace) -> int:
+    """Play the sample's replies to the solver, show the dialogue, and return the exit status."""
     if options.command is not None:  # it stands for SOLVER, so the other words move along
         if options.output is not None:
             raise UsageError("give a solver or a command after --, and not both")

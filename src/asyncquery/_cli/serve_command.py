@@ -21,6 +21,7 @@ _CROWD = 100  # connections
 
 
 def main(options: Namespace) -> int:
+    """Serve until a signal comes, and return the exit status."""
     system = current()
     if "serve" in sys.orig_argv:  # and not some program that has called us
         system.restart_with_trimmable_heap()
@@ -33,7 +34,7 @@ def main(options: Namespace) -> int:
         output.record(report.to_dict())
 
     async def tidy_when_quiet() -> None:
-        """The allocators would keep the memory of the busiest moment for good."""
+        """Free memory after each burst, or the allocators would keep its peak for good."""
         tidied = 0
         while True:
             before = judged

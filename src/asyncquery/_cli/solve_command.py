@@ -29,6 +29,7 @@ _ENDINGS = {
 
 
 def main(options: Namespace) -> int:
+    """Run the solver against the judge at the other end, and return the exit status."""
     check_idle(idle := inf if options.idle is None else options.idle)
     solver = load_solver(options.solver)
     if not callable(solver):

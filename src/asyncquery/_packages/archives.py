@@ -65,6 +65,7 @@ def _checked_members(archive: zipfile.ZipFile, path: Path) -> dict[str, zipfile.
 
 
 def _inside(name: str, path: Path, member: str) -> str:
+    """Normalise a path in a zip, and raise UsageError if it leads out of the zip."""
     clean = posixpath.normpath(name.replace("\\", "/"))
     if clean.split("/")[0] in ("", "..") or re.match(r"\w:", clean):
         raise UsageError(f"{path} is refused: {member!r} points outside it")

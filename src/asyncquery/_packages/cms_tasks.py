@@ -1,4 +1,4 @@
-"""What the formats of CMS contests share: two types of task, their graders, and subtasks."""
+"""Builds what the formats of CMS contests share: two types of task, graders and subtasks."""
 
 from __future__ import annotations
 
@@ -140,10 +140,12 @@ def full_marks(groups: Group) -> float:
 
 
 def time_limit_in(settings: Settings) -> float:
+    """Read the time limit in seconds, which a task must give."""
     return settings.positive("time_limit") or settings.refuse("time_limit", "is missing")
 
 
 def points_in(settings: Settings, key: str) -> float:
+    """Read a number of points, which must be there and must not be negative."""
     points = settings.number(key)
     if points is None or not 0 <= points < 1e8:
         settings.refuse(key, "should be a number of points, 0 or more")
@@ -170,6 +172,7 @@ def grader_in(folders: Sequence[Path], *stems: str) -> list[Path]:
 
 
 def is_source(path: Path) -> bool:
+    """Tell whether a file among the solutions may be one, judging by its name."""
     return path.is_file() and path.suffix not in _NOT_SOURCES and not path.name.endswith("~")
 
 

@@ -1,4 +1,4 @@
-"""ICPC and Kattis packages, legacy or current, and DOMjudge's variant."""
+"""Reads ICPC and Kattis packages, legacy or current, and DOMjudge's variant."""
 
 from __future__ import annotations
 
@@ -69,6 +69,7 @@ def read_icpc(root: Path, name: str) -> Task:
 
 
 def _checks(data: TestData, submissions: list[Submission]) -> Checks:
+    """Gather what `verify` checks of the package, besides its submissions' verdicts."""
     problem, limits = data.problem, data.problem.section("limits")
     validators, findings = read_input_validators(
         data.root, data.constants, data.tests, data.validator_settings
@@ -131,6 +132,7 @@ def _constants(settings: Settings) -> dict[str, str]:
 
 
 def _validator(root: Path) -> Path:
+    """Find the output validator, which is the package's interactor."""
     for name in ("output_validator", "output_validators"):
         folder = root / name
         entries = [each for each in visible(folder) if each.suffix not in (".md", ".txt")]

@@ -1,4 +1,4 @@
-"""The input validators of an ICPC package, and the arguments that each test gives them."""
+"""Reads the input validators of an ICPC package, and the arguments that each test gives them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The italy_yaml format of CMS, with the additions of task-maker."""
+"""Reads tasks in the italy_yaml format of CMS, with the additions of task-maker."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ _CHECKS = {
 
 
 def read_italy(root: Path, name: str) -> Task:
+    """Read the task in this folder. Raises UsageError for one that we cannot judge."""
     settings = _settings(root)
     if settings.text("output_only").lower() not in ("", "false"):
         settings.refuse("output_only", "is set, and OutputOnly tasks are not supported")

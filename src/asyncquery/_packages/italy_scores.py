@@ -1,4 +1,4 @@
-"""How an italy_yaml task is scored: by task.yaml, by gen/cases.gen or by gen/GEN."""
+"""Reads how an italy_yaml task is scored, from task.yaml, gen/cases.gen or gen/GEN."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list
 
 
 def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> list[Subtask]:
+    """Read the subtasks that `score_type_parameters` lists in task.yaml."""
     key, fields = "score_type_parameters", ("max_score", "testcases", "threshold")
     rows = settings.data[key]
     if not isinstance(rows, list) or not 0 < len(rows) <= MAX_SUBTASKS:

@@ -1,4 +1,4 @@
-"""What olympiad tasks expect of a solution: the worst outcome among some tests."""
+"""Defines what olympiad tasks expect of a solution: the worst outcome among some tests."""
 
 from __future__ import annotations
 

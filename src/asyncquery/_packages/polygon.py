@@ -1,4 +1,4 @@
-"""Polygon packages."""
+"""Reads the packages that Polygon, Codeforces' tool for problem setters, exports."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ _LANGUAGES = {"python.2": "python2", "python.pypy2": "python2", "python.pypy3": 
 
 
 def parse_problem_xml(text: str) -> Element:
+    """Parse problem.xml. Raises UsageError if it is not valid, or not safe to expand."""
     try:
         # It is text by now, whatever encoding it declares.
         return fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
@@ -146,6 +147,7 @@ def _inside(root: Path, name: str, key: str) -> Path:
 
 
 def _program(root: Path, holder: Element) -> Program:
+    """Make a program of the file that an element's `source` names."""
     source = holder.find("source")
     name = "" if source is None else source.get("path", "")
     path = _inside(root, name, f"{holder.tag}/source")
@@ -156,6 +158,8 @@ def _program(root: Path, holder: Element) -> Program:
 
 
 def _test(root: Path, top: Element, values: Settings, number: int, element: Element) -> Test:
+    """Make a test of its stored input, or else of the command that generates it."""
+
     def path(key: str) -> Path:
         found = re.fullmatch(r"([^%]*)%(0?\d?)d([^%]*)", values.text(key).strip())
         if found is None:

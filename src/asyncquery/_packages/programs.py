@@ -1,4 +1,4 @@
-"""A package's files as programs, built as its contest would have built them."""
+"""Makes programs of a package's files, to be built as its contest would have built them."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ _LANGUAGE_NAMES = {
 
 
 def is_ignored(path: Path) -> bool:
+    """Tell whether the package formats pass over a file with this name."""
     return path.name.startswith((".", "-")) or path.name == "__pycache__"
 
 

@@ -1,4 +1,4 @@
-"""A package's YAML, with errors that name the file and the key. Unknown keys are ignored."""
+"""Reads a package's YAML, with errors that name the file and the key. Other keys are ignored."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class Settings:
         return key in self.data
 
     def refuse(self, key: str, why: str) -> NoReturn:
+        """Raise a UsageError that names the file and the key, and goes on with `why`."""
         raise UsageError(f"{self.source}: {self._prefix}{key} {why}")
 
     def _wrong(self, key: str, wanted: str) -> NoReturn:
@@ -48,18 +49,21 @@ class Settings:
         self.refuse(key, f"should be {wanted}, not {shown}")
 
     def section(self, key: str) -> Settings:
+        """Read a nested mapping. A missing one has no keys."""
         value = self.data.get(key, {})
         if not isinstance(value, dict):
             self._wrong(key, "a mapping")
         return Settings(value, self.source, f"{self._prefix}{key}.")
 
     def text(self, key: str, default: str = "") -> str:
+        """Read a single value as text."""
         value = self.data.get(key, default)
         if isinstance(value, (list, dict, set)):
             self._wrong(key, "text")
         return str(value)
 
     def choice(self, key: str, choices: Sequence[str], default: str) -> str:
+        """Read a word that must be one of `choices`."""
         if (value := self.text(key, default)) not in choices:
             self.refuse(key, f"cannot be {value[:60]!r}{suggest(value, choices)}")
         return value
@@ -74,6 +78,7 @@ class Settings:
         return [str(item) for item in value]
 
     def number(self, key: str) -> float | None:
+        """Read a finite number, or return None if the key is missing."""
         if key not in self.data:
             return None
         number = _as_number(self.data[key])
@@ -82,6 +87,7 @@ class Settings:
         return number
 
     def positive(self, key: str) -> float | None:
+        """Read a number above 0 and below 1e8, or return None if the key is missing."""
         number = self.number(key)
         if number is not None and not 0 < number < 1e8:
             self._wrong(key, "a positive number")

@@ -1,4 +1,4 @@
-"""The submissions of an ICPC package, and what folders, comments and settings expect of them."""
+"""Reads an ICPC package's submissions, and what folders, comments and settings expect of them."""
 
 from __future__ import annotations
 
@@ -64,6 +64,7 @@ _OWN_KEYS = ("permitted", "required", "score", "message", "use_for_time_limit")
 def read_submissions(
     root: Path, version: str, constants: Mapping[str, str], tests: Sequence[Test]
 ) -> list[Submission]:
+    """Read each program under submissions/, with every expectation that applies to it."""
     rules = read_settings(root / "submissions" / "submissions.yaml", root)
     names = {prefix for test in tests for prefix in _prefixes(test.name)}
     includes = (root / "include" / name for name in ("python3", "default"))
@@ -164,6 +165,7 @@ def _prefixes(name: str) -> list[str]:
 
 
 def _pattern(glob: str) -> re.Pattern[str]:
+    """Compile a glob of submissions.yaml, in which `*` and `{a,b}` are special."""
     pattern, depth = "", 0
     for character in re.sub(r"\*+", "*", glob.rstrip("/")):
         if character == "{" or (depth and character in ",}"):

@@ -1,4 +1,4 @@
-"""The `data` folder of an ICPC package: its tests, their arguments, and how groups are scored."""
+"""Reads an ICPC package's `data` folder: its tests, their arguments, and how groups score."""
 
 from __future__ import annotations
 

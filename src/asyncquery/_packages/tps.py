@@ -1,4 +1,4 @@
-"""Tasks made with TPS, IOI's Task Preparation System: its source folders, and its exports."""
+"""Reads the source folders and the exports of TPS, IOI's Task Preparation System."""
 
 from __future__ import annotations
 
@@ -48,6 +48,7 @@ _PARAMETERS = {
 
 
 def read_tps(root: Path, name: str) -> Task:
+    """Read a TPS export or source folder. Raises UsageError for a task that we cannot judge."""
     problem = _read_json(root / "problem.json", root)
     if "task_type" in problem:
         return _read_export(root, name, problem)
@@ -212,6 +213,7 @@ def _listed(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submissio
 
 
 def _by_verdict(entry: Settings, subtasks: list[cms_tasks.Subtask]) -> Iterator[Expectation]:
+    """Yield what one entry of solutions.json expects, by its `verdict` and its `except`."""
     verdict, exceptions = entry.choice("verdict", list(_VERDICTS), ""), entry.section("except")
     for name in sorted(exceptions.data.keys() - {each.name for each in subtasks}):
         yield Unusable(why=f"solutions.json names the subtask {name[:60]!r}, which has no tests")

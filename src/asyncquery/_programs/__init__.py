@@ -1,1 +1,1 @@
-"""Programs in any language: how they are built, confined, started and kept within limits."""
+"""Builds programs in any language, confines them, starts them and keeps them within limits."""

@@ -21,7 +21,7 @@ _DESCRIPTORS = 16  # that an interaction may need
 
 
 class Admission:
-    """The queue of one event loop."""
+    """The queue in which one event loop's interactions wait to start their programs."""
 
     def __init__(self) -> None:
         self._door = anyio.Lock(fast_acquire=True)
@@ -49,11 +49,13 @@ class Admission:
             self._working[monitor] = -1.0
 
     def leave(self, monitor: Monitor) -> None:
+        """Give up this monitor's place, and wake whoever is next."""
         self._admitted.discard(monitor)
         self._working.pop(monitor, None)
         self._someone_left.set()
 
     def _pass_over_the_idle(self, seconds: float, our_cpu: float) -> None:
+        """Stop counting as at work those whose programs did next to nothing in these seconds."""
         # A program that talks to a busy loop waits only for us, and more of those would not help.
         counts_talk = our_cpu > seconds / 2
         for monitor, before in list(self._working.items()):
@@ -63,6 +65,7 @@ class Admission:
 
 
 def _most_open() -> int:
+    """Return how many interactions the limit on descriptors leaves room for."""
     if sys.platform == "win32":
         return 100  # each has threads for its pipes
     import resource
@@ -75,4 +78,5 @@ _ADMISSION: RunVar[Admission] = RunVar("asyncquery's admission")
 
 
 def admission() -> Admission:
+    """Return the running event loop's queue."""
     return for_this_loop(_ADMISSION, Admission)

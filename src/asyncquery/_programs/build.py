@@ -146,6 +146,7 @@ async def _build_with_fallbacks(program: Program, host: Host, often: bool) -> Bu
 
 
 async def _build(program: Program, host: Host, often: bool, may_precompile: bool) -> Built:
+    """Plan a build and carry it out, starting again if a source is saved meanwhile."""
     plan = partial(_plan, program, host.system.has_recent_glibc, often)
 
     async def attempt() -> Built:

@@ -73,6 +73,7 @@ def executable_in(messages: str) -> Path:
 
 
 def cargo_home() -> Path:
+    """Return the folder in which Cargo keeps what it has downloaded."""
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
 
 

@@ -126,6 +126,7 @@ class Compilation:
         )
 
     def _key(self, is_static: bool) -> str:
+        """Return the build's key in the cache, which covers all that can change its result."""
         layout = self._layout
         names = [
             [str(path).removeprefix(str(layout.solution.parent)) for path in paths]
@@ -219,6 +220,7 @@ class Compilation:
         return Built(lambda sizes: (argv, variables), os.getcwd())
 
     def _built(self) -> Built:
+        """Describe how to run the finished build."""
         program, layout, language = self._program, self._layout, self._layout.language
         built = Built(self._run_command, overhead=language.overhead, data=layout.data)
         built.stretch = language.stretch
@@ -246,6 +248,7 @@ class Compilation:
         return [self._runtime or argv[0], *argv[1:]], dict(zip(language.environment, variables))
 
     def _warning(self) -> str:
+        """Return the compiler's warnings, or a note that a solver ran as a plain script, or ""."""
         if self._out is not None and (self._out / _WARNINGS_FILE).exists():
             text = self._for_user((self._out / _WARNINGS_FILE).read_text("utf-8"))
             cut = text if len(text) <= _MAX_WARNINGS else text[:_MAX_WARNINGS] + "\n..."
@@ -268,6 +271,7 @@ class Compilation:
 
 
 def _template_values(program: Program, layout: Layout) -> dict[str, str | Sequence[str]]:
+    """Return the values for the `{name}`s in a language's commands."""
     entry = recipe_of(program).entry
     return {
         "main": str(layout.main),

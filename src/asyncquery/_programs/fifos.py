@@ -1,4 +1,4 @@
-"""A channel made of two named FIFOs, for a program that opens its pipes by their paths.
+"""Talks through two named FIFOs to a program that opens its pipes by their paths.
 
 We hold both ends of both, so that no `open` of the program's blocks, whatever its order, and no
 write of its raises SIGPIPE.
@@ -46,7 +46,7 @@ class _Ends:
 
 
 class FifoChannel(Channel):
-    """`paths` are the FIFO that the program should read, and the one that it should write."""
+    """A channel over two FIFOs. The program should read the first path, and write the second."""
 
     def __init__(self, monitor: Monitor, paths: tuple[Path, Path]) -> None:
         self._ends = _Ends(paths)
@@ -70,6 +70,7 @@ class FifoChannel(Channel):
             channel.monitor.add(channel._ends.readers[0], lambda: settle(True))
 
     def _settle(self, is_backwards: bool) -> None:
+        """Fix for good which of the two FIFOs the program reads."""
         ends, self._settle_both = self._ends, None
         self.monitor.remove(ends.readers[0])
         if is_backwards:

@@ -1,4 +1,4 @@
-"""What the interactions on one event loop share."""
+"""Holds what the interactions on one event loop share: builds, scratch folders and time slices."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ class Host:
 
     @cached_property
     def system(self) -> System:
+        """The route to the operating system, which is chosen on first use."""
         return _system.current()
 
     @cached_property
@@ -98,6 +99,7 @@ class Host:
         return idle.pop() if idle else Workspace(self, user)
 
     def take_back(self, workspace: Workspace, user: object) -> None:
+        """Keep a workspace that was left empty, to lend it to the same user again."""
         self._idle.setdefault(user, []).append(workspace)
 
     def _close_idle(self) -> None:
@@ -146,6 +148,7 @@ class Workspace:
 
     @cached_property
     def folder(self) -> str:
+        """The scratch folder itself, which is made on first use."""
         os.mkdir(folder := os.path.join(self.root, "work"))
         return folder
 
@@ -182,12 +185,14 @@ class Workspace:
             self._forker = None
 
     def close(self) -> None:
+        """Stop its zygote, and remove its folders."""
         self._stop_zygote()
         for name in ("folder", "root"):
             if name in vars(self):
                 remove_tree(vars(self)[name])
 
     def _hand_back(self) -> bool:
+        """Return it to the host if it can serve again, and tell whether it could."""
         with suppress(OSError):
             if self.is_reusable and not os.listdir(self.folder):
                 self._host.take_back(self, self._user)

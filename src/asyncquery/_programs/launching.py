@@ -38,6 +38,7 @@ class Built:
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
 
     def copy_data_to(self, folder: str | Path) -> None:
+        """Copy the program's data files into the folder where it will run."""
         for name, path in self.data.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(read_bytes(path))
@@ -58,6 +59,7 @@ class Built:
 
 
 def command(argv: Sequence[str], folder: str | None = None) -> Built:
+    """Wrap a fixed command as a program that is ready to run."""
     return Built(lambda sizes: (list(argv), {}), folder)
 
 

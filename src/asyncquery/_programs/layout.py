@@ -117,6 +117,7 @@ def _only_what_was_given(layout: Layout, program: Program) -> list[Path]:
 
 
 def _on_disk(program: Program, lease: Lease) -> Path:
+    """Return the path of the program's source. Source text is first written to the cache."""
     source, text = program.source, recipe_of(program).text
     assert isinstance(source, Path)
     if text is not None:
@@ -138,6 +139,7 @@ def _written(contents: Mapping[Path, bytes], lease: Lease) -> Path:
 
 
 def _language_and_sources(program: Program, source: Path) -> tuple[Language | None, list[Path]]:
+    """Choose the program's language, None for an executable, and list its files in that."""
     files = files_in(source)
     if program.language is not None and files:
         chosen = language_named(program.language)

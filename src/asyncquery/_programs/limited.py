@@ -1,4 +1,4 @@
-"""A running program held to its limits, and the fault, if any, with which it ends."""
+"""Holds a running program to its limits, and finds the fault, if any, with which it ends."""
 
 from __future__ import annotations
 
@@ -121,6 +121,7 @@ class LimitedProcess(RunningProcess):
             self.within_limit(data, 0)
 
     def count_output(self, size: int, round_trips: int) -> None:
+        """Charge some bytes to its output limit, and note the round trips that they made."""
         self.output_left -= size
         self.round_trips += round_trips
         if round_trips:
@@ -194,6 +195,7 @@ class LimitedProcess(RunningProcess):
         return Fault(verdict, f"{who} {what}", self.error_text())
 
     def broke_a_limit(self) -> bool:
+        """Tell whether it was stopped at a limit, or has been measured to be over one."""
         return self._broken is not None or self._over_limit() is not None
 
     def _over_limit(self) -> tuple[Verdict, str] | None:

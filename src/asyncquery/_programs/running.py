@@ -40,6 +40,7 @@ class Monitor:
         return self.host.dedicated and perf_counter() < min(self.host.next_break, self.next_review)
 
     def add(self, descriptor: int, handler: Callable[[], None], for_writing: bool = False) -> None:
+        """Call `handler` whenever the descriptor is ready, unless it has a handler already."""
         if descriptor not in self._handlers:
             self.poller.add(descriptor, for_writing)
             self._handlers[descriptor] = handler
@@ -77,10 +78,11 @@ class Monitor:
         return self.dispatch(events)
 
     def catch_up(self) -> bool:
-        """Handle what is ready now, without waiting. False if nothing was."""
+        """Handle what is ready now, without waiting, and tell whether anything was."""
         return self.dispatch(self.poller.poll(0))
 
     def dispatch(self, events: list[tuple[int, int]]) -> bool:
+        """Call the handler of each ready descriptor, and tell whether there was any."""
         if len(events) > 1:  # debug output mostly comes before the line that is ready with it
             events.sort(key=lambda event: event[0] not in self.first)
         for descriptor, _ in events:
@@ -146,6 +148,7 @@ class Channel:
         """Note that the program has ended, so that its output ends with what it has written."""
 
     def give(self, data: bytes) -> None:
+        """Write to the program's input, and keep in the backlog what does not fit yet."""
         if not (data and self.takes_input):
             return
         if not self.backlog:
@@ -155,6 +158,7 @@ class Channel:
             self.monitor.add(self.pipes.stdin, self._write_backlog, for_writing=True)
 
     def end_input(self) -> None:
+        """Close the program's input, once the backlog has been written."""
         self._input_ends = True
         if not self.backlog:
             self._close(self.pipes.stdin)
@@ -167,7 +171,7 @@ class Channel:
             self.monitor.add(self.pipes.stdout, self._read_output)
 
     def accept(self, data: bytes) -> None:
-        """Take what was read from its output."""
+        """Pass on what was read from its output. No bytes at all mark the output's end."""
         if data:
             self.on_output(data)
         else:
@@ -248,6 +252,7 @@ class RunningProcess(Channel):
         super().throttle(paused and self.status is None)
 
     def kill(self) -> None:
+        """Kill whatever is left of it, and record its exit status and what it used."""
         if self.status is None:
             self._close(self.process.exit)  # first, since reaping may need a spare descriptor
             self.status, self.used = self.process.reap()
@@ -265,6 +270,7 @@ class RunningProcess(Channel):
         self.kill()
 
     def error_text(self) -> str:
+        """Return the excerpt of its stderr that was kept."""
         return self.stderr.text().strip("\n")
 
     def _read_stderr(self) -> None:

@@ -137,6 +137,7 @@ def _mounts(
 
 
 def _command(options: list[str], covers: list[Path], argv: Sequence[str]) -> list[str]:
+    """Make the whole command line of bubblewrap, which runs `argv` under a shell as process 1."""
     path = os.environ.get("PATH")
     command = [_bubblewrap(path), "--unshare-all", "--die-with-parent", "--as-pid-1"]
     command += ["--cap-drop", "ALL", "--clearenv", "--proc", "/proc", "--dev", "/dev"]

@@ -35,14 +35,17 @@ _HARMLESS = re.compile(rb"(\S*/ld-|linux-vdso|lib(c|m|dl|rt|pthread|gcc_s|stdc\+
 
 
 def zygote_for(running: Sequence[str], flags: Sequence[str]) -> Callable[[Launch], Zygote] | None:
-    """Return a script's way to a zygote, given the words of its language's `run`, if it has one."""
+    """Return the function that makes a script's zygote, or None if it can have none.
+
+    `running` is the `run` command of the script's language.
+    """
     interpreter, *rest = running
     is_python = interpreter == "{python}" or re.fullmatch(r"(.*/)?pypy3[\d.]*", interpreter)
     return python_zygote if is_python and rest == ["{flags}", "{main}"] and not flags else None
 
 
 def python_zygote(launch: Launch) -> Zygote:
-    """Return the way to start a Python script as a zygote."""
+    """Describe how to start a Python script as a zygote, and how often to replace that."""
     interpreter, script = launch.argv
     zygote = replace(launch, argv=[interpreter, str(NATIVE_SOURCE.with_suffix(".py")), script])
     with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
@@ -98,6 +101,7 @@ async def note_run(built: Built, host: Host) -> None:
 
 
 async def _library_to_preload(executable: str, host: Host) -> str | None:
+    """Return the library that makes a dynamic executable a zygote, if it is safe to preload."""
     library = await _compiled("zygote.so", ["-shared", "-Wl,-z,now"], host)
     if library is None:
         return None
@@ -108,6 +112,8 @@ async def _library_to_preload(executable: str, host: Host) -> str | None:
 
 
 async def _compiled(name: str, flags: Sequence[str], host: Host) -> str | None:
+    """Compile zygote.c into the cache, and return the result's path, or None if that fails."""
+
     async def make(out: Path) -> None:
         argv = ["gcc", "-O2", "-fPIC", *flags, "-o", str(out / name), str(NATIVE_SOURCE)]
         if await _output_of(argv, host) is None:

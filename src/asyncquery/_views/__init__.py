@@ -1,1 +1,1 @@
-"""Results for people: on a terminal, and as a page."""
+"""Shows results to people, on a terminal or as an HTML page."""

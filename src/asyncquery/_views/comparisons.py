@@ -27,6 +27,7 @@ class Grid(NamedTuple):
 
 
 def comparison_view(summaries: Sequence[Summary], minimize: bool) -> Iterator[RenderableType]:
+    """Show a comparison's tables, the best solver first, and the notes under them."""
     best_first = ranked(summaries, minimize)
     for place, grid in enumerate(grids(best_first)):
         yield from [""] * bool(place)

@@ -1,4 +1,4 @@
-"""How a dialogue with no real judge has ended, for a person who has just watched it."""
+"""Shows how a dialogue with no real judge has ended, to a person who has just watched it."""
 
 from __future__ import annotations
 

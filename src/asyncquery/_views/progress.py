@@ -18,6 +18,7 @@ _LINE_EVERY = 2.0
 
 @asynccontextmanager
 async def progress(status: Status) -> AsyncIterator[None]:
+    """Show `status` on stderr for the length of a block, unless that ends quickly."""
     async with background() as group:
         group.start_soon(_bar if sys.stderr.isatty() else _lines, status)
         yield

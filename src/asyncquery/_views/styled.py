@@ -1,4 +1,4 @@
-"""Text with styles, which needs Rich only where the styles are shown. Rich is slow to import."""
+"""Holds text with styles, and imports Rich, which is slow, only where the styles are shown."""
 
 from __future__ import annotations
 
@@ -33,14 +33,17 @@ def stacked(lines: Iterable[Styled]) -> Styled:
 
 
 def indented(text: str, style: str = "") -> Styled:
+    """Indent each line of a user's text, and spell out its control characters."""
     return Styled(("\n".join(f"    {line}" for line in safe(text).split("\n")), style))
 
 
 def colour(verdict: Verdict | None) -> str:
+    """Name the Rich colour of a verdict. None stands for a solver that could not be run."""
     if verdict is Verdict.AC:
         return "green"
     return "magenta" if verdict in (Verdict.JE, None) else "red"
 
 
 def verdict_piece(verdict: Verdict | None) -> tuple[str, str]:
+    """Return a verdict's text and style, as a piece for `Styled`."""
     return verdict.value if verdict else "--", f"bold {colour(verdict)}"

@@ -18,6 +18,7 @@ from .text import clipped, duration, safe
 
 
 def verdict_counts(summary: Summary) -> Text:
+    """Write how many cases got each verdict, as in "98 AC, 2 WA"."""
     counts = summary.verdicts.items()
     return Text(", ").join(
         Text(f"{count:,} {verdict}", colour(verdict)) for verdict, count in counts
@@ -25,6 +26,7 @@ def verdict_counts(summary: Summary) -> Text:
 
 
 def summary_view(summary: Summary) -> Iterator[RenderableType]:
+    """Show a stress test's totals, under its table of queries if that tells anything."""
     if summary.budgets and summary.queries and (summary.accepted or summary.cases > 1000):
         yield _budgets(summary.budgets)
     rate = (summary.cases - summary.resumed) / (summary.seconds or 1)
@@ -58,6 +60,7 @@ def _budgets(budgets: Sequence[Report]) -> Table:
 
 
 def failure_view(failure: Failure, command: str | None = None) -> Iterator[RenderableType]:
+    """Show a failure's report and case, where it was saved, and the command that repeats it."""
     yield from report_view(failure.report, brief=True)
     if failure.report.verdict is Verdict.CE:
         return

@@ -21,6 +21,7 @@ _UNWRAPPED = 10_000
 
 
 def console(stream: IO[str]) -> Console:
+    """Make a Rich console that takes no text for markup, and wraps only on a terminal."""
     return Console(
         file=stream,
         markup=False,
@@ -32,6 +33,7 @@ def console(stream: IO[str]) -> Console:
 
 
 def show(view: View, to: Console) -> None:
+    """Print a view, with no spaces at the ends of its tables' rows."""
     for part in view:
         if isinstance(part, Table):
             rows = (
@@ -49,12 +51,14 @@ def _trimmed(row: Text) -> Text:
 
 
 def plain(view: View) -> str:
+    """Return a view as text with no styles."""
     page = io.StringIO()
     show(view, Console(file=page, color_system=None, width=_UNWRAPPED, markup=False, emoji=False))
     return page.getvalue()
 
 
 def badge(verdict: Verdict | None) -> Text:
+    """Write a verdict in its colour."""
     return Text(*verdict_piece(verdict), end="")
 
 
@@ -70,6 +74,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def cell(value: object) -> Text:
+    """Turn any value into safe text for a table. None leaves the cell empty."""
     if isinstance(value, Text):
         return value
     if isinstance(value, (int, float)):

@@ -1,4 +1,4 @@
-"""A package's submissions against what it expects, for a person."""
+"""Shows how a package's submissions did, beside what the package expects of them."""
 
 from __future__ import annotations
 
