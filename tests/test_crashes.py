@@ -157,6 +157,14 @@ async def test_a_finding_is_seen_in_a_run_that_ends_well():
     assert sanitizer_finding(stderr_of(built, "0")[1]) == ""
 
 
+async def test_an_abort_is_not_also_a_sanitizers_finding():
+    need("gcc")
+    text = "#include <assert.h>\nint main(int count, char **words) { assert(count < 0); }"
+    report = await run(GUESS, Program(write("sol.c", text), debug=True))
+    assert report.message.endswith("failed assertion `count < 0` at sol.c:2")
+    assert not [warning for warning in report.warnings if "sanitizer" in warning]
+
+
 @pytest.mark.parametrize(
     "text",
     ["", "x = 5\nsol.c:3 reached\n", "Error: none so far\n", "panic: not yet\n", "a:1:" * 200_000],

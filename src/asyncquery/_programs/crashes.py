@@ -81,7 +81,8 @@ def sanitizer_finding(stderr: str) -> str:
         if "runtime error: " in line and (found := _UNDEFINED.match(line[-_MAX_LINE:])):
             place = re.search(r"([^/\\:]+:\d+)(?::\d+)?: runtime error", found[0])
             return found[1][:_MAX_KIND] + (f" at {place[1]}" if place else "")
-        if found := _SANITIZER.search(line):
+        # An abort is the program's own doing. The sanitizer only adds its stack.
+        if (found := _SANITIZER.search(line)) and not found[1].startswith("ABRT"):
             return _sanitizer_kind(found)[:_MAX_KIND]
     return ""
 
