@@ -171,6 +171,30 @@ def test_what_a_problem_writes_reads_back(rows):
     assert parse_case(maze, format_case(maze, Case(value=rows)), "c").value == rows
 
 
+BROKEN_FORM = """
+from asyncquery import problem, reject
+def read_case(fields): return [][fields.integer("N")]
+def write_case(case): yield [][case]
+@problem(lambda rng, size: size, read_case=read_case, write_case=write_case)
+async def judge(wire, case): reject("never right")
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "culprit", "line"),
+    [
+        (["run", "--case", "c.txt"], "c.txt: read_case", "in read_case"),
+        (["stress", "--jobs", 1], "write_case", "in write_case"),
+    ],
+)
+def test_a_bug_in_a_problems_text_form_is_shown_in_the_users_own_frames(words, culprit, line):
+    write("c.txt", "3")
+    shown = cli(words[0], write("p.py", BROKEN_FORM), write("s.py", ""), *words[1:], status=2)
+    assert f"{culprit} raised IndexError: list index out of range\n" in shown.stderr
+    assert line in shown.stderr
+    assert shown.stderr.count('File "') == 1
+
+
 @pytest.mark.parametrize("text", ["2,\nab,cd,", '# two rows\n2\n["ab", "cd"]', "2\nab\n# next\ncd"])
 def test_words_also_read_with_comments_and_commas(text):
     assert parse_case(maze, text, "c").value == ["ab", "cd"]

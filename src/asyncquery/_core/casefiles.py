@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 from .._protocol.shapes import format_line
 from .case import Case
 from .draws import Overdrawn, Recorder, Replayer, Streams
-from .errors import Fault, UsageError
+from .errors import Fault, UsageError, Verdict, crash
 from .fields import Fields
 from .problem import Problem, complete, draw, hidden_value
 from .textfiles import check_header, header, parse_json, read_text
@@ -56,7 +56,7 @@ def parse_case(problem: Problem, text: str, source: object) -> Case:
     literal, lenient = Fields(text, source, _is_literal=True), Fields(text, source)
     try:
         return _from_fields(problem._rules.read_case, literal)
-    except Exception as error:  # `read_case` may choke on a word that keeps its quotes
+    except UsageError as error:  # `read_case` may choke on a word that keeps its quotes
         first_refusal = error
     try:
         return _from_fields(problem._rules.read_case, lenient)
@@ -71,15 +71,29 @@ def _from_fields(read_case: Callable[[Fields], Any], fields: Fields) -> Case:
         value = read_case(fields)
     except Fault as fault:
         fields._refuse(fault.message)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise _bug_in(f"{fields._source}: read_case", error) from error
     fields._expect_end()
     return Case(size=fields._size, value=value)
+
+
+def _bug_in(function: str, error: Exception) -> UsageError:
+    """Make the error for an exception in one of the problem's functions, with the user's frames."""
+    fault = crash(Verdict.JE, function, error)
+    return UsageError(f"{fault.message}\n{fault.detail.rstrip()}")
 
 
 def format_case(problem: Problem, case: Case) -> str:
     """Return the text of a case file. Raises Fault if the generator fails."""
     value = hidden_value(problem, case)
     if problem._rules.read_case and problem._rules.write_case:
-        return b"".join(format_line((line,)) for line in problem._rules.write_case(value)).decode()
+        try:
+            lines = problem._rules.write_case(value)
+            return b"".join(format_line((line,)) for line in lines).decode()
+        except Exception as error:
+            raise _bug_in("write_case", error) from error
     data = {**header("case"), "problem": problem.name, "size": case.size, "family": case.family}
     try:
         data["value"] = _encode(value)
