@@ -1,1 +1,1 @@
-"""The library's entry points."""
+"""Holds the library's entry points, such as `run` and `stress`, and converts their arguments."""

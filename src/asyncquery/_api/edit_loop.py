@@ -1,4 +1,4 @@
-"""What the commands of the edit loop need, beyond judging a problem."""
+"""Serves `sample`, `play --as-judge` and --gdb, which run a program with no problem behind it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the library may do when the command line is its caller, and what it then tells it."""
+"""Tells the library whether the command line is its caller, and how to report progress to it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._evaluation.pools import Workers
 
 @dataclass
 class FrontEnd:
-    """The caller of the library. An ordinary program is the default one."""
+    """What the library knows of its caller. The defaults are those of an ordinary program."""
 
     owns_process: bool = False  # so we may block its loop and use its signals
     on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
@@ -20,6 +20,7 @@ class FrontEnd:
     on_start: Callable[[Any], object] = id
 
     def workers(self, jobs: int = 1, scheduler: str | None = None) -> Workers:
+        """Say where cases are judged, with the liberties that this caller allows."""
         return replace(
             Workers(jobs, scheduler), owns_process=self.owns_process, on_print=self.on_print
         )

@@ -1,4 +1,4 @@
-"""`asyncquery stress`"""
+"""`asyncquery stress`: search for a case that a solver fails, and shrink it."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _PASSED_ON = ("duration", "exhaustive", "worst", "results", "tests", "min_score"
 
 
 def main(options: Namespace) -> int:
+    """Run the campaign, print what it found even if it was interrupted, and return the status."""
     output, problem = Output(options.json), problem_from(options)
     solver = solver_from(options, options.solver, problem)
     if options.report:

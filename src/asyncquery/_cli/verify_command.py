@@ -1,4 +1,4 @@
-"""`asyncquery verify`"""
+"""`asyncquery verify`: check that a package's submissions do as the package expects."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .status import ACCEPTED, BAD_CALL, INTERRUPTED, JUDGE_FAILED, REJECTED
 
 
 def main(options: Namespace) -> int:
+    """Judge the submissions, print a row for each, and return the exit status."""
     output, package = Output(options.json), open_package(Path(options.problem))
     _, interrupted, verification = until_signal(
         lambda: verify(

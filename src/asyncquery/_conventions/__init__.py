@@ -17,6 +17,7 @@ CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")
 
 
 def convention_named(name: str) -> Convention:
+    """Load a convention's module, and return it. Raises UsageError for an unknown name."""
     if name not in (*CONVENTIONS, "tool"):  # we can call a tester, but not act as one
         raise UsageError(f"there is no convention {name}{suggest(str(name), CONVENTIONS)}")
     return import_module(f"{__name__}.{name}").CONVENTION  # type: ignore[no-any-return]

@@ -97,6 +97,7 @@ class Convention:
 
 
 def headline(report: Report) -> str:
+    """Sum up a report in one line, for another tool to show."""
     if not report.accepted:
         return f"{report.verdict}: {report.message}"
     score = "" if report.score is None else f", with score {report.score}"

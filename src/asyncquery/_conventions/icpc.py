@@ -28,6 +28,8 @@ class SignedScoring(Scoring):
 
 
 class Icpc(Convention):
+    """Calls an output validator with a feedback folder, which takes its messages and scores."""
+
     parameters = ("INPUT", "ANSWER", "FEEDBACK_FOLDER")
 
     def arguments(self, files: Files) -> list[str]:

@@ -29,6 +29,8 @@ _WORDS = {Verdict.AC: "ok", Verdict.PE: "wrong output format", Verdict.JE: "FAIL
 
 
 class Testlib(Convention):
+    """Calls an interactor or a checker with the input, output and answer files, in that order."""
+
     has_checker = True
     parameters = ("INPUT", "OUTPUT")
 

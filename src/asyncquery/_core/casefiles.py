@@ -220,7 +220,7 @@ def _examples(problem: Problem) -> list[Any]:
 
 
 def _encode(value: Any) -> Any:
-    """JSON that keeps Python's types: each object has one key, which names its type."""
+    """Turn a value into JSON that keeps its types: each object's one key names its type."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if type(value) is list:

@@ -1,4 +1,4 @@
-"""The rules of time: who owns each stretch of it, and when a solver has had too much.
+"""Decides who owns each stretch of time, and when a solver has had too much.
 
 A solver is charged only while it is its turn, it could run, and nothing that it wrote lies unread.
 """
@@ -42,6 +42,7 @@ class Timeout:
 
     @classmethod
     def of_judge(cls, limits: SettledLimits) -> Timeout:
+        """Make the timeout for one turn of a judge, whose expiry is JE."""
         return cls(limits.judge_time, Verdict.JE, f"the judge took over {limits.judge_time:g} s")
 
     def is_expired_after(self, seconds: float) -> bool:
@@ -65,9 +66,11 @@ class Clock:
         return self.mark - then
 
     def charge_judge(self) -> None:
+        """Count the time since the mark as the judge's."""
         self.judge += self.lap()
 
     def charge_solver(self, judges_part: float = 0.0) -> None:
+        """Count the time since the mark as the solver's, less the judge's part."""
         self.solver += self.lap() - judges_part
         self.judge += judges_part
 

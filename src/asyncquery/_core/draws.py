@@ -1,4 +1,4 @@
-"""A generator's random choices, recorded and replayed.
+"""Records a generator's random choices, and replays them.
 
 Shrinking edits the choices and not the case, so that every candidate is one that the generator
 could have made. Choices are kept apart by the place in the generator that drew them: an item can

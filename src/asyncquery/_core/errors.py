@@ -26,9 +26,18 @@ class MissingArgument(UsageError):
 class Verdict(str, Enum):
     """How an interaction ended. Each equals its name as a string.
 
-    AC: accepted. WA: wrong answer. PE: malformed line. QLE: too many queries. TLE: out of time.
-    ILE: both sides wait to read. MLE: too much memory. OLE: too much output. RTE: crashed.
-    CE: did not compile. JE: the fault of the judge.
+    Attributes:
+        AC: The solver was accepted.
+        WA: It gave a wrong answer.
+        PE: It wrote a malformed line.
+        QLE: It asked too many queries.
+        TLE: It ran out of time.
+        ILE: It waited to read while the judge did too.
+        MLE: It used too much memory.
+        OLE: It wrote too much.
+        RTE: It crashed.
+        CE: It did not compile.
+        JE: The judge failed.
     """
 
     AC = "AC"
@@ -115,4 +124,5 @@ def suggest(word: str, names: Iterable[str], listing: bool = True) -> str:
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """Write a number with its noun, as in "1 case" or "2,000 cases"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,4 +1,4 @@
-"""One dialogue's record: its counts, its clock, its last exchanges and its first fault.
+"""Keeps one dialogue's record: its counts, its clock, its last exchanges and its first fault.
 
 Every change to the record is made here, and so is every report.
 """
@@ -78,6 +78,7 @@ class Interaction:
         return self.runs - 1
 
     def add_budget(self, limit: int) -> Budget:
+        """Start a limit on queries, which the report's budget and margin will cover."""
         self._budgets.append(Budget(limit))
         return self._budgets[-1]
 
@@ -125,6 +126,7 @@ class Interaction:
         self.line, self.run = line, run
 
     def count_query(self) -> None:
+        """Count the open exchange's line as a query."""
         self.queries += 1
         self.is_query = True
 

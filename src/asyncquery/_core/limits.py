@@ -1,4 +1,4 @@
-"""The limits on a solver and its judge: as a user gives them, and with every default filled in."""
+"""Defines the limits on a solver and its judge, as given and with every default filled in."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One run of a solver, as a judge in Python sees it: a source of lines."""
+"""Presents one run of a solver to a judge in Python, as a source of lines."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ class Peer:
                 return self.incoming.last_line()
 
     def take_outgoing(self) -> bytes:
+        """Return what the judge has sent and the solver has not been given, and forget it."""
         data = bytes(self.outgoing)
         self.outgoing.clear()
         return data
@@ -70,6 +71,7 @@ class LineBuffer:
         self._overflowed = False
 
     def feed(self, data: bytes) -> None:
+        """Take more output. Nothing is kept from the first overlong line on."""
         if self._overflowed:
             return
         *complete, rest = data.split(b"\n")

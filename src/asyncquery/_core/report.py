@@ -1,4 +1,4 @@
-"""The result of one interaction, and its JSON form."""
+"""Defines the result of one interaction, and converts it to and from JSON."""
 
 from __future__ import annotations
 

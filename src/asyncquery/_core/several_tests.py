@@ -24,6 +24,8 @@ class SeveralTests:
     least_size: int  # of one test
 
     def generator(self, generate: Callable[[Random, int], Any]) -> Callable[[Random, int], Any]:
+        """Wrap a generator, so that it splits the size among a random number of tests."""
+
         def generate_tests(rng: Random, size: int) -> list[Any]:
             most = max(1, min(self.most, size // max(1, self.least_size)))
             # One large test, the most small ones, and every scale between them all break solutions.
@@ -33,9 +35,12 @@ class SeveralTests:
         return generate_tests
 
     def lister(self, every: Callable[[int], Iterable[Any]]) -> Callable[[int], Iterable[Any]]:
+        """Wrap `every`, so that each test that it lists is a case by itself."""
         return lambda size: ([test] for test in every(size))
 
     def reader(self, read_case: Callable[[Fields], Any]) -> Callable[[Fields], Any]:
+        """Wrap `read_case`, so that it reads the number of tests and then each of them."""
+
         def read_tests(fields: Fields) -> list[Any]:
             tests, total = [], 0
             for _ in range(fields.integer("the number of tests", 1, self.most)):
@@ -48,6 +53,8 @@ class SeveralTests:
         return read_tests
 
     def writer(self, write_case: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Iterable[Any]]:
+        """Wrap `write_case`, so that it writes the number of tests and then each of them."""
+
         def write_tests(tests: list[Any]) -> Iterator[Any]:
             yield len(tests)
             for test in tests:

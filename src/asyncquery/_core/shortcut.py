@@ -1,4 +1,4 @@
-"""The fast route for plain queries: a tag and some integers, answered by one integer.
+"""Answers plain queries by a fast route: a tag and some integers, with one integer in reply.
 
 A shortcut only ever handles success. Anything else is left unserved for the plain route in
 `Wire`, so every verdict and message is made in one place.
@@ -24,6 +24,7 @@ _WINDOW_TIME = 0.005  # for which the oracle may hold the loop in answering part
 
 
 def is_plain(message: Message) -> bool:
+    """Tell whether a message is a tag and some integers, with one integer for its reply."""
     return message.reply is int and message.tag is not None and set(message.fields) == {int}
 
 
@@ -61,9 +62,11 @@ class Shortcut:
             self._interaction.add_batch(self._run, last, latencies)
 
     def matcher(self, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+        """Return a function that matches a plain query which ends in `end`, and no other line."""
         return _matcher(self.tag, self.count, end)
 
     def room(self) -> int:
+        """Return how many more queries a fast route may answer."""
         return 0 if self.deferred else self._budget.left
 
     def call(self, *values: Any) -> Any:
@@ -97,7 +100,7 @@ class Shortcut:
         return b"%d\n" * len(replies) % tuple(replies)
 
     def answer_solver(self, speaker: Speaker, until: float) -> bool:
-        """Serve some of a coroutine solver's requests without text. False if none was plain."""
+        """Serve some of a coroutine solver's requests without text. Tell whether any was."""
         before, request = self._budget.left, speaker.request
         if not speaker.inbox.is_empty():
             return False
@@ -175,7 +178,7 @@ class Shortcut:
         self._record_window([request.tokens for request in served], replies)
 
     def pull(self, pipeline: Pipeline, wanted: int) -> tuple[list[Any], list[Any]]:
-        """Plain requests from a batch, and the first that is not. This runs the solver's code."""
+        """Take a batch's plain requests, and the first other one. This runs the solver's code."""
         tag, width = self.tag, self.count + 1
         plain: list[Request] = []
         try:

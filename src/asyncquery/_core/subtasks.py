@@ -1,4 +1,4 @@
-"""The subtasks of a problem that is written in Python."""
+"""Defines `Subtask`, a scored group of cases of a problem that is written in Python."""
 
 from __future__ import annotations
 

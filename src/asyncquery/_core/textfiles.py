@@ -27,6 +27,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    """Read a user's file as text. Raises UsageError as `read_bytes` does."""
     return decode(read_bytes(path))
 
 
@@ -37,6 +38,7 @@ def decode(data: bytes) -> str:
 
 
 def header(kind: str) -> dict[str, Any]:
+    """Return the keys that open a file of ours of this kind."""
     return {"format": f"asyncquery-{kind}", "version": 1}
 
 
@@ -55,6 +57,7 @@ def check_header(data: Any, kind: str, source: object) -> None:
 
 
 def parse_json(text: str, place: object) -> Any:
+    """Parse JSON, or raise a UsageError that starts with `place`."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:

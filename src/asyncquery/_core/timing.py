@@ -1,4 +1,4 @@
-"""Where an interaction's time went, with its queries' latencies summarised in constant memory."""
+"""Says where an interaction's time went, and sums up its latencies in constant memory."""
 
 from __future__ import annotations
 

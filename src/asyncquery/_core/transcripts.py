@@ -1,4 +1,4 @@
-"""Transcripts: the ICPC `.interaction` form, or JSON Lines with timings."""
+"""Reads and writes transcripts, in the ICPC `.interaction` form or as JSON Lines with timings."""
 
 from __future__ import annotations
 
@@ -57,6 +57,7 @@ class TranscriptWriter:
         self._write(json.dumps(vars(exchange)) + "\n" if self._as_json else self._text(exchange))
 
     def finish(self, report: Report) -> None:
+        """End a JSON transcript with the report. The other form has no place for one."""
         if self._as_json:
             self._write(json.dumps({"report": report.to_dict()}) + "\n")
 

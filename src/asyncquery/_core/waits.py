@@ -1,4 +1,4 @@
-"""How long we wait on a stream. This is apart from `streams`, so that `solve` starts fast."""
+"""Sets how long we wait on a stream. It is apart from `streams`, so that `solve` starts fast."""
 
 from __future__ import annotations
 

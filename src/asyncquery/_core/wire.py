@@ -1,4 +1,4 @@
-"""The judge's end of a dialogue. Every rejection of a solver's line is made here."""
+"""Implements the judge's end of a dialogue. Every rejection of a solver's line is made here."""
 
 from __future__ import annotations
 

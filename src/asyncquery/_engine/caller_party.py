@@ -1,4 +1,4 @@
-"""A solver that is our own caller, who plays a turn at a time."""
+"""Lets our own caller be the solver, and play a turn at a time."""
 
 from __future__ import annotations
 
@@ -61,6 +61,7 @@ class Game(Entrant):
         await self.settle()
 
     def move(self, move: Move) -> None:
+        """Queue a move, and wake the judge if it waits for one."""
         self.moves.append(move)
         if self._has_moved is not None and not self._is_over:
             self._judge_waits = anyio.Event()

@@ -38,11 +38,14 @@ def code_identity(value: Any) -> object:
 
 
 class _Describer:
+    """Hashes values by what they are made of, each one once, and is safe against cycles."""
+
     def __init__(self) -> None:
         # By id. Each value is kept too, so that its id is not used again.
         self._known: dict[int, tuple[object, str]] = {}
 
     def digest(self, value: Any) -> str:
+        """Return a short text that stands for this value in any process."""
         if type(value) in _ATOMS:
             return repr(value)
         if type(value) is int:

@@ -1,4 +1,4 @@
-"""A coroutine solver in this process: its time, its failures and its clean-up."""
+"""Runs a coroutine solver in this process, and sees to its time, failures and clean-up."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ class CoroutineEntrant(Entrant):
         return start
 
     def for_run(self, run: int) -> Solver:
+        """Return the function to call for the run with this number."""
         return self.function
 
     def identity(self) -> object:

@@ -1,4 +1,4 @@
-"""The fast routes for a program in lock-step, which sends one short line and waits for its reply.
+"""Serves a program in lock-step, which sends one short line and waits, by two fast routes.
 
 Each blocks on the pipes for a stretch of the dialogue, and then hands the interaction a batch.
 The first thing of any other kind is left to the plain route.

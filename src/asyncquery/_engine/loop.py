@@ -1,4 +1,4 @@
-"""The event loop of our own processes."""
+"""Runs the event loop of our own processes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A solver program, from its build to the end of each of its runs."""
+"""Runs a solver program, from its build to the end of each of its runs."""
 
 from __future__ import annotations
 

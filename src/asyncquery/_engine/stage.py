@@ -1,4 +1,4 @@
-"""The three roles of an interaction, and the stage on which they meet.
+"""Defines the three roles of an interaction, and the stage on which they meet.
 
 An `Entrant` is a solver that can be started, a `Party` is one run of it, and a `Judge` starts as
 many as it needs.
@@ -71,6 +71,7 @@ class Party(Peer):
         """Count time that the judge spent waiting for it."""
 
     def stall(self) -> Stall:
+        """Tell how surely it can do nothing until it gets more input."""
         return Stall.CERTAIN
 
     def is_stuck(self, stall: Stall) -> bool:
@@ -195,6 +196,7 @@ class Stage:
         return interaction.report(case, self.generated)
 
     async def _close(self, error: BaseException | None) -> None:
+        """End every run and free what the stage holds, and then raise the error, if any is left."""
         while self._parties:
             try:
                 await self._parties.pop().close(error)

@@ -110,7 +110,7 @@ async def _feed(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
 async def _settle(
     solver: LimitedProcess, reader: Reader, said: bytearray, has_input: bool = True
 ) -> bool:
-    """Let the solver run until it ends, floods us or waits for input. True if it waits."""
+    """Let the solver run until it ends, floods us or waits for input. Tell whether it waits."""
     process = solver.process
     most_cpu = process.usage().cpu + (_INTERPRETED_CPU if reader.interpreter else _NATIVE_CPU)
     for _ in range(_PATIENCE):

@@ -1,4 +1,4 @@
-"""Task groups whose callers should not see an exception group."""
+"""Opens task groups whose callers get a plain exception, and never an exception group."""
 
 from __future__ import annotations
 

@@ -60,7 +60,7 @@ class Watchdog:
     def guard(
         self, coroutine: Coroutine[Any, Any, T], interaction: Interaction, number: int = 0
     ) -> Generator[Any, Any, T]:
-        """Run this interaction under this number in the pulse."""
+        """Await an interaction, and show its `number` in the pulse whenever its code runs."""
         pulse = self._pulse
         resume: Any = coroutine.send
         value = None
@@ -79,6 +79,7 @@ class Watchdog:
                 resume, value = coroutine.throw, error
 
     def _look(self, number: int, frame: types.FrameType | None) -> None:
+        """Handle the timer's signal: charge whoever holds the loop, and stop them if overdue."""
         pulse, limits = self._pulse, self._limits
         (wall, cpu), self._clocks = self._clocks, _read_clocks()
         is_new = pulse[RUNNING] == NONE or pulse[BEAT] != self._seen
@@ -103,6 +104,7 @@ class Watchdog:
                 self._ring(Verdict.TLE, f"the solver {why}", frame)
 
     def _ring(self, verdict: Verdict, message: str, frame: types.FrameType | None) -> None:
+        """Raise a fault in the running code. Exit if the solver has swallowed too many."""
         self._alarms += 1
         if self._alarms > _MAX_ALARMS and verdict is Verdict.TLE:
             os._exit(GAVE_UP)

@@ -62,9 +62,9 @@ class Supervised:
             variables = {**os.environ, "TMPDIR": folder}
             environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
             argv = [sys.executable, "-P", "-m", f"{__package__}.worker", str(self._pulse_path)]
-            self._watch = stack.enter_context(Monitor(host))
+            self._monitor = stack.enter_context(Monitor(host))
             process = host.system.start(Launch(argv, home, environment, stack=_STACK))
-            self._child = stack.enter_context(RunningProcess(self._watch, process, self._receive))
+            self._child = stack.enter_context(RunningProcess(self._monitor, process, self._receive))
             self._child.on_stderr = on_print or id
             self.send(sys.path, packed)
             self._resources = stack.pop_all()
@@ -81,7 +81,7 @@ class Supervised:
         """Wait for its end. Return the case that it was running, or NONE, and that case's fault."""
         child, next_look = self._child, 0.0
         while not child.ended:
-            await self._watch.wait(_LOOK_EVERY)
+            await self._monitor.wait(_LOOK_EVERY)
             if child.status is None and perf_counter() > next_look:
                 next_look = perf_counter() + _LOOK_EVERY
                 await self._look()
@@ -142,4 +142,4 @@ class Supervised:
         with self._resources, anyio.move_on_after(_FAREWELL_TIME, shield=True):
             self._child.end_input()
             while not self._child.ended:
-                await self._watch.wait(_FAREWELL_TIME / 4)
+                await self._monitor.wait(_FAREWELL_TIME / 4)

@@ -26,9 +26,10 @@ _TYPE_CHECKING = re.compile(r"(\w+\.)?TYPE_CHECKING")
 class Module:
     """One source file.
 
-    statements: its top-level statements, apart from imports.
-    binders: for each global, the statements that assign it.
-    imports: for each imported name, its statement, the module, and the member if it is one.
+    Attributes:
+        statements: Its top-level statements, apart from imports.
+        binders: For each global, the statements that assign it.
+        imports: For each imported name, its statement, the module, and the member if it is one.
     """
 
     path: Path  # a folder, for a package with no __init__.py

@@ -59,6 +59,7 @@ _LATEX = str.maketrans(
 
 
 def sample_case(problem: Problem) -> Case:
+    """Choose the small case that becomes the package's sample."""
     low, high = problem.sizes
     return complete(Case(min(high, low + 3)), problem)
 
@@ -88,11 +89,18 @@ def may_start_runs(problem: Problem) -> bool:
 def write_package(
     problem: Problem, solution: dict[str, bytes], sample: str, folder: Path, form: str, passes: int
 ) -> None:
-    """Write the package, or nothing. Raises UsageError for what its format cannot express.
+    """Write the whole package into a new or empty folder, or else write nothing.
 
-    solution: the files of its accepted submission.
-    sample: that submission's interaction on `sample_case`.
-    passes: the most runs of the solver that one test takes.
+    Args:
+        problem: The problem to export.
+        solution: The files of its accepted submission.
+        sample: That submission's interaction on `sample_case`.
+        folder: Where the package goes.
+        form: One of FORMATS.
+        passes: The most runs of the solver that one test takes.
+
+    Raises:
+        UsageError: The folder is in use, or the format cannot express the problem.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already: name a new folder")

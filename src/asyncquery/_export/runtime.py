@@ -66,6 +66,7 @@ def perform(request: Any) -> Any:
 
 
 def send_text(text: bytes) -> None:
+    """Write all of the text to stdout, or raise Hangup if the judge has gone."""
     try:
         while text:
             text = text[os.write(1, text) :]
@@ -76,6 +77,7 @@ def send_text(text: bytes) -> None:
 
 
 def receive_reply(shape: Any) -> Any:
+    """Read a value of this shape from stdin."""
     if shape is None:
         return None
     if shape is int:

@@ -55,6 +55,7 @@ class Selection:
                             self._take([(module, node)])
 
     def uses(self, module: Module) -> bool:
+        """Tell whether any statement of this module has been selected."""
         return any(node in self.statements for node in module.statements)
 
     def _take(self, pending: list[tuple[Module, ast.stmt]]) -> None:

@@ -45,6 +45,7 @@ async def solve():
 
 
 def write_starter(name: str) -> Path:
+    """Write NAME.py, and return its path. Raises UsageError if that file exists already."""
     path = Path(name if name.endswith(".py") else f"{name}.py")
     if not path.stem.strip("."):
         raise UsageError(f"{name!r} is not a name: try `asyncquery new guess`")

@@ -1,1 +1,1 @@
-"""The kinds of judge: a Python function, a program, a checker, a transcript or a sample."""
+"""Implements each kind of judge: a function, a program, a checker, a transcript or a sample."""

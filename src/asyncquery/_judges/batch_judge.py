@@ -1,4 +1,4 @@
-"""The judge of a task with no dialogue: the solver reads a case, and its output is checked.
+"""Judges a task with no dialogue: the solver reads a case, and its output is checked.
 
 In a function-call task the solver is built with a grader, which holds the dialogue in-process.
 """
@@ -39,7 +39,7 @@ _COMPLAINT = re.compile(
 
 @dataclass(frozen=True)
 class BatchJudge:
-    """Checks the output with the first that it has of a checker, a pattern and an answer file."""
+    """Checks the output with its checker, or else its pattern, or else the test's answer file."""
 
     checker: Program | None = None
     convention: str = "cms"  # the checker's, which may also be testlib
@@ -137,6 +137,7 @@ class BatchJudge:
     async def _check(
         self, checker: Built, given: Path, output: Path, answer: Path | None, stage: Stage
     ) -> Ruling:
+        """Run the checker on the output, and read its ruling. Its failure raises Fault(JE)."""
         if answer is None:
             (answer := output.with_name("empty.ans")).touch()
         convention, is_cms = convention_named(self.convention), self.convention == "cms"
@@ -194,6 +195,7 @@ def _match(output: Path, pattern: str) -> Ruling:
 
 
 def _look_for_complaint(output: Path) -> Ruling:
+    """Reject the output of a sample grader if it has one of the usual complaints."""
     text = _start_of(output)
     if found := _COMPLAINT.search(text):
         return Ruling(Verdict.WA, f"the grader says {_quoted(found[0])}")

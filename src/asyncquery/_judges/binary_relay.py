@@ -1,4 +1,4 @@
-"""The fast route for binary messages between a CMS manager and the processes of a solver.
+"""Carries binary messages between a CMS manager and a solver's processes, by a fast route.
 
 It blocks on the pipes for a stretch, and only then does the bookkeeping. An end of file, a full
 pipe or anything else that is not a message is left to the plain route.

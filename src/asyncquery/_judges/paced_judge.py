@@ -1,4 +1,4 @@
-"""The base of judges that know no protocol, and give a solver a line whenever it waits for one."""
+"""Defines the base of judges that know no protocol, and give a solver a line when it waits."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ class PacedJudge:
         """Rule on a dialogue in which the solver has not failed. May raise Fault."""
 
     def say(self, line: str) -> None:
+        """Give the solver a line, and record it."""
         data = line.encode("utf-8", "surrogateescape") + b"\n"
         self.party.interaction.said(data, self.party.run)
         self.party.interaction.close_exchange()
@@ -41,6 +42,7 @@ class PacedJudge:
         self._stir()
 
     def waits_for_good(self, stall: Stall) -> bool:
+        """Tell whether the solver is stuck, or has long been idle where stalls are unseen."""
         return self.party.is_stuck(stall) or (stall is Stall.UNKNOWN and self._idle > _PATIENCE)
 
     async def rule_idle(self, stall: Stall, hint: str = "") -> None:
@@ -68,6 +70,7 @@ class PacedJudge:
             stage.interaction.fail_here(fault)
 
     def _stir(self) -> None:
+        """Start the count of idle time afresh, since the solver has shown a sign of life."""
         self._idle, self._cpu_time = 0.0, self.party.cpu_time
 
     async def _hear_lines(self) -> None:

@@ -97,6 +97,7 @@ class ProgramJudge:
             raise Fault(ruling.verdict, message or "the judge rejected the solver", detail)
 
     async def _hold_passes(self, files: Files, test: Test, stage: Stage) -> Ruling:
+        """Run the judge for each pass, then any second run and the checker. Return the ruling."""
         convention, original = convention_named(self.convention), files
         built = await self._build(files.folder, stage)
         stage.secrets = [*filter(None, [test.input, test.answer])]
@@ -141,6 +142,7 @@ class ProgramJudge:
         return built
 
     def _wire(self, stage: Stage, folder: Path, test: Test) -> Wiring:
+        """Make the kind of wiring that the convention names."""
         kind = convention_named(self.convention).wiring
         if kind == "fifos":
             fifo_io = stage.entrant.takes_fifos() if self.fifo_io is None else self.fifo_io
@@ -148,6 +150,7 @@ class ProgramJudge:
         return (StandInWiring if kind == "stand-in" else Wiring)(stage, folder, test.start)
 
     async def _hold_pass(self, built: Built, files: Files, test: Test, stage: Stage) -> Ruling:
+        """Run the judge once against fresh runs of the solver. Return its ruling or raise Fault."""
         convention, limits = convention_named(self.convention), stage.limits
         seconds = limits.judge_time
         if self.processes > 1:  # as CMS allows

@@ -1,4 +1,4 @@
-"""A judge that is written in Python, and runs on our own loop."""
+"""Runs a judge that is written in Python, on our own loop."""
 
 from __future__ import annotations
 

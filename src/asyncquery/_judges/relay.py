@@ -34,7 +34,10 @@ _JUDGES_TURN = "; or else the judge did not flush its reply"
 
 
 class Relay:
-    """One pass of a judge program. `rejects` says whether it, having ended, did not accept."""
+    """Carries one pass of a judge program, through a `Conduit` for each run of the solver.
+
+    `rejects` is called only once the judge has ended, and says whether it did not accept.
+    """
 
     def __init__(
         self, judge: LimitedProcess, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
@@ -185,6 +188,7 @@ class Relay:
         return None
 
     def _charge(self, *conduits: Conduit | None) -> None:
+        """Charge the undecided time to each of these runs. None stands for the judge."""
         for conduit in conduits:
             if conduit is None:
                 self._judge.waited += self._undecided

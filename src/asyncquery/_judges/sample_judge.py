@@ -1,4 +1,4 @@
-"""A statement's sample as a judge: it gives the sample's input, a line each time the solver waits.
+"""Lets a statement's sample be the judge, which gives a line of input when the solver waits.
 
 A solver may ask other queries than the sample's and still be right. So departing from the sample
 is no fault, but the replies stop there: a crash on replies to other queries would prove nothing.
@@ -26,6 +26,8 @@ class Reply(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """A statement's example: the lines that the solver is given, and those that it writes."""
+
     replies: list[Reply]
     output: list[str] | None  # None if it was not given
 
@@ -44,6 +46,8 @@ class Departure(NamedTuple):
 
 
 class SampleJudge(PacedJudge):
+    """Plays a sample's input to the solver, and notes where its output first departs."""
+
     def __init__(self, sample: Sample) -> None:
         self.departure: Departure | None = None
         self._output = sample.output
@@ -81,7 +85,7 @@ class SampleJudge(PacedJudge):
         return stall is Stall.NO
 
     def _owed_line(self) -> str | None:
-        """If it is surely the solver's turn, return the end of a message that says so."""
+        """Return the end of a message that says it is the solver's turn, if it surely is."""
         if self._output is None:
             return None if self._replies or self._heard else "; it has had all of the input"
         due = self._replies[0].after if self._replies else len(self._output)

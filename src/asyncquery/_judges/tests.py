@@ -1,4 +1,4 @@
-"""The cases of a judge program: tests that are files, and generators that print them."""
+"""Defines the cases of a judge program: tests that are files, and generators that print them."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Generator:
     arguments: tuple[str, ...]
 
     async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
+        """Run the program for a case, and return its output. Its failure raises Fault(JE)."""
         from .._programs.languages import expand
         from .._programs.launching import run_tool
 
@@ -53,6 +54,7 @@ class Test:
     generated: Case | None = None  # what it is, for a judge in Python
 
     def files(self) -> list[Path]:
+        """List the user's files that the test is made of."""
         from .._programs.build import files_of
 
         programs = [self.generator and self.generator.program, self.model]

@@ -1,4 +1,4 @@
-"""A transcript as a judge: it gives the recorded replies for as long as the solver keeps to it."""
+"""Lets a transcript be the judge, which gives its replies while the solver keeps to it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ _ANY_LINE = Message(None, row(str))
 
 @problem(lambda rng, size: [], name="replay")
 async def transcript_judge(wire: Wire, exchanges: list[Exchange]) -> None:
+    """Play back each exchange, and reject the first line that is not the recorded one."""
     wires: dict[int, Wire] = {}
     unused = [wire]
     for exchange in exchanges:

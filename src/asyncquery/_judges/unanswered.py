@@ -17,10 +17,12 @@ class Unanswered:
         self._answered = 0  # lines of the first chunk
 
     def add(self, text: bytes) -> None:
+        """Note some whole lines that the solver has sent."""
         self._chunks.append((text, lines := text.count(b"\n")))
         self.count += lines
 
     def answer(self, lines: int) -> None:
+        """Strike off the earliest lines, since the judge has replied to so many."""
         lines = min(lines, self.count)
         self.count -= lines
         self._answered += lines

@@ -1,4 +1,4 @@
-"""The ways in which a judge program is joined to runs of the solver. A convention names one."""
+"""Joins a judge program to runs of the solver, in the way that its convention names."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From the names and paths that people give, to problems and solvers."""
+"""Loads problems and solvers from the names and paths that people give."""
 
 BUILT_IN = ("imagawayaki", "colour-scheme", "range-sums")
 

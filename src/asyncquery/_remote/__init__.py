@@ -1,1 +1,1 @@
-"""Dialogues whose other side is not ours to start: a remote judge, or a client of our server."""
+"""Holds dialogues whose other side we do not start: a remote judge, or a client of `serve`."""

@@ -1,4 +1,4 @@
-"""Socket addresses as users write them. This needs no anyio, so that `solve` starts fast."""
+"""Parses socket addresses as users write them. It needs no anyio, so `solve` starts fast."""
 
 from __future__ import annotations
 

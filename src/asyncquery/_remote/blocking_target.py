@@ -1,4 +1,4 @@
-"""The judge of the `solve` command, on stdio or a socket, and the fast route to it.
+"""Talks to the judge of the `solve` command, on stdio or a socket, by a fast route if it can.
 
 The command has its process to itself, so it blocks unless the solver has started other tasks.
 """

@@ -89,6 +89,7 @@ def _close_all(links: set[SocketLink]) -> None:
 async def _accept(
     listener: socket.socket, most: int, handle: Handler, group: TaskGroup, links: set[SocketLink]
 ) -> None:
+    """Accept connections for good, and handle each in a task, with up to `most` at once."""
     places = anyio.Semaphore(most, fast_acquire=True)
 
     async def attend(link: SocketLink) -> None:

@@ -1,4 +1,4 @@
-"""The server's end of a connection, and its fast route for a client in lock-step.
+"""Implements the server's end of a connection, and its fast route for a client in lock-step.
 
 Anyio's socket streams would do, but each of their reads registers the socket with the loop and
 removes it again, which costs several times as much as the query itself.
@@ -29,7 +29,7 @@ _TURN = 0.001  # seconds for which one client may keep the loop to itself
 
 
 class SocketLink:
-    """A socket as a link, which owns it. Once we have hung up, the client has a moment more."""
+    """A link over a socket, which it owns. After we hang up, the client has LINGER seconds."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(False)

@@ -15,7 +15,7 @@ GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError, RuntimeEr
 
 
 class StreamLink:
-    """An anyio stream as a link. Once we have hung up, the other side has only a moment more."""
+    """A link over an anyio stream. After we hang up, the other side has LINGER seconds."""
 
     def __init__(self, stream: AnyByteStream) -> None:
         self._stream = stream

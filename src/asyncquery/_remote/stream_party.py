@@ -1,4 +1,4 @@
-"""A solver at the far end of a link, which we can neither start nor measure."""
+"""Lets a judge face a solver at the far end of a link, which we can neither start nor measure."""
 
 from __future__ import annotations
 

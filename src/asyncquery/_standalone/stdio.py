@@ -1,4 +1,4 @@
-"""A link over two descriptors that may be pipes, files or terminals.
+"""Implements a link over two descriptors, which may be pipes, files or terminals.
 
 They are shared with other processes, so their flags are left alone. That rules out the event
 loops' own readers, which also refuse files.

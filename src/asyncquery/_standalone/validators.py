@@ -1,4 +1,4 @@
-"""One of our problems as the interactor, or the input validator, of another tool."""
+"""Runs one of our problems as the interactor, or the input validator, of another tool."""
 
 from __future__ import annotations
 

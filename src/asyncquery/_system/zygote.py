@@ -1,4 +1,4 @@
-"""The warm interpreter: `python zygote.py SCRIPT ARGUMENT...`.
+"""Runs as a warm interpreter, which forks for each case: `python zygote.py SCRIPT ARGUMENT...`.
 
 It is a program of its own and imports nothing of ours, so a fork holds no trace of any case. It
 runs on CPython and on PyPy, so it keeps to Python 3.8.

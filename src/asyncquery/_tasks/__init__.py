@@ -1,1 +1,1 @@
-"""Tasks: a judge with its cases, limits and scoring, whatever it was made from."""
+"""Models any problem as a task: a judge with its cases, limits and scoring."""

@@ -1,4 +1,4 @@
-"""Where a task's cases come from: Python functions, or files and a generator program."""
+"""Supplies a task's cases, from Python functions, or from files and a generator program."""
 
 from __future__ import annotations
 
@@ -38,7 +38,8 @@ class Cases(Generating, Protocol):
     def resolve(self, given: object, tests: Sequence[Test]) -> Case:
         """Turn a Case, a path or a hidden value into a case that is ready to be judged."""
 
-    def of_test(self, test: Test) -> Case: ...
+    def of_test(self, test: Test) -> Case:
+        """Return the case that one of the task's tests stands for."""
 
     async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
         """Return what a case file should hold, or the file that the case already is."""

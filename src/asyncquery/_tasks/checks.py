@@ -1,4 +1,4 @@
-"""What a package asks of itself, beyond its verdicts. `verify` warns where it falls short."""
+"""Defines what a package asks of itself beyond its verdicts, of which `verify` warns."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ class InputValidator:
 
 @dataclass(frozen=True)
 class Checks:
+    """What `verify` checks of a package, besides the verdicts of its submissions."""
+
     validators: Sequence[InputValidator] = ()
     # A submission that must time out should need this many times the time limit.
     timeout_margin: float | None = None

@@ -1,4 +1,4 @@
-"""A package's submissions, and whether their results are what it expects of them."""
+"""Defines a package's submissions, and tells whether their results are what it expects."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ class Expectation:
         return self.is_met_overall and is_among(board.grade().verdict, self.required)
 
     def unmet_verdicts(self, board: Scoreboard) -> str | None:
+        """Say how the tests' verdicts break the rule, or return None."""
         if self.is_met_by(board):
             return None
         reports = self.within(board).values()
@@ -60,6 +61,7 @@ class Expectation:
         return None
 
     def unmet_score(self, board: Scoreboard, is_best: bool) -> str | None:
+        """Say how the score breaks the rule, or return None. `is_best` means full marks."""
         overall = board.grade()
         if self.must_be_accepted and overall.verdict is not Verdict.AC:
             return f"it should be accepted with part of the score, and got {overall.verdict}"
@@ -80,6 +82,7 @@ class Expectation:
         return None
 
     def unmet_message(self, board: Scoreboard) -> str | None:
+        """Say that the judge never gave the expected message, or return None."""
         said = (f"{report.message}\n{report.detail}" for report in self.within(board).values())
         if self.message and not any(self.message in text for text in said):
             return f"no judge message holds {self.message!r}"

@@ -1,4 +1,4 @@
-"""The grade of a group of tests, and the programs of Kattis packages that decide one."""
+"""Defines the grade of a group of tests, and runs the Kattis graders that decide one."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _RULING = re.compile(r"(AC|WA|TLE|RTE|MLE|OLE|JE)\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:
 
 
 class Grade(NamedTuple):
+    """The verdict and the score of a test or of a group."""
+
     verdict: Verdict
     score: float
     message: str = ""  # explains a verdict that no test's report does

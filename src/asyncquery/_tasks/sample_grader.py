@@ -1,4 +1,4 @@
-"""A task made of nothing but the sample grader that contestants are handed."""
+"""Makes a task of nothing but the sample grader that contestants are handed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The tree of groups that turns the reports of a task's tests into one verdict and one score."""
+"""Turns the reports of a task's tests into one verdict and one score, by a tree of groups."""
 
 from __future__ import annotations
 
@@ -54,6 +54,7 @@ class Group:
     grader: Grader | None = None  # a program that combines the members' grades in our place
 
     def tests(self) -> Iterator[int]:
+        """Yield the number of each test in this group, and in the groups inside it."""
         for member in self.members:
             yield from member.tests() if isinstance(member, Group) else [member]
 

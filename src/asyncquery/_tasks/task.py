@@ -1,4 +1,4 @@
-"""A task, which is the one model of a problem that the rest of the engine works with."""
+"""Defines `Task`, the one model of a problem that the rest of the engine works with."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class TimeRule:
     resolution: float = 1
 
     def limit(self, slowest: float) -> float:
+        """Return the time limit for that run, rounded up to a multiple of the resolution."""
         return self.resolution * max(1, math.ceil(slowest * self.multiplier / self.resolution))
 
 
@@ -89,6 +90,7 @@ class Task:
         return [each for each in top.members if isinstance(each, Group) and self.is_scored]
 
     def subtask_scores(self, reports: Reports) -> dict[str, float]:
+        """Return the score of each subtask for these reports, by its name."""
         board = self.scoreboard(reports)
         return {each.name: board.grade(each).score for each in self.subtasks()}
 
