@@ -165,15 +165,15 @@ async def play_waves(count):
         (None, program, Path("case"), []),
     ] * 5
     me, states = psutil.Process(), []
-    for _ in range(waves := max(2, count // len(games))):
+    for number in range(waves := max(2, count // len(games))):
         found = await asyncio.gather(*(play(*game) for _, *game in games))
         assert found == [verdict for verdict, *_ in games], found
-        states.append((*state(me), len(me.children(recursive=True)), len(asyncio.all_tasks())))
+        if number in (waves // 4, waves - 1):
+            await asyncio.sleep(3)  # for the processes that are still exiting
+            states.append((*state(me), len(me.children(recursive=True)), len(asyncio.all_tasks())))
     print(f"{waves * len(games)} episodes, {len(games)} at a time, each with the expected end")
-    # A process may still be exiting as a wave ends, so each figure is the least of a few waves.
-    early, late = ([*map(min, zip(*x))] for x in (states[waves // 4 :][:5], states[-5:]))
-    print("descriptors, MiB, processes and tasks, early and late:", early, late)
-    assert all(late[column] <= early[column] for column in (0, 2, 3))
+    print("descriptors, MiB, processes and tasks, early and late:", *states)
+    assert all(states[1][column] <= states[0][column] for column in (0, 2, 3))
 
 
 def episodes(count=10_000):
