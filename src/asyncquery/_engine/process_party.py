@@ -111,6 +111,7 @@ class ProcessParty(Party):
                 how.arguments,
                 hidden=hidden,
                 shared=how.fifos.paths if how.fifos else (),
+                stdio=how.stdio,
             )
         except UsageError as error:
             raise Unrunnable(str(error)) from None

@@ -90,6 +90,7 @@ class Start(NamedTuple):
     files: Path | None = None  # a folder whose contents go where it runs
     counts_stderr: bool = False  # toward its output limit
     fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
+    stdio: tuple[int, int] | None = None  # pipes that join it directly to its judge
 
 
 Starter = Callable[[Start], Party]

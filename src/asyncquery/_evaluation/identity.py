@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from .._engine.stage import Start
 from .._programs.build import build_identity
 from .._programs.cache import fingerprint
 from .._programs.program import Program
@@ -43,6 +44,8 @@ def _plain(value: Any) -> object:
             return build_identity(value)
         case Path():
             return value.name
+        case Start():  # the rest of it is filled in for each run
+            return _plain(value[:4])
         case list() | tuple():
             return list(map(_plain, value))
     if not is_dataclass(value):

@@ -18,8 +18,10 @@ from .._core.report import Report
 from .._core.textfiles import write_whole
 from .._engine.process_party import ProgramEntrant
 from .._engine.task_groups import background
+from .._judges.direct_first import direct_first
 from .._programs.build import files_of
 from .._programs.cache import cache_folder, fingerprint
+from .._programs.limited import ROUND_TRIP
 from .._programs.offloading import off_loop
 from .._tasks.expectations import Submission, is_among
 from .._tasks.group_graders import FATAL
@@ -34,7 +36,6 @@ from .work import Phase, Setup
 
 TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
 
-_PIPE_TIME = 200e-6  # the share of each query's wall time that a solver is not charged for
 _TIMEOUTS = frozenset({"TLE"})
 
 # Gives the tests that a submission should still be judged on.
@@ -153,7 +154,11 @@ class Verification:
 
     def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
         entrants = [ProgramEntrant(self.task.adapt(x.program), x.name) for x in submissions]
-        return Setup(self.task, entrants, limits, OwnTests())
+        # Stored reports count the queries, which the direct route does not see.
+        task = (
+            self.task if self.results else replace(self.task, judge=direct_first(self.task.judge))
+        )
+        return Setup(task, entrants, limits, OwnTests())
 
     def _tests_to_judge(self, submission: Submission, entry: Entry) -> Sequence[int]:
         """List the tests that can still change a submission's score, or whether it is expected."""
@@ -242,7 +247,7 @@ def _stands(report: Report, limits: SettledLimits) -> bool:
     """Tell whether a timed run would have ended in the same way under these limits."""
     if report.verdict is Verdict.TLE:
         return max(limits.time, limits.wall) <= TIMING_LIMIT
-    wall = report.timing.wall - report.timing.judge - report.queries * _PIPE_TIME
+    wall = report.timing.wall - report.timing.judge - report.queries * ROUND_TRIP
     return (report.cpu_time or 0.0) <= limits.time and wall <= limits.wall
 
 

@@ -23,6 +23,7 @@ from .._programs.cache import cached, fingerprint
 from .._programs.launching import Built, run_tool, start
 from .._programs.limited import LimitedProcess
 from .._programs.program import Program, argv_of
+from .direct_wiring import DirectWiring
 from .relay import Relay
 from .tests import Generator, Test, build_trusted
 from .wiring import FifoWiring, StandInWiring, Wiring
@@ -48,6 +49,7 @@ class ProgramJudge:
     second_run: str | None = None  # of Polygon's run-twice problems: "interactive" or "batch"
     hidden: tuple[Path, ...] = ()  # the folder of its package
     output_to: Path | None = None  # where to keep what it writes for a checker
+    is_direct: bool = False  # it is joined to the solver by plain pipes, and not by the relay
 
     @property
     def needs_case(self) -> bool:
@@ -147,6 +149,8 @@ class ProgramJudge:
         if kind == "fifos":
             fifo_io = stage.entrant.takes_fifos() if self.fifo_io is None else self.fifo_io
             return FifoWiring(stage, folder, test.start, self.processes, fifo_io)
+        if self.is_direct:
+            return DirectWiring(stage, folder, test.start)
         return (StandInWiring if kind == "stand-in" else Wiring)(stage, folder, test.start)
 
     async def _hold_pass(self, built: Built, files: Files, test: Test, stage: Stage) -> Ruling:
@@ -168,7 +172,8 @@ class ProgramJudge:
             folder = Path.cwd() if is_at_home else files.folder
 
             def launch() -> LimitedProcess:
-                judge = start(built, workspace, stage.monitor, id, its_limits, *words, folder)
+                place, stdio = (built, workspace, stage.monitor), wiring.judges_stdio
+                judge = start(*place, id, its_limits, *words, folder, stdio=stdio)
                 return stack.enter_context(judge)
 
             judge = await stage.host.run_blocking(launch)
@@ -178,9 +183,15 @@ class ProgramJudge:
             def ruling() -> Ruling | Fault:
                 return self._read(judge, "the judge", files.folder, test.scoring)
 
-            relay = Relay(judge, wiring, stage, lambda: ruling().verdict is not Verdict.AC)
-            failure = await relay.run()
-            if failure is not None and not (judge.ended and ruling().verdict is not Verdict.AC):
+            def rejects() -> bool:
+                return ruling().verdict is not Verdict.AC
+
+            relay = Relay(judge, wiring, stage, rejects)
+            if isinstance(wiring, DirectWiring):
+                failure = await wiring.hold(judge, rejects)
+            else:
+                failure = await relay.run()
+            if failure is not None and not (judge.ended and rejects()):
                 raise stage.interaction.fail_here(failure)
             if isinstance(result := ruling(), Fault):
                 raise result

@@ -33,6 +33,7 @@ class Wiring:
 
     def __init__(self, stage: Stage, folder: Path, start: Start) -> None:
         self.paths: list[str] = []  # which the judge is told of
+        self.judges_stdio: tuple[int, int] | None = None  # if those are not to be our pipes
         self.parties: list[Party] = []
         self._stage = stage
         self._folder = folder

@@ -79,6 +79,7 @@ def start(
     *,
     hidden: Sequence[Path] = (),
     shared: Sequence[Path] = (),
+    stdio: tuple[int, int] | None = None,
     is_tool: bool = False,
 ) -> LimitedProcess:
     """Start a program under its limits. Unless it is a tool, its files count as its output.
@@ -96,13 +97,14 @@ def start(
         # A byte to spare, so that a program which survives SIGXFSZ is still seen to be over.
         _MAX_TOOL_FILE if is_tool else int(limits.output * MIB) + 1,
         () if is_tool else (workspace.folder,),
+        stdio=stdio,
     )
     if built.readable is not None:
         from .sandbox import confine_run
 
         launch = confine_run(launch, workspace, variables, built.readable, hidden, shared)
     try:
-        process = workspace.start(launch, None if arguments or folder else built.zygote)
+        process = workspace.start(launch, None if arguments or folder or stdio else built.zygote)
     except OSError as error:
         if is_shortage(error):
             raise

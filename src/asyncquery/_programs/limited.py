@@ -20,7 +20,7 @@ MAYBE_UNFLUSHED = "if it waits for a reply, flush after each line"
 MAX_TASKS = 512  # processes and threads at once, in a sandbox
 _LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
 _LONGEST_FINDING = 4096  # bytes
-_ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
+ROUND_TRIP = 200e-6  # the pipes' share of a query, which is not the program's wall time
 _OUT_OF_MEMORY = re.compile(
     r"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
     r"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
@@ -150,7 +150,7 @@ class LimitedProcess(RunningProcess):
         if self._silence[2] != self.round_trips:
             self._silence = self.waited, self.used.starved, self.round_trips
         silent = self.waited - self._silence[0] - (self.used.starved - self._silence[1])
-        delays = self.used.starved + ours - self._we_starved + self.round_trips * _ROUND_TRIP
+        delays = self.used.starved + ours - self._we_starved + self.round_trips * ROUND_TRIP
         return max(silent, self.waited - delays)
 
     def stall(self, channels: Sequence[Channel] = ()) -> Stall:

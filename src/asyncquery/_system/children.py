@@ -11,6 +11,7 @@ import select
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import sub
 
 from .._core.limits import MIB
 from . import procfs, stall
@@ -45,7 +46,7 @@ class Child:
                 theirs.append(writing if number else reading)
                 os.set_blocking(ours[-1], False)
             self.stdin, self.stdout, self.stderr = ours
-            self.pid, self.exit = self._spawn([*theirs, *extra])
+            self.pid, self.exit = self._spawn([*(launch.stdio or theirs[:2]), theirs[2], *extra])
             ours = []
         finally:
             for descriptor in ours + theirs:
@@ -57,10 +58,16 @@ class Child:
         except IndexError:
             self.reaper = Reaper()
         try:
+            self._writes_before = self._reaped_writes() if self._launch.stdio else (0, 0)
             return self.reaper.spawn(self._launch, ends), self.reaper.control.fileno()
         except BaseException:
             self.reaper.close()
             raise
+
+    def _reaped_writes(self) -> tuple[int, int]:
+        """Return the bytes and the calls of all the writes that the reaper's children have made."""
+        counts = procfs.read(f"{self.reaper.pid}/io")
+        return procfs.after(b"wchar:", counts), procfs.after(b"syscw:", counts)
 
     def close(self, descriptor: int, /) -> None:
         if descriptor != self.exit:  # which is the parent's socket, and serves again
@@ -139,6 +146,9 @@ class Child:
         used = self._note(own.cpu + orphans.cpu, peak, blocks * 512)
         if self._counter:
             self._counter.close()
+        if self._launch.stdio:
+            size, calls = map(sub, self._reaped_writes(), self._writes_before)
+            used = used._replace(bytes_written=size, writes=calls)
         return os.waitstatus_to_exitcode(int(own.status)), used
 
     def collect(self) -> tuple[Ending, Ending]:

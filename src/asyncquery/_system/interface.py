@@ -22,6 +22,7 @@ class Launch:
     file_size: int | None = None  # bytes, for any one file
     scratch: Sequence[str] = ()  # folders that it writes in; with none, `written` is not counted
     wrappers: int = 0  # processes that stand between us and the program, as a sandbox's do
+    stdio: tuple[int, int] | None = None  # its stdin and stdout, if those are not to be our pipes
 
 
 class Usage(NamedTuple):
@@ -32,6 +33,9 @@ class Usage(NamedTuple):
     starved: float = 0.0  # seconds spent ready to run, with no core to run on
     written: float = 0.0  # to files, in MiB
     tasks: int = 0  # the most processes and threads seen at once
+    # Both count all descriptors. They are known only at the end, and only with `Launch.stdio`.
+    bytes_written: int = 0
+    writes: int = 0
 
 
 class Stall(enum.IntEnum):
@@ -119,6 +123,7 @@ class System(Protocol):
     """One route to the operating system: how programs are started, and their pipes polled."""
 
     can_fork: bool
+    can_join: bool  # it heeds `Launch.stdio`
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
     warning: str  # for the user, if this route is a fallback
 

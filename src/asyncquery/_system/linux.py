@@ -31,7 +31,7 @@ def missing_feature() -> str:
 class Linux:
     """Starts each program under a reaper, which measures it and ends all that it started."""
 
-    can_fork = True
+    can_fork = can_join = True
     warning = ""
 
     def __init__(self) -> None:

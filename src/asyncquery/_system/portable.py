@@ -48,7 +48,7 @@ _WINDOWS_CRASHES = {
 class Portable:
     """The `System` that needs nothing of Linux. It has no zygotes, and cannot see a stall."""
 
-    can_fork = has_recent_glibc = False
+    can_fork = can_join = has_recent_glibc = False
 
     def __init__(self, warning: str) -> None:
         self.warning = warning
