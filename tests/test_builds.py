@@ -13,7 +13,7 @@ import pytest
 
 from asyncquery import Program, UsageError, run
 from asyncquery._programs import build as building
-from asyncquery._programs import flags as flag_words
+from asyncquery._programs import compiler_flags as flag_words
 from asyncquery._programs import languages
 from asyncquery._programs.build import build, files_of
 from asyncquery._programs.cache import fingerprint, stored
