@@ -14,10 +14,10 @@ from .._engine.stage import Entrant
 from .._evaluation.evaluation import Evaluation
 from .._evaluation.one_solver import judge_one
 from .._evaluation.plan import Listed, OwnTests
-from .._evaluation.pools import core_count
 from .._evaluation.score_bar import with_score_bar
 from .._evaluation.task_limits import limits_for
 from .._evaluation.work import Setup
+from .._programs.offloading import core_count
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
 from .front_end import FRONT_END
 

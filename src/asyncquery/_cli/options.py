@@ -18,10 +18,10 @@ from .._api.arguments import as_solver, as_task
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import Problem
-from .._evaluation.pools import core_count
 from .._loading.problems import load_problem
 from .._loading.solvers import FileSolver
 from .._programs.compiler_flags import split_words
+from .._programs.offloading import core_count
 from .._programs.program import Program, with_recipe
 from .._tasks.interactor import Interactor, face_of
 
@@ -134,15 +134,8 @@ def _command(text: str) -> list[str]:
     """Split a command into words. It may start with a path that has spaces and no quotes."""
     for cut in reversed([*(found.start() for found in re.finditer(" ", text)), len(text)]):
         if " " in text[:cut] and os.path.exists(text[:cut]):
-            return [text[:cut], *_words(text[cut:])]
-    return [text] if os.path.exists(text) else _words(text)
-
-
-def _words(text: str) -> list[str]:
-    try:
-        return split_words(text)
-    except ValueError as error:
-        raise UsageError(f"cannot split {text!r} into words: {error}") from None
+            return [text[:cut], *split_words(text[cut:])]
+    return [text] if os.path.exists(text) else split_words(text)
 
 
 def solver_from(
@@ -159,7 +152,7 @@ def solver_from(
         solver = as_process(solver)
     if not isinstance(solver, Program):
         return solver
-    language, flags = options.language or solver.language, _words(options.flags or "")
+    language, flags = options.language or solver.language, split_words(options.flags or "")
     solver = replace(solver, language=language, flags=(*solver.flags, *flags))
     debug = options.debug or vars(options).get("gdb", False)
     return confined(replace(solver, grader=options.grader or solver.grader, debug=debug), options)

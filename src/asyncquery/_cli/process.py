@@ -30,7 +30,7 @@ ENDING_SIGNALS = [
 _MOST_DESCRIPTORS = 1 << 16
 
 
-class Ending(NamedTuple, Generic[T]):
+class Finished(NamedTuple, Generic[T]):
     """How a command's work ended."""
 
     result: T | None  # None if a signal came first
@@ -42,7 +42,7 @@ def until_signal(
     work: Callable[[], Awaitable[T]],
     status: Callable[[Any], tuple[float | None, str]] | None = None,
     shows_prints: bool = False,
-) -> Ending[T]:
+) -> Finished[T]:
     """Run a call of the library. A signal cancels it, so that it can clean up.
 
     `status` gives the progress to show, from what the library has started.
@@ -77,7 +77,7 @@ def until_signal(
                     signal.signal(each, handler)
         return None
 
-    return Ending(run_loop(cancellable()), caught[0] if caught else None, started[-1])
+    return Finished(run_loop(cancellable()), caught[0] if caught else None, started[-1])
 
 
 def _print_safely(data: bytes) -> None:

@@ -103,9 +103,13 @@ class Fields:
         """Take a word if it comes next, and tell whether it did.
 
         Args:
-            word: The word, in lower case. The file may have it in either case.
+            word: The word. Upper and lower case count as the same.
         """
-        return self._next is not None and self._next[1].lower() == word and bool(self.word(word))
+        return (
+            self._next is not None
+            and self._next[1].lower() == word.lower()
+            and bool(self.word(word))
+        )
 
     def _take(self, kind: type, name: str) -> Any:
         if self._next is None:

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
 Generate = Callable[[random.Random, int], Any]
-Judge = Callable[[Wire, Any], Awaitable[Any]]
+JudgeFunction = Callable[[Wire, Any], Awaitable[Any]]
 
 
 @dataclass
 class Rules:
     """The parts of a problem that only the engine uses."""
 
-    judge: Judge
+    judge: JudgeFunction
     families: Mapping[str, Generate]
     adversaries: Mapping[str, Generate]
     every: Callable[[int], Iterable[Any]] | None
@@ -182,7 +182,7 @@ def problem(
     statement: str | None = None,
     subtasks: Sequence[Subtask] = (),
     tests: int | None = None,
-) -> Callable[[Judge], Problem]:
+) -> Callable[[JudgeFunction], Problem]:
     """Make a problem of `async def judge(wire, case)`. Returning accepts; a number is the score.
 
     Args:
@@ -227,7 +227,7 @@ def problem(
         read_case = read_case and several.reader(read_case)
         write_case = write_case and several.writer(write_case)
 
-    def decorate(judge: Judge) -> Problem:
+    def decorate(judge: JudgeFunction) -> Problem:
         if not inspect.iscoroutinefunction(judge):
             raise TypeError("a judge is `async def judge(wire, case)`, with no yield")
         rules = Rules(judge, families, adaptive, every, on_reject, read_case, write_case)

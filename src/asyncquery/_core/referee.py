@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from .errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .interaction import Budget, Interaction
-from .problem import Judge, Problem
+from .problem import JudgeFunction, Problem
 from .wire import Rejection, Spawn, Wire
 
 
@@ -54,7 +54,7 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
 
 
 async def _judge_each(
-    judge: Judge, wire: Wire, tests: list[Any], combine: Callable[[list[float]], float]
+    judge: JudgeFunction, wire: Wire, tests: list[Any], combine: Callable[[list[float]], float]
 ) -> float | None:
     """Announce the number of tests, and judge each with a budget of its own."""
     wire.write(len(tests))

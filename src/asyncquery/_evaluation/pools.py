@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -34,11 +33,6 @@ class Workers:
             raise UsageError(
                 f"the scheduler is an address such as tcp://HOST:8786, not {self.scheduler!r:.80}"
             )
-
-
-def core_count() -> int:
-    """Count the cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @asynccontextmanager

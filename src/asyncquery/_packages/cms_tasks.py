@@ -38,7 +38,7 @@ class CmsTask(Task):
 
 
 @dataclass(frozen=True)
-class Subtask:
+class CmsSubtask:
     """Some points, and the numbers of the tests that earn them. A test may be in several."""
 
     name: str
@@ -111,7 +111,7 @@ def stored_test(name: str, case: Path, answer: Path) -> Test:
     return Test(name, case, answer if answer.is_file() else None, scoring=Scoring(full=1))
 
 
-def by_subtask(subtasks: Sequence[Subtask], count: int, aggregation: str = "min") -> Group:
+def by_subtask(subtasks: Sequence[CmsSubtask], count: int, aggregation: str = "min") -> Group:
     """Score as GroupMin, GroupMul or GroupThreshold do. There are `count` tests in all."""
     groups: list[Group | int] = [
         Group(

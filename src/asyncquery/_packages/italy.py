@@ -100,7 +100,9 @@ def _tests(root: Path) -> list[Test]:
     return tests
 
 
-def _solutions(root: Path, subtasks: list[cms_tasks.Subtask], best: float) -> Iterator[Submission]:
+def _solutions(
+    root: Path, subtasks: list[cms_tasks.CmsSubtask], best: float
+) -> Iterator[Submission]:
     for path in sorted(visible(root / "sol"), key=lambda each: each.stem not in _REFERENCE):
         if cms_tasks.is_source(path) and path.stem not in ("grader", "stub", "template"):
             expected = list(_checks(read_text(path), subtasks))
@@ -109,7 +111,7 @@ def _solutions(root: Path, subtasks: list[cms_tasks.Subtask], best: float) -> It
             yield cms_tasks.submission(path.name, path, expected)
 
 
-def _checks(source: str, subtasks: list[cms_tasks.Subtask]) -> Iterator[Expectation]:
+def _checks(source: str, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Expectation]:
     """Read comments such as `@check-accepted: small st-*`."""
     for check, patterns in re.findall(r"@check-([\w-]+):(.*)", source):
         if check not in _CHECKS:

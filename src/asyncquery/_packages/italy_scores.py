@@ -10,7 +10,7 @@ from typing import Any
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
 from .._tasks.scoring import Group
-from .cms_tasks import Subtask, by_subtask, by_test, numbers_of, points_in
+from .cms_tasks import CmsSubtask, by_subtask, by_test, numbers_of, points_in
 from .settings import Settings
 
 MAX_SUBTASKS = 1000
@@ -34,7 +34,7 @@ class _Declared:
     includes: list[str] = field(default_factory=list)  # names of subtasks, or *
 
 
-def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list[Subtask]]:
+def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list[CmsSubtask]]:
     """Return the groups that score a task's `count` tests, and its subtasks."""
     kind = settings.choice("score_type", list(_AGGREGATIONS), "GroupMin")
     if (expected := settings.number("n_input")) not in (None, count):
@@ -47,14 +47,14 @@ def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list
         settings.refuse("score_type", "GroupThreshold needs score_type_parameters and n_input")
     elif not (subtasks := _from_generation(root, count)):
         total = points_in(settings, "total_value") if "total_value" in settings else 100
-        whole = [Subtask("1", total, range(count))]
+        whole = [CmsSubtask("1", total, range(count))]
         if "score_type" not in settings or _AGGREGATIONS[kind] == "avg":
             return by_test(total, count), whole
         subtasks = whole
     return by_subtask(subtasks, count, _AGGREGATIONS[kind]), subtasks
 
 
-def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> list[Subtask]:
+def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> list[CmsSubtask]:
     """Read the subtasks that `score_type_parameters` lists in task.yaml."""
     key, fields = "score_type_parameters", ("max_score", "testcases", "threshold")
     rows = settings.data[key]
@@ -73,7 +73,7 @@ def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> lis
         else:
             tests = _chosen_by_name(row, numbers)
         threshold = points_in(row, "threshold") if has_threshold else None
-        subtasks.append(Subtask(str(number), points_in(row, "max_score"), tests, threshold))
+        subtasks.append(CmsSubtask(str(number), points_in(row, "max_score"), tests, threshold))
     return subtasks
 
 
@@ -92,7 +92,7 @@ def _chosen_by_name(row: Settings, numbers: dict[str, int]) -> list[int]:
     return numbers_of(names, numbers, row.source)
 
 
-def _from_generation(root: Path, count: int) -> list[Subtask]:
+def _from_generation(root: Path, count: int) -> list[CmsSubtask]:
     """Read the subtasks from the file that says how to generate the tests, if there is one."""
     source, command = "gen/cases.gen", _CASES_GEN_COMMAND
     if not (root / source).is_file():
@@ -128,7 +128,7 @@ def _from_generation(root: Path, count: int) -> list[Subtask]:
     return _with_inclusions(declared, source)
 
 
-def _with_inclusions(declared: list[_Declared], source: str) -> list[Subtask]:
+def _with_inclusions(declared: list[_Declared], source: str) -> list[CmsSubtask]:
     """Give each subtask the tests of those that it depends on, however indirectly."""
     by_name = {each.name: each for each in declared}
     if len(by_name) < len(declared):
@@ -148,5 +148,5 @@ def _with_inclusions(declared: list[_Declared], source: str) -> list[Subtask]:
         tests = sorted(number for name in reached for number in by_name[name].tests)
         if subtask.points and not tests:
             raise UsageError(f"{source}: subtask {subtask.name[:60]} has points, and no tests")
-        subtasks += [Subtask(subtask.name, subtask.points, tests)] if tests else []
+        subtasks += [CmsSubtask(subtask.name, subtask.points, tests)] if tests else []
     return subtasks

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from .._core.report import Report
 from .._tasks.expectations import Expectation
 from .._tasks.scoring import Reports, Scoreboard
-from .cms_tasks import Subtask
+from .cms_tasks import CmsSubtask
 
 
 @dataclass(frozen=True)
-class Outcome(Expectation):
+class ExpectedOutcome(Expectation):
     """An expectation that can tell full marks from partial ones, and can be about one subtask."""
 
     is_full: bool | None = None  # whether every test gets full marks; None if either will do
     needs_partial: bool = False  # some test is accepted with less
-    subtask: Subtask | None = None
+    subtask: CmsSubtask | None = None
 
-    def on(self, subtask: Subtask) -> Outcome:
+    def on(self, subtask: CmsSubtask) -> ExpectedOutcome:
         """Narrow it to one subtask, where a rejected test would be worse than a partial one."""
         permitted = frozenset({"AC"}) if self.needs_partial else self.permitted
         return replace(self, permitted=permitted, subtask=subtask)
@@ -48,7 +48,7 @@ class Outcome(Expectation):
 class SolvesOneOf(Expectation):
     """An expectation of full marks on every test of at least one of these subtasks."""
 
-    subtasks: tuple[Subtask, ...] = ()
+    subtasks: tuple[CmsSubtask, ...] = ()
 
     def unmet_verdicts(self, board: Scoreboard) -> str | None:
         full = {n for n, each in board.reports.items() if each.accepted and not _is_partial(each)}
@@ -70,11 +70,11 @@ def _is_partial(report: Report) -> bool:
     return report.accepted and report.score is not None and report.score < 1
 
 
-def failing(verdicts: str) -> Outcome:
+def failing(verdicts: str) -> ExpectedOutcome:
     """Expect some test to get one of these verdicts, whatever the others get."""
-    return Outcome(required=frozenset(verdicts.split()))
+    return ExpectedOutcome(required=frozenset(verdicts.split()))
 
 
-FULL = Outcome(permitted=frozenset({"AC"}), is_full=True)
-PARTIAL = Outcome(needs_partial=True)
-NOT_FULL = Outcome(is_full=False)
+FULL = ExpectedOutcome(permitted=frozenset({"AC"}), is_full=True)
+PARTIAL = ExpectedOutcome(needs_partial=True)
+NOT_FULL = ExpectedOutcome(is_full=False)

@@ -155,7 +155,7 @@ def _tests(root: Path, advice: str) -> list[Test]:
     return [cms_tasks.stored_test(path.stem, path, path.with_suffix(".out")) for path in cases]
 
 
-def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms_tasks.Subtask]:
+def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms_tasks.CmsSubtask]:
     numbers = {test.name: number for number, test in enumerate(tests)}
     for path in visible(root / "subtasks"):
         if path.suffix == ".json":
@@ -163,10 +163,10 @@ def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms_tasks.Subt
             members = cms_tasks.numbers_of(subtask.words("testcases"), numbers, subtask.source)
             if not members:
                 subtask.refuse("testcases", "should list at least one test")
-            yield cms_tasks.Subtask(path.stem, cms_tasks.points_in(subtask, "score"), members)
+            yield cms_tasks.CmsSubtask(path.stem, cms_tasks.points_in(subtask, "score"), members)
 
 
-def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms_tasks.Subtask]:
+def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms_tasks.CmsSubtask]:
     """Join subtasks.json with tests/mapping, which has a subtask and a test on each line."""
     if not (root / "tests" / "mapping").is_file():
         raise UsageError("tests/mapping is missing: run `tps gen` in the task's folder first")
@@ -185,11 +185,11 @@ def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms_tasks.Subtask]:
         if points and not members[name]:
             declared.refuse(name, "has no test in tests/mapping: run `tps gen` again")
         found = cms_tasks.numbers_of(members[name], numbers, "tests/mapping")
-        subtasks += [cms_tasks.Subtask(name, points, found)] if found else []
+        subtasks += [cms_tasks.CmsSubtask(name, points, found)] if found else []
     return subtasks
 
 
-def _by_folder(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submission]:
+def _by_folder(root: Path, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Submission]:
     """List an export's solutions. Each lies in a folder that is named for its verdict."""
     verdicts: dict[str, Expectation] = dict(_VERDICTS)
     # An export drops `except`, so a solution that is correct for one subtask is filed as correct.
@@ -201,7 +201,7 @@ def _by_folder(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submis
             yield cms_tasks.submission(f"{folder.name}/{path.name}", path, expected)
 
 
-def _listed(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submission]:
+def _listed(root: Path, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Submission]:
     """List a source folder's solutions, with what solutions.json expects on each subtask."""
     path = root / "solutions.json"
     listed = _read_json(path, root) if path.is_file() else Settings({}, path.name)
@@ -212,7 +212,7 @@ def _listed(root: Path, subtasks: list[cms_tasks.Subtask]) -> Iterator[Submissio
         yield cms_tasks.submission(source.name, source, expected)
 
 
-def _by_verdict(entry: Settings, subtasks: list[cms_tasks.Subtask]) -> Iterator[Expectation]:
+def _by_verdict(entry: Settings, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Expectation]:
     """Yield what one entry of solutions.json expects, by its `verdict` and its `except`."""
     verdict, exceptions = entry.choice("verdict", list(_VERDICTS), ""), entry.section("except")
     for name in sorted(exceptions.data.keys() - {each.name for each in subtasks}):
@@ -225,7 +225,7 @@ def _by_verdict(entry: Settings, subtasks: list[cms_tasks.Subtask]) -> Iterator[
     rest = [each for each in subtasks if each.name not in exceptions]
     if rest and _VERDICTS[verdict] is not FULL:
         names, tests = ", ".join(x.name for x in rest), [n for x in rest for n in x.tests]
-        yield replace(_VERDICTS[verdict], subtask=cms_tasks.Subtask(names, 0, tests))
+        yield replace(_VERDICTS[verdict], subtask=cms_tasks.CmsSubtask(names, 0, tests))
 
 
 def _read_json(path: Path, root: Path) -> Settings:

@@ -6,14 +6,13 @@ may be at work, while those that merely wait make room for others.
 
 from __future__ import annotations
 
-import os
 import sys
 from time import perf_counter, thread_time
 
 import anyio
 from anyio.lowlevel import RunVar, checkpoint
 
-from .offloading import for_this_loop
+from .offloading import core_count, for_this_loop
 from .running import Monitor
 
 _LOOK_EVERY = 0.1
@@ -29,7 +28,7 @@ class Admission:
         self._someone_left = anyio.Event()
         self._admitted: set[Monitor] = set()
         self._working: dict[Monitor, float] = {}  # each with its programs' effort at the last look
-        self._places = 2 * (os.cpu_count() or 1)
+        self._places = 2 * core_count()
 
     async def pace(self) -> None:
         """Let one caller through on each turn of the loop, since each has work to do at first."""

@@ -27,10 +27,14 @@ async def off_loop(host: Host | None, work: Callable[[], T]) -> T:
     return await anyio.to_thread.run_sync(work, limiter=limiter)
 
 
+def core_count() -> int:
+    """Count the cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def compiler_queue() -> anyio.CapacityLimiter:
     """Return the queue that lets one build for each core run at a time."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return for_this_loop(_compilers, lambda: anyio.CapacityLimiter(cores or 1))
+    return for_this_loop(_compilers, lambda: anyio.CapacityLimiter(core_count()))
 
 
 def for_this_loop(variable: RunVar[T], make: Callable[[], T]) -> T:

@@ -7,8 +7,6 @@ import os
 import re
 import shutil
 import stat
-import threading
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +16,7 @@ from .._core.errors import UsageError
 from .._system.interface import ZYGOTE, Launch
 from .._system.zygote import HARMLESS
 from .cache import cached, fingerprint
+from .coroutines import without_warnings
 from .host import Host, Zygote
 from .launching import Built, command, run_tool
 
@@ -27,7 +26,6 @@ NATIVE_SOURCE = Path(__file__).parent.with_name("_system") / "zygote.c"
 _SLOW_PACE = 32
 _QUICK_PACE = 0.1
 _SEES_HASHES = {"set", "frozenset", "hash", "id", "__hash__", "eval", "exec", "__import__"}
-_PARSING = threading.Lock()  # the filters of warnings are global
 _PATIENCE = 30
 _MAX_SEARCHED = 64 << 20
 # Any other library may draw a seed or start a thread as it loads, which would be before the fork.
@@ -49,7 +47,7 @@ def python_zygote(launch: Launch) -> Zygote:
     interpreter, script = launch.argv
     zygote = replace(launch, argv=[interpreter, str(NATIVE_SOURCE.with_suffix(".py")), script])
     with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        with _PARSING, warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             tree = ast.parse(Path(script).read_bytes())
         if not any(map(_may_see_hashes, ast.walk(tree))):
             return Zygote(zygote, _QUICK_PACE)

@@ -62,7 +62,7 @@ class Portable:
         pass
 
     def start(self, launch: Launch) -> Process:
-        return Child(launch)
+        return PortableChild(launch)
 
     def start_zygote(self, launch: Launch) -> Forker:
         raise ConnectionError("there are no zygotes on the portable route")
@@ -101,7 +101,7 @@ def _stack_limit(size: int | None) -> Iterator[None]:
         yield
 
 
-class Child:
+class PortableChild:
     """A `Process` that `subprocess` starts and psutil samples."""
 
     ends_with_its_peak = False

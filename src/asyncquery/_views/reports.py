@@ -18,23 +18,25 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
     yield Styled(verdict_piece(report.verdict), "  ", safe(report.message))
     if report.verdict is not Verdict.CE:
         facts = [about, case_name(report), _queries(report)]
-        facts += [] if report.score is None else [f"score {report.score:.15g}"]
-        yield indented(", ".join(filter(None, facts)))
+        score = "" if report.score is None else f"score {report.score:.15g}"
+        yield indented(", ".join(filter(None, facts if report.subtasks else [*facts, score])))
         if report.subtasks:
-            yield indented(", ".join(f"{name}: {x:.15g}" for name, x in report.subtasks.items()))
+            parts = ", ".join(f"{name}: {x:.15g}" for name, x in report.subtasks.items())
+            yield indented(f"{score} ({parts})")
         if not brief:
             yield from (indented(line, "dim") for line in _times(report))
     for warning in report.warnings:
         yield indented(f"warning: {warning}", "yellow")
     if report.recent:
-        notes = ", # its stderr" if any(exchange.stderr for exchange in report.recent) else ""
-        yield Styled((f"The dialogue ends (> the solver{notes}, < the judge):", "dim"))
+        legend = ", # its stderr" if any(exchange.stderr for exchange in report.recent) else ""
+        yield Styled((f"The dialogue ends (> the solver{legend}, < the judge):", "dim"))
         runs = [
             -1 if any(each.run for each in report.recent) else 0,
             *(x.run for x in report.recent),
         ]
         yield from map(exchange_view, report.recent, runs)
-    is_shown = report.detail.strip() in "".join(exchange.stderr for exchange in report.recent)
+    notes = "".join(exchange.stderr for exchange in report.recent)
+    is_shown = report.detail.strip() in notes
     if not (is_shown or (brief and report.accepted)):
         is_compiler = report.verdict is Verdict.CE
         most = 100_000 if report.verdict is Verdict.JE else _DETAIL_LINES
@@ -48,7 +50,7 @@ def exchange_view(exchange: Exchange, last_run: int | None = None) -> Styled:
     """Show one exchange, under a heading if it is with another run than the one before."""
     last_run = exchange.run if last_run is None else last_run
     if is_next_pass(exchange):
-        return Styled(("          --- next pass", "dim"))
+        return Styled((f"          --- run {exchange.run + 1} has ended", "dim"))
     notes = (
         clipped(exchange.stderr, _NOTE_LINES, keep_end=True).split("\n") if exchange.stderr else []
     )

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .._tasks.expectations import Submission
     from .._tasks.task import Task
 
+_LEGEND = (
+    ". accepted, W wrong, T time, R run-time error, O output, C compile, J judge, - not needed"
+)
 _MARKS = {Verdict.AC: ".", Verdict.PE: "W", Verdict.QLE: "W", Verdict.ILE: "T", Verdict.MLE: "R"}
 _GRID_WIDTH = 50
 _GRID_WIDTH_BESIDE_SUBTASKS = 16
@@ -32,7 +35,7 @@ def verification_view(
         facts += f", time limit {time_limit:g} s" + " (derived)" * is_derived
     yield safe(facts)
     yield _table(task, rows)
-    yield Text(". accepted, W wrong, T time, R run-time error, J judge error, - not needed", "dim")
+    yield Text(_LEGEND, "dim")
     unexpected = [row for row in rows if not row.as_expected]
     for row in unexpected:
         yield Text(safe(f"{row.submission}: {clipped(row.message, 1, 300)}"), "red")
