@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import signal
+import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
@@ -203,13 +204,17 @@ class LimitedProcess(RunningProcess):
             return Verdict.MLE, f"used more than {self.limits.memory:g} MiB of memory"
         if why := overtime(self.limits, self.cpu_time):
             return Verdict.TLE, why
-        if self.used.written > self.limits.output:
+        if self.used.written > self.limits.output or self._died_of_a_large_file():
             return Verdict.OLE, f"wrote more than {self.limits.output:g} MiB to files"
         if self._wrapped and self.used.tasks > MAX_TASKS:
             return Verdict.RTE, f"had more than {MAX_TASKS} processes and threads"
         if self.stderr.size > MAX_STDERR:
             return Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr"
         return None
+
+    def _died_of_a_large_file(self) -> bool:
+        number = (self.status or 0) - 128 if self._wrapped else -(self.status or 0)
+        return sys.platform != "win32" and number == signal.SIGXFSZ
 
     def _stop(self, verdict: Verdict, what: str) -> None:
         self._broken = self._broken or Fault(verdict, what)
