@@ -194,7 +194,10 @@ def probing(script):
         try:
             child.stdout.readline()
             wait_until(lambda: psutil.Process(child.pid).status() == psutil.STATUS_SLEEPING)
-            yield lambda: stall.probe(lambda: procfs.family(child.pid), inputs).name, inputs
+            yield (
+                lambda: stall.probe(lambda: {child.pid: procfs.threads(child.pid)}, inputs).name,
+                inputs,
+            )
         finally:
             child.kill()
 
