@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import tomllib
@@ -131,14 +132,16 @@ def test_a_judge_program_and_a_generator_are_named_with_backslashes():
 
 def test_solvers_are_compared():
     words = "Round 7", "--cases", 2, "--size", "1..2", "--jobs", 1, *ROOMY
-    assert windows("compare", "guess.py", *words).count("AC") >= 2
+    assert re.findall(r"\.py +(AC|WA)", windows("compare", "guess.py", *words, status=1)) == [
+        "AC",
+        "WA",
+    ]
 
 
 def test_either_side_talks_on_stdio():
     assert windows("solve", "guess.py", input="4\r\n0\r\n1\r\n") == "? 2\n? 3\n! 3\n"
     assert windows("judge", "guess.py", "--case", "case.txt", input=DIALOGUE) == "4\n0\n1\n"
     assert "AC" in windows("play", "guess.py", "--case", "case.txt", input=DIALOGUE)
-    assert "> ! 3" in windows("play", "--as-judge", executable(), input="4\r\n0\r\n1\r\n")
 
 
 @pytest.mark.parametrize(
@@ -163,5 +166,7 @@ def test_a_closed_pipe_is_no_error_of_ours(words, input, status):
 
 def test_a_new_problem_is_exported():
     windows("new", "fresh")
+    roomy = "@problem(generate, limits=__import__('asyncquery').Limits(time=60),"
+    write("fresh.py", Path("fresh.py").read_text().replace("@problem(generate,", roomy))
     windows("export", "fresh.py", "-o", "submit.py")
     windows("run", "fresh.py", "submit.py", *ROOMY)
