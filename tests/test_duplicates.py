@@ -93,3 +93,15 @@ def test_stress_and_compare_take_a_folder_of_cases():
     assert (summary["cases"], Path(summary["failure"]["test"]).name) == (3, "10.in")
     rows = records("compare", "p", "echo.py", "picky.py", "--tests", "mine/?.in", status=0)
     assert [row["verdicts"] for row in rows] == [{"AC": 2}] * 2
+
+
+async def test_a_test_is_judged_once_though_its_groups_give_different_points():
+    package({"a/1": "easy", "b/1": "easy", "c/1": "easy", "c/2": "hard"})
+    write("p/problem.yaml", "type: scoring\nvalidation: custom interactive\n")
+    Path("p/output_validator").rename("p/output_validators")
+    write("p/data/testdata.yaml", "on_reject: continue\ngrader_flags: sum accept_if_any_accepted")
+    for group, points in {"a": 20, "b": 30, "c": 50}.items():
+        write(f"p/data/secret/{group}/testdata.yaml", f"accept_score: {points}\ngrader_flags: min")
+    report = await run("p", "picky.py")
+    assert judged() == ["easy", "hard"]
+    assert report.subtasks == {"secret/a": 20, "secret/b": 30, "secret/c": 0}

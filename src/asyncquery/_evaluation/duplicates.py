@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,13 +10,16 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+from .._conventions.base import Scoring
 from .._core.report import Report
 from .._judges.tests import Test
 from .work import Work, ends_work
 
 
 def originals(tests: Sequence[Test]) -> list[int]:
-    """Return, for each test, the number of the first one that differs from it only in name."""
+    """Return, for each test, the number of the first that differs only in name or worth."""
+    import hashlib
+
     paths = {path for test in tests for path in (test.input, test.answer) if path}
     sizes = {path: path.stat().st_size for path in paths if path.is_file()}
     files_of_size = Counter(sizes.values())
@@ -32,9 +34,20 @@ def originals(tests: Sequence[Test]) -> list[int]:
     first: dict[object, int] = {}
     numbers = []
     for number, test in enumerate(tests):
-        rest = repr(replace(test, name="", input=None, answer=None))
+        scoring = Scoring(0, is_open=False) if _fixed_score(test) is not None else test.scoring
+        rest = repr(replace(test, name="", input=None, answer=None, scoring=scoring))
         numbers.append(first.setdefault((content(test.input), content(test.answer), rest), number))
     return numbers
+
+
+def _fixed_score(test: Test) -> float | None:
+    """Return what passing a test is worth, if its judge has no say in that."""
+    return test.scoring.full if test.scoring and not test.scoring.is_open else None
+
+
+def _copy_for(test: Test, report: Report) -> Report:
+    score = _fixed_score(test) if report.accepted else None
+    return replace(report, test=test.name, score=report.score if score is None else score)
 
 
 class Duplicates:
@@ -70,7 +83,7 @@ class Duplicates:
         while self._left and not self.was_stopped:
             original = self._originals[number := self._left[0]]
             if original in self._known:
-                report = replace(self._known[original], test=self._tests[number].name)
+                report = _copy_for(self._tests[number], self._known[original])
             elif (taken := next(fresh, None)) is not None:
                 report = self._known[original] = taken
             else:
