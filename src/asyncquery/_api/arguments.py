@@ -18,7 +18,6 @@ from .._programs.admission import admission
 from .._programs.program import Program
 from .._tasks.interactor import Interactor, task_of
 from .._tasks.task import Task
-from .._tasks.test_files import with_tests
 from .front_end import FRONT_END
 
 if TYPE_CHECKING:
@@ -42,7 +41,11 @@ def as_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) ->
     if not isinstance(tests, (str, os.PathLike, type(None))):
         raise UsageError(f"tests is a folder, or a pattern such as 'data/*.in', not {tests!r:.80}")
     task = task_of(as_problem(problem))
-    return task if tests is None else with_tests(task, os.fspath(tests))
+    if tests is None:
+        return task
+    from .._tasks.test_files import with_tests
+
+    return with_tests(task, os.fspath(tests))
 
 
 async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = None) -> Task:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from math import inf
 
@@ -32,13 +31,14 @@ class Game(Entrant):
     is_caller = True
 
     def __init__(self, moves: Iterable[Move] = (), idle: float = inf) -> None:
-        self.moves = deque(moves)
+        self.moves = list(moves)[::-1]  # the next is last; a deque is large for thousands of games
         self.idle = idle
         self.parties: list[CallerParty] = []
         self.awaited: CallerParty | None = None  # the run that the judge waits for
         self.report: Report | None = None
         self._error: BaseException | None = None
-        self._judge_waits = anyio.Event()
+        self._judge_waits: anyio.Event | None = None  # while the caller waits for the judge
+        self._is_judges_turn = True
         self._has_moved: anyio.Event | None = None
         self._scope = anyio.CancelScope()
         self._is_over = False
@@ -55,21 +55,22 @@ class Game(Entrant):
                 self._error = error
             finally:
                 self._is_over, self.awaited = True, None
-                self._judge_waits.set()
+                self._pass_turn()
 
         self._task = detached(hold)
         await self.settle()
 
     def move(self, move: Move) -> None:
         """Queue a move, and wake the judge if it waits for one."""
-        self.moves.append(move)
+        self.moves.insert(0, move)
         if self._has_moved is not None and not self._is_over:
-            self._judge_waits = anyio.Event()
+            self._is_judges_turn = True
             self._has_moved.set()
 
     async def settle(self) -> None:
         """Wait until the judge waits again or has ended."""
-        await self._judge_waits.wait()
+        if self._is_judges_turn:
+            await self._wait_for_turn()
         if self._error is not None:
             raise self._error
 
@@ -79,8 +80,16 @@ class Game(Entrant):
             self._scope.cancel()
             with anyio.CancelScope(shield=True):
                 while not self._is_over:
-                    self._judge_waits = anyio.Event()
-                    await self._judge_waits.wait()
+                    await self._wait_for_turn()
+
+    async def _wait_for_turn(self) -> None:
+        self._judge_waits = self._judge_waits or anyio.Event()
+        await self._judge_waits.wait()
+
+    def _pass_turn(self) -> None:
+        if self._judge_waits is not None:
+            self._judge_waits.set()
+        self._judge_waits, self._is_judges_turn = None, False
 
     def take_text(self) -> str:
         """Return what the judge has said to the run that it waits for, and to those that ended."""
@@ -98,13 +107,13 @@ class Game(Entrant):
         clock = party.interaction.clock
         if not self.moves:
             self.awaited, self._has_moved = party, anyio.Event()
-            self._judge_waits.set()
+            self._pass_turn()
             if self.idle < inf:
                 clock.timeout = Timeout(self.idle, Verdict.ILE, f"no line came for {self.idle:g} s")
             await self._has_moved.wait()
             clock.timeout = self._has_moved = None
             clock.charge_solver()
-        return self.moves.popleft()
+        return self.moves.pop()
 
 
 class CallerParty(Party):
@@ -144,7 +153,7 @@ class CallerParty(Party):
     async def advance(self) -> bool:
         moves = self._game.moves
         if moves and not self.has_ended:
-            self._play(moves.popleft())
+            self._play(moves.pop())
             return True
         return False
 

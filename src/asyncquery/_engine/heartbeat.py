@@ -10,8 +10,8 @@ import threading
 from contextlib import suppress
 from time import perf_counter, process_time, sleep
 
-from .. import _system
 from .._core.clock import chargeable
+from .._system.own_thread import mark_housekeeper, starved
 
 _BEAT = 0.05
 
@@ -30,7 +30,7 @@ class _Heartbeat:
         """Return the seconds spent stopped or without a core, since some moment in the past."""
         if perf_counter() - self._starved[1] >= staleness:
             with suppress(OSError):  # we are out of descriptors
-                self._starved = _system.current().starved(), perf_counter()
+                self._starved = starved(), perf_counter()
         return self._measure()[0] + self._starved[0]
 
     def _measure(self) -> tuple[float, float, float]:
@@ -38,7 +38,7 @@ class _Heartbeat:
         return stopped + now - then - chargeable(now - then, _BEAT, cpu - cpu_then), now, cpu
 
     def _beat(self) -> None:
-        _system.current().mark_housekeeper()
+        mark_housekeeper()
         while self._thread is threading.current_thread():
             sleep(_BEAT)
             with self._lock:

@@ -13,6 +13,7 @@ from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, SettledLimits
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
+from .._system.own_thread import starved
 from .crashes import crash_headline, sanitizer_finding
 from .running import CHUNK, Channel, Monitor, RunningProcess
 
@@ -146,7 +147,7 @@ class LimitedProcess(RunningProcess):
 
     def _wall_time(self) -> float:
         """Return the time waited for it, less what a busy machine and the pipes added."""
-        ours = self.monitor.host.system.starved()
+        ours = starved()
         self._we_starved = ours if self._we_starved is None else self._we_starved
         if self._silence[2] != self.round_trips:
             self._silence = self.waited, self.used.starved, self.round_trips

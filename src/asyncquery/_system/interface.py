@@ -147,9 +147,3 @@ class System(Protocol):
 
     def trim_heap(self) -> None:
         """Hand freed memory back to the system."""
-
-    def mark_housekeeper(self) -> None:
-        """Mark the calling thread as one that writes no lines, so it cannot hide a stall."""
-
-    def starved(self) -> float:
-        """Return how long the calling thread has waited for a core, in all."""

@@ -12,11 +12,9 @@ from importlib.util import find_spec
 
 import anyio
 
-from . import procfs
 from .children import Child
 from .interface import Forker, Launch, Poller, Process
 from .parents import Reaper
-from .stall import OUR_HOUSEKEEPER
 from .warm import Warm
 
 
@@ -70,13 +68,6 @@ class Linux:
             import ctypes
 
             ctypes.CDLL(None).malloc_trim(0)
-
-    def mark_housekeeper(self) -> None:
-        with suppress(OSError), open("/proc/thread-self/comm", "wb") as name:
-            name.write(OUR_HOUSEKEEPER)
-
-    def starved(self) -> float:
-        return procfs.schedule("thread-self")[0]
 
 
 class Epoll:

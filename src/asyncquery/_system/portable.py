@@ -79,12 +79,6 @@ class Portable:
     def trim_heap(self) -> None:
         pass
 
-    def mark_housekeeper(self) -> None:
-        pass
-
-    def starved(self) -> float:
-        return 0.0
-
 
 @contextmanager
 def _stack_limit(size: int | None) -> Iterator[None]:

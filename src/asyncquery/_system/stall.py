@@ -17,6 +17,7 @@ from stat import S_ISFIFO
 
 from . import procfs
 from .interface import Reader, Stall
+from .own_thread import OUR_HOUSEKEEPER
 
 Family = dict[int, list[int]]  # each process, with its threads
 Pipes = dict[tuple[int, int], bool]  # whether each input is empty, by its device and inode
@@ -51,7 +52,6 @@ _TIMER = re.compile(rb"it_value: (?!\(0, 0\))|sigmask:\s\w{12}[2367abef]")
 
 # Threads that wake on timers of their own and never write a line: the JVM's, and the one that
 # `asyncquery judge` has when it is itself run as a judge program.
-OUR_HOUSEKEEPER = b"asyncquery-beat"
 _HOUSEKEEPERS = (
     OUR_HOUSEKEEPER,
     *(b"VM ", b"C1 ", b"C2 ", b"GC ", b"G1 ", b"Service Thread", b"Monitor Deflati"),
