@@ -105,3 +105,13 @@ async def test_a_test_is_judged_once_though_its_groups_give_different_points():
     report = await run("p", "picky.py")
     assert judged() == ["easy", "hard"]
     assert report.subtasks == {"secret/a": 20, "secret/b": 30, "secret/c": 0}
+
+
+async def test_a_score_to_reach_is_held_against_each_copy_of_a_test():
+    package({"a/1": "easy", "b/1": "easy"})
+    write("p/problem.yaml", "type: scoring\nvalidation: custom interactive\n")
+    Path("p/output_validator").rename("p/output_validators")
+    for group, points in {"a": 50, "b": 20}.items():
+        write(f"p/data/secret/{group}/testdata.yaml", f"accept_score: {points}")
+    report = await run("p", "echo.py", min_score=30)
+    assert (report.verdict, report.test) == ("WA", "secret/b/1")

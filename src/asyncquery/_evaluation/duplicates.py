@@ -16,8 +16,11 @@ from .._judges.tests import Test
 from .work import Work, ends_work
 
 
-def originals(tests: Sequence[Test]) -> list[int]:
-    """Return, for each test, the number of the first that differs only in name or worth."""
+def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
+    """Return, for each test, the number of the first that differs only in name or worth.
+
+    With `heeds_worth`, as where a score can decide a verdict, the worth must be equal too.
+    """
     import hashlib
 
     paths = {path for test in tests for path in (test.input, test.answer) if path}
@@ -34,7 +37,8 @@ def originals(tests: Sequence[Test]) -> list[int]:
     first: dict[object, int] = {}
     numbers = []
     for number, test in enumerate(tests):
-        scoring = Scoring(0, is_open=False) if _fixed_score(test) is not None else test.scoring
+        is_rescored = not heeds_worth and _fixed_score(test) is not None
+        scoring = Scoring(0, is_open=False) if is_rescored else test.scoring
         rest = repr(replace(test, name="", input=None, answer=None, scoring=scoring))
         numbers.append(first.setdefault((content(test.input), content(test.answer), rest), number))
     return numbers

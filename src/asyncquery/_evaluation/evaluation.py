@@ -100,7 +100,8 @@ class Evaluation:
         """Read back the stored results, if any, and start the workers."""
         tests = self.setup.task.tests
         if self.setup.plan == OwnTests() and len(tests) > 1:
-            self._originals = await off_loop(None, lambda: originals(tests))
+            heeds_worth = isinstance(self.setup.task.judge, ScoreBar)
+            self._originals = await off_loop(None, lambda: originals(tests, heeds_worth))
             self._has_duplicates = len(set(self._originals)) < len(tests)
         with ExitStack() as stack:
             if self.results is not None:
