@@ -35,12 +35,7 @@ def run_console(block):
             assert line.strip() == "..." or without_figures(line) in output, command
 
 
-@pytest.mark.parametrize(
-    "page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name
-)
-def test_examples(page):
-    for name in ("examples", "benchmarks"):
-        Path(name).symlink_to(ROOT / name)
+def run_page(page):
     for name, language, block in BLOCK.findall(page.read_text()):
         if name:
             write(name, block)
@@ -48,6 +43,15 @@ def test_examples(page):
             subprocess.run([sys.executable, write("example.py", block)], check=True)
         else:
             run_console(block)
+
+
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name
+)
+def test_examples(page):
+    for name in ("examples", "benchmarks"):
+        Path(name).symlink_to(ROOT / name)
+    run_page(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Program, assert_accepted, compare
-from support import FIXTURES, ROOT, cli, need, write
-from test_docs import BLOCK, run_console
+from support import FIXTURES, ROOT, cli, need
+from test_docs import BLOCK, run_page
 
 RELEASE = "6da96e4"
 PAGES = "embedding problems solvers stress tutorial"
@@ -37,13 +37,7 @@ def test_none_of_its_pages_or_examples_is_left_out():
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES.split())])
 def test_a_page_of_its_manual(page):
-    for name, language, block in BLOCK.findall(Path(page).read_text()):
-        if name:
-            write(name, block)
-        elif language == "python":
-            subprocess.run([sys.executable, write("example.py", block)], check=True)
-        else:
-            run_console(block)
+    run_page(Path(page))
 
 
 @pytest.mark.parametrize("name", PROBLEMS.split())

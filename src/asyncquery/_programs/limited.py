@@ -36,9 +36,14 @@ _SIGNALS = {
 }
 
 
+def _signal_of(status: int, wrapped: bool) -> int:
+    """Return the number of the signal that an exit status would stand for."""
+    return status - 128 if wrapped else -status
+
+
 def describe_status(status: int, wrapped: bool = False) -> str:
     """Say how a program ended. A `wrapped` one reports signal n as status 128 + n."""
-    number = status - 128 if wrapped else -status
+    number = _signal_of(status, wrapped)
     if number not in set(signal.Signals):
         return f"exited with status {status}"
     name = signal.Signals(number).name
@@ -214,7 +219,7 @@ class LimitedProcess(RunningProcess):
         return None
 
     def _died_of_a_large_file(self) -> bool:
-        number = (self.status or 0) - 128 if self._wrapped else -(self.status or 0)
+        number = _signal_of(self.status or 0, self._wrapped)
         return sys.platform != "win32" and number == signal.SIGXFSZ
 
     def _stop(self, verdict: Verdict, what: str) -> None:
