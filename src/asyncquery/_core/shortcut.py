@@ -69,6 +69,17 @@ class Shortcut:
         """Return how many more queries a fast route may answer."""
         return 0 if self.deferred else self._budget.left
 
+    def reply_to(self, found: re.Match[bytes]) -> int:
+        """Ask the oracle about a matched line. The reply counts only if nothing is `deferred`."""
+        try:
+            reply = self.oracle(*map(int, found.groups()))
+            if type(reply) is int and SMALLEST < reply < BIGGEST:
+                return reply
+            self.deferred = reply, None
+        except BaseException as error:
+            self.deferred = None, error
+        return 0
+
     def call(self, *values: Any) -> Any:
         """Call the oracle for the plain route, unless a fast route has done so for this query."""
         if self.deferred is None:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from .._core.clock import chargeable
 from .._core.interaction import RECENT, Interaction, Served
-from .._core.shortcut import BIGGEST, SMALLEST, Shortcut
+from .._core.shortcut import Shortcut
 from .._core.timing import FOLD_AT
 from .._programs.running import TICK
 
@@ -29,7 +29,7 @@ _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch
 def answer_in_step(solver: LimitedProcess, shortcut: Shortcut, interaction: Interaction) -> bool:
     """Answer a program's plain queries from a Python oracle. Return False if it fell silent."""
     monitor, process, clock = solver.monitor, solver.process, interaction.clock
-    match, oracle = shortcut.matcher(b"\n"), shortcut.oracle
+    match, reply_to = shortcut.matcher(b"\n"), shortcut.reply_to
     poll, read, write = monitor.poller.poll, process.read, process.write
     stdin, stdout, only_output = process.stdin, process.stdout, [(process.stdout, 1)]
     served: list[Served] = []
@@ -48,12 +48,7 @@ def answer_in_step(solver: LimitedProcess, shortcut: Shortcut, interaction: Inte
             if found is None:
                 solver.accept(line)
                 break
-            try:
-                reply = oracle(*map(int, found.groups()))
-                if type(reply) is not int or not SMALLEST < reply < BIGGEST:
-                    shortcut.deferred = reply, None
-            except BaseException as error:
-                shortcut.deferred = None, error
+            reply = reply_to(found)
             answered = perf_counter()
             judging += answered - asked
             if shortcut.deferred:

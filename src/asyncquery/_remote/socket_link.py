@@ -18,7 +18,7 @@ import anyio.lowlevel
 
 from .._core.interaction import Served
 from .._core.peer import Peer
-from .._core.shortcut import BIGGEST, SMALLEST, Shortcut
+from .._core.shortcut import Shortcut
 from .._core.timing import FOLD_AT
 from .._core.waits import LINGER
 from .._engine.deadline import TICK
@@ -129,7 +129,7 @@ async def answer_socket(link: SocketLink, shortcut: Shortcut, peer: Peer) -> Non
     The first thing of any other kind goes to the peer's buffers, for the plain route. A stretch
     lasts one tick at the most, so that the plain route is also the one to time a silence.
     """
-    match, oracle = shortcut.matcher(b"\n"), shortcut.oracle
+    match, reply_to = shortcut.matcher(b"\n"), shortcut.reply_to
     read, send = link.read, link.socket.send
     served: list[Served] = []
     latencies: list[float] = []
@@ -140,12 +140,7 @@ async def answer_socket(link: SocketLink, shortcut: Shortcut, peer: Peer) -> Non
                 line = await read(SHORT_LINE)
                 asked = perf_counter()
                 if (found := match(line)) is not None:
-                    try:
-                        reply = oracle(*map(int, found.groups()))
-                        if type(reply) is not int or not SMALLEST < reply < BIGGEST:
-                            shortcut.deferred = reply, None
-                    except BaseException as error:
-                        shortcut.deferred = None, error
+                    reply = reply_to(found)
                 answered = perf_counter()
                 judging += answered - asked
                 if found is None or shortcut.deferred:
