@@ -47,7 +47,8 @@ class Supervised:
         self._limits = limits
         self._on_message = on_message
         self._buffer = bytearray()
-        self._stuck_since: tuple[int, Usage] | None = None  # the beat, and its usage then
+        self._stuck_since: Usage | None = None  # its usage when it was first seen to be stuck
+        self._last_beat = NONE
         self._stuck_for = self._looked_at = 0.0
         self._hang: Fault | None = None
         with ExitStack() as stack:
@@ -100,13 +101,14 @@ class Supervised:
         beat, limits = self._pulse[BEAT], self._limits
         then, self._looked_at = self._looked_at, perf_counter()
         self._stuck_for += chargeable(self._looked_at - then, 2 * _LOOK_EVERY)
-        if self._pulse[RUNNING] == NONE:
-            self._stuck_since = None
+        last_beat, self._last_beat = self._last_beat, beat
+        if beat != last_beat or self._pulse[RUNNING] == NONE:
+            self._stuck_since = None  # measuring a worker is dear, so a healthy one is left alone
             return
-        if self._stuck_since is None or self._stuck_since[0] != beat:
-            self._stuck_since, self._stuck_for = (beat, self._child.process.usage()), 0.0
+        if self._stuck_since is None:
+            self._stuck_since, self._stuck_for = self._child.process.usage(), 0.0
             return
-        before, used = self._stuck_since[1], self._child.process.usage()
+        before, used = self._stuck_since, self._child.process.usage()
         wall = self._stuck_for - (used.starved - before.starved) - _GRACE
         cpu = used.cpu - before.cpu - _GRACE
         if not (why := overtime(limits, cpu, wall)):

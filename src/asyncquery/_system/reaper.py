@@ -115,7 +115,8 @@ def call_libc(name: str, *arguments: object) -> int:
 
 def serve(control: _socket.socket) -> None:
     """Be a reaper until `control` is closed."""
-    os.setsid()
+    # Not a session of its own: Linux schedules each as a group, which slows every change of turn.
+    os.setpgid(0, 0)
     call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals = call_libc(
         "signalfd", -1, struct.pack("Q120x", 1 << _signal.SIGCHLD - 1), os.O_CLOEXEC
