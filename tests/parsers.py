@@ -21,7 +21,7 @@ with (
     from asyncquery import Case, Message, UsageError, load_problem, row
     from asyncquery._api.arguments import as_entrant, as_task
     from asyncquery._conventions.base import Contradiction
-    from asyncquery._conventions.cms import read_outcome
+    from asyncquery._conventions.cms import CONVENTION as CMS
     from asyncquery._conventions.tool import ruling_of
     from asyncquery._core.casefiles import resolve
     from asyncquery._core.limits import settle
@@ -137,7 +137,10 @@ PARSERS = {
     "interaction-runs": (transcript, "stored-1.1/runs.interaction"),
     "transcript-runs": (transcript, "stored-1.1/runs.jsonl"),
     "tester": (ending(ruling_of), b"0> 3\nScore = 1.5\n|round 1\nScore = 20\n"),
-    "cms-outcome": (ending(read_outcome), b"00.25\n|translate:partial\n"),
+    "cms-outcome": (
+        ending(lambda *end: CMS.read_checker(*end, Path())),
+        b"00.25\n|translate:partial\n",
+    ),
     "settings": (
         settings,
         b'[cpp]\nflags = "-I inc"\n[cpp.debug]\nstretch = 2\n[zig]\nrun = "zig run {main}"\n',

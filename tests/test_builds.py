@@ -12,10 +12,12 @@ import anyio
 import pytest
 
 from asyncquery import Program, UsageError, run
+from asyncquery._core.errors import Fault
 from asyncquery._programs import build as building
 from asyncquery._programs import compiler_flags as flag_words
 from asyncquery._programs import languages
 from asyncquery._programs.build import build, files_of
+from asyncquery._programs.building_ahead import build_ahead
 from asyncquery._programs.cache import fingerprint, stored
 from asyncquery._programs.host import Host
 from asyncquery._programs.languages import settings_files
@@ -334,6 +336,20 @@ async def test_a_few_files_that_are_built_once_do_not_wait_for_the_header(precom
         built = await built_from(Program(write(f"{name}.cpp", ALL, USES_IT), flags=["-Wall"]))
         used.append("! stdc++.h.gch" in built.warning)
     assert used == [False, False, False, True, True]
+
+
+async def test_files_that_are_built_together_all_wait_for_the_header(precompiled, own_cache):
+    programs = [Program(write(f"{x}.cpp", ALL, USES_IT), flags=["-Wall"]) for x in "abcdefgh"]
+    broken = Program(write("broken.cpp", ALL, "int main() { no }"), flags=["-Wall"])
+    await build_ahead(programs[:3], 2, often=True)
+    assert not list(own_cache.rglob("*.gch"))
+    shutil.rmtree(own_cache)
+    await build_ahead([broken, *programs], 2, often=True)
+    assert len(list(own_cache.glob("*/program"))) == len(programs)
+    for program in programs:
+        assert "! stdc++.h.gch" in (await built_from(program)).warning
+    with pytest.raises(Fault, match="broken"):
+        await built_from(broken)
 
 
 async def test_a_small_cache_gets_no_precompiled_header(precompiled, monkeypatch):

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Case, Interactor, Program, run
+from asyncquery._programs.build import build
+from asyncquery._programs.host import Host
 from support import ANSWER, COMMAND, GUESS, SEARCH, cli, need, record, refusal, write
 
 TESTLIB_INTERACTOR = r"""
@@ -150,6 +152,8 @@ async def test_a_dmoj_interactor_need_not_flush():
     need("gcc", "stdbuf")
     source = '#include <stdio.h>\nint main() { int x; puts("7"); return scanf("%d", &x) != 1; }'
     judge = Interactor(write("v.c", source), "dmoj")
+    async with Host() as host:  # a static build, which could not be made unbuffered, is at hand
+        await build(Program("v.c"), host, often=True)
     assert (await run(judge, write("s.sh", "read n; echo $n"), write("case.txt", ""))).accepted
 
 

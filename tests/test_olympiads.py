@@ -224,6 +224,28 @@ def test_a_communication_task_in_source_form():
     assert record("run", path, write("a.cpp", cpp()))["subtasks"] == {"small": 30, "rest": 70}
 
 
+# It prints the solver's answer, and leaves the ruling to a checker.
+ONLY_A_MANAGER = {
+    "grader/manager.cpp": CPP_MANAGER.replace("return rule(n, argc == 5 ? least : -1)", 'printf("%d", least)'),
+    "grader/testlib.h": TESTLIB,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("has_checker", "script", "is_checked"),
+    [(True, "", True), (None, "NAME=twice", True), (None, "read has_checker", False)],
+)
+def test_a_managers_output_may_go_to_a_checker(has_checker, script, is_checked):
+    need("g++")
+    files = ONLY_A_MANAGER | under("checker", {"checker.cpp": CPP_CHECKER, "testlib.h": TESTLIB})
+    files |= under("grader/cpp", {"twice.h": GRADERS["twice.h"], "grader.cpp": stub(False).replace("!= 2", "!= 1")})  # fmt: skip
+    problem = {"name": "twice", "type": "Communication", "time_limit": 1}
+    files["problem.json"] = problem | ({"has_checker": True} if has_checker else {})
+    path = source(files | {"scripts/internal/problem_data.sh": script})
+    report = record("run", path, write("a.cpp", cpp("n == 4 ? 9 : 2 * n")), "--case", "2-1")
+    assert report["score"] == (0.5 if is_checked else 9)
+
+
 def test_solutions_json_has_exceptions_by_subtask():
     late = on(4, "echo 0")
     entries = {
@@ -365,7 +387,7 @@ def test_a_manager_with_no_stub_uses_stdio():
         (lambda: source(type="OutputOnly"), "", "OutputOnly is not supported"),
         (lambda: italy(keys="output_only: true"), "", "OutputOnly tasks are not supported"),
         (lambda: italy({"check/controller.cpp": ""}), "", "controller in check/ is not supported"),
-        (lambda: source(type="Communication", has_checker=True), "", "a manager and a checker"),
+        (lambda: source(ONLY_A_MANAGER, type="Communication", has_checker=True), "", "no checker/"),
         (source, "tests", "run `tps gen`"),
         (source, "tests/mapping", "run `tps gen`"),
         (lambda: italy({"gen/GEN": GEN}), "input", "run `task-maker-rust`"),

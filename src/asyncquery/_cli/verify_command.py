@@ -56,6 +56,6 @@ def main(options: Namespace) -> int:
 
 def _progress(verification: Verification | None) -> tuple[float | None, str]:
     if verification is None or verification.limits is None:
-        return None, "timing the submissions"
+        return None, "building and timing the submissions"
     done, count = len(verification.rows()), len(verification.task.submissions)
     return done / count, f"{done} of {count} submissions"

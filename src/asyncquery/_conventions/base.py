@@ -80,6 +80,20 @@ class Convention:
         """Interpret the judge's exit. Raises Contradiction."""
         return Ruling(Verdict.WA if status else Verdict.AC, stderr)
 
+    def read_before_checker(
+        self, status: int, stderr: str, folder: Path, scoring: Scoring | None
+    ) -> Ruling:
+        """Do as `read` does, for a judge whose output goes to a checker unless it has a score."""
+        return self.read(status, stderr, folder, scoring)
+
+    def checker_arguments(self, files: Files) -> list[str]:
+        """Return the arguments of a checker, which is to check output.txt in the folder."""
+        return self.arguments(files._replace(arguments=()))
+
+    def read_checker(self, status: int, stdout: str, stderr: str, folder: Path) -> Ruling:
+        """Interpret a checker's exit. Raises Contradiction."""
+        return self.read(status, stderr, folder, None)
+
     def next_pass(self, folder: Path) -> Path | None:
         """Return the case of a further pass, if the judge has asked for one."""
         return None

@@ -34,6 +34,7 @@ _STOCK_TEXTS = {
 class Cms(Convention):
     """Calls a manager with two FIFOs for each process, and reads the outcome on its stdout."""
 
+    has_checker = True
     wiring = "fifos"
     folder = "scratch"  # which has input.txt
     parameters = ("FIFO_FROM_SOLVER", "FIFO_TO_SOLVER")
@@ -46,7 +47,25 @@ class Cms(Convention):
         return ["sh", "-c", 'exec "$@" <input.txt >outcome.txt', "manager"]
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
-        return read_outcome(status, read_feedback(folder / "outcome.txt"), stderr)
+        return self.read_checker(status, read_feedback(folder / "outcome.txt"), stderr, folder)
+
+    def read_before_checker(
+        self, status: int, stderr: str, folder: Path, scoring: Scoring | None
+    ) -> Ruling:
+        _check_status(status)
+        (folder / "outcome.txt").replace(folder / "output.txt")
+        return Ruling(Verdict.AC, "")
+
+    def checker_arguments(self, files: Files) -> list[str]:
+        return [str(files.case), str(files.answer), str(files.folder / "output.txt")]
+
+    def read_checker(self, status: int, stdout: str, stderr: str, folder: Path) -> Ruling:
+        _check_status(status)
+        score = parse_score(stdout.strip().partition("\n")[0], "its outcome")
+        message = stderr.partition("\n")[0].strip()
+        return Ruling(
+            Verdict.AC if score else Verdict.WA, _STOCK_TEXTS.get(message, message), score
+        )
 
     def connect(
         self, arguments: Sequence[str], problem: Problem, case: Case, stdout: int
@@ -62,13 +81,9 @@ class Cms(Convention):
         return FAILED if super().announce(report, arguments, stdout) == FAILED else 0
 
 
-def read_outcome(status: int, stdout: str, stderr: str) -> Ruling:
-    """Interpret the end of a manager or a checker. Raises Contradiction."""
+def _check_status(status: int) -> None:
     if status:
         raise Contradiction(f"exited with status {status}, and must always exit with 0")
-    score = parse_score(stdout.strip().partition("\n")[0], "its outcome")
-    message = stderr.partition("\n")[0].strip()
-    return Ruling(Verdict.AC if score else Verdict.WA, _STOCK_TEXTS.get(message, message), score)
 
 
 CONVENTION = Cms()

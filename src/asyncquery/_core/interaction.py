@@ -245,10 +245,6 @@ class Interaction:
         report.score, report.message = score, message or report.message
         report.detail = detail or report.detail
 
-    def adopt(self, other: Interaction) -> None:
-        """Take the times and the result of an accepted dialogue that took this one's place."""
-        self.clock, self._cpu_times, self._report = other.clock, other._cpu_times, other._report
-
     @property
     def score(self) -> float | None:
         return self._report.score

@@ -35,6 +35,10 @@ class ProgramEntrant(Entrant):
     program: Program
     name: str = ""
 
+    @property
+    def can_be_joined(self) -> bool:
+        return not self.program.sandbox  # which would hide from us how much it has written
+
     async def prepare(self, stage: Stage) -> Starter:
         host, program = stage.host, self.program
         if program.sandbox:
@@ -112,6 +116,7 @@ class ProcessParty(Party):
                 hidden=hidden,
                 shared=how.fifos.paths if how.fifos else (),
                 stdio=how.stdio,
+                counts_writes=how.is_joined,
             )
         except UsageError as error:
             raise Unrunnable(str(error)) from None

@@ -29,6 +29,10 @@ class Unrunnable(UsageError):
     """One solver cannot be built or started here. Among many, that costs only its own verdict."""
 
 
+class Undecided(Exception):
+    """A dialogue that nobody saw has gone in a way that only the relay can judge."""
+
+
 class Party(Peer):
     """One run of a solver. A judge in Python uses it as a peer; a relay uses what is added here.
 
@@ -90,7 +94,8 @@ class Start(NamedTuple):
     files: Path | None = None  # a folder whose contents go where it runs
     counts_stderr: bool = False  # toward its output limit
     fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
-    stdio: tuple[int, int] | None = None  # pipes that join it directly to its judge
+    is_joined: bool = False  # directly to its judge, so the system must count what it writes
+    stdio: tuple[int, int] | None = None  # the pipes that join it
 
 
 Starter = Callable[[Start], Party]
@@ -103,6 +108,11 @@ class Entrant:
     is_caller = False  # it is the caller, who may leave it waiting for as long as it likes
     is_a_file = False  # of a coroutine, which another process can load by its path
     can_hang_us = False  # it runs in our process, and is not known to be harmless
+
+    @property
+    def can_be_joined(self) -> bool:
+        """Whether it can talk to a judge program without the relay."""
+        return False
 
     async def prepare(self, stage: Stage) -> Starter:
         """Get ready to be started. Raises Fault for a compile error."""

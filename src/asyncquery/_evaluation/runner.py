@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import perf_counter
 
 import anyio
 
 from .._core.errors import is_shortage
-from .._core.interaction import Observer, report_of
+from .._core.interaction import Interaction, Observer, report_of
 from .._core.report import Report
-from .._engine.stage import Stage
+from .._engine.stage import Judge, Stage
 from .._engine.task_groups import in_lanes
 from .._engine.watchdog import Watchdog
 from .._programs.host import Host
+from .direct_first import direct_first
 from .summary import Tally
 from .work import Outcome, Setup, Work, ends_work
 
@@ -35,6 +37,7 @@ class Runner:
         self._host = host
         self._watchdog = watchdog
         self._lanes = anyio.Semaphore(setup.concurrency, fast_acquire=True)
+        self._direct_first = direct_first(setup, host)
         self._running = 0
         self._retrying = anyio.Lock()
         tempfile.gettempdir()  # its first call would mistake a shortage for an unusable folder
@@ -47,24 +50,29 @@ class Runner:
         cases = work.given
         if cases is None:
             cases = await self._setup.cases(work.numbers, self._host)
-        judge_of_task, entrant = self._setup.task.judge, self._setup.entrants[work.entrant]
+        entrant = self._setup.entrants[work.entrant]
         entrant = entrant.afresh() if work.is_fresh else entrant
         limits = self._setup.limits if work.is_fresh else self._limits
         reports: dict[int, Report] = {}
         started, stop, began = 0, len(cases), 0.0
         is_last = len(cases) < len(work.numbers)
 
-        async def attempt(place: int) -> Report:
+        async def interact(place: int, judge: Judge) -> tuple[Report, Interaction]:
             stage = Stage(limits, self._host, observe, self._setup.is_long)
-            running = stage.interact(judge_of_task, entrant, cases[place])
+            running = stage.interact(judge, entrant, cases[place])
             self._running += 1
             try:
                 if self._watchdog is None:
-                    return await running
-                number = ticket * TICKET + place
-                return await self._watchdog.guard(running, stage.interaction, number)
+                    return await running, stage.interaction
+                number, dialogue = ticket * TICKET + place, stage.interaction
+                return await self._watchdog.guard(running, dialogue, number), dialogue
             finally:
                 self._running -= 1
+
+        async def attempt(place: int) -> Report:
+            if self._direct_first is None or observe or work.is_fresh:
+                return (await interact(place, self._setup.task.judge))[0]
+            return await self._direct_first.judge(entrant, partial(interact, place))
 
         async def judge(place: int) -> Report:
             try:

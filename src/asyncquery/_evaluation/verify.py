@@ -18,8 +18,9 @@ from .._core.report import Report
 from .._core.textfiles import write_whole
 from .._engine.process_party import ProgramEntrant
 from .._engine.task_groups import background
-from .._judges.direct_first import direct_first
+from .._judges.tests import FileJudge
 from .._programs.build import files_of
+from .._programs.building_ahead import build_ahead
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.limited import ROUND_TRIP
 from .._programs.offloading import off_loop
@@ -68,6 +69,8 @@ class Verification:
         async def validate() -> None:
             self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
 
+        if self.workers.scheduler is None:
+            await self._build_ahead()
         # Workers leave this process idle, so the validators can run beside them.
         async with background(wait=True) as tasks:
             if self.workers.jobs > 1:
@@ -75,6 +78,13 @@ class Verification:
             await self._judge_submissions()
         if self.workers.jobs == 1:
             await validate()
+
+    async def _build_ahead(self) -> None:
+        task = self.task
+        programs = task.judge.programs() if isinstance(task.judge, FileJudge) else []
+        programs += [task.adapt(each.program) for each in task.submissions]
+        validators = [each.program for each in task.checks.validators]
+        await build_ahead(programs, self.workers.jobs, len(task.tests) > 1, validators)
 
     async def time_submissions(self) -> tuple[float, dict[str, Reports]]:
         """Time the submissions that must fit. Return the limit that follows, and their reports."""
@@ -154,11 +164,10 @@ class Verification:
 
     def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
         entrants = [ProgramEntrant(self.task.adapt(x.program), x.name) for x in submissions]
-        # Stored reports count the queries, which the direct route does not see.
-        task = (
-            self.task if self.results else replace(self.task, judge=direct_first(self.task.judge))
-        )
-        return Setup(task, entrants, limits, OwnTests())
+        setup = Setup(self.task, entrants, limits, OwnTests())
+        setup.counts_queries = self.results is not None  # stored reports have the count
+        setup.should_pass = [each.name for each in submissions if each.should_pass]
+        return setup
 
     def _tests_to_judge(self, submission: Submission, entry: Entry) -> Sequence[int]:
         """List the tests that can still change a submission's score, or whether it is expected."""

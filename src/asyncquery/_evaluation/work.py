@@ -32,6 +32,8 @@ class Setup:
     limits: SettledLimits
     plan: Plan
     concurrency: int = 1
+    counts_queries: bool = True  # if not, only verdicts, scores and times are wanted
+    should_pass: Sequence[str] = ()  # the entrants that are expected to pass every case
 
     def __post_init__(self) -> None:
         if not (isinstance(self.concurrency, int) and 1 <= self.concurrency <= MAX_CONCURRENCY):

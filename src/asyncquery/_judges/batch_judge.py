@@ -13,17 +13,15 @@ from itertools import zip_longest
 from pathlib import Path
 
 from .._conventions import convention_named
-from .._conventions.base import Contradiction, Files, Ruling
-from .._conventions.cms import read_outcome
+from .._conventions.base import Files, Ruling
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import RECENT, Interaction
 from .._core.textfiles import read_bytes
 from .._engine.stage import Party, Stage, Start
 from .._programs.build import build_identity, files_of
-from .._programs.launching import Built, run_tool
 from .._programs.program import Program
-from .program_judge import split_message
+from .checker import check, split_message
 from .tests import Generator, Test, build_trusted
 
 _SHOWN = 60  # bytes of a line that go in a message
@@ -51,7 +49,7 @@ class BatchJudge:
     needs_case = True
 
     def files(self) -> list[Path]:
-        return [path for program in self._programs() for path in files_of(program)]
+        return [path for program in self.programs() for path in files_of(program)]
 
     def secrets(self) -> list[Path]:
         return [*self.files(), *self.hidden]
@@ -59,9 +57,9 @@ class BatchJudge:
     def identity(self) -> object:
         settings = [self.convention, self.infile, self.outfile, self.accept]
         words = self.generator and self.generator.arguments
-        return ["batch", *settings, words, *map(build_identity, self._programs())]
+        return ["batch", *settings, words, *map(build_identity, self.programs())]
 
-    def _programs(self) -> list[Program]:
+    def programs(self) -> list[Program]:
         return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
 
     async def run(self, case: Case, stage: Stage) -> None:
@@ -77,7 +75,10 @@ class BatchJudge:
             checker = await build_trusted(self.checker, stage.host) if self.checker else None
             await self._run_solver(given, output, stage)
             if checker is not None:
-                ruling = await self._check(checker, given, output, test.answer, stage)
+                if (answer := test.answer) is None:
+                    (answer := folder / "empty.ans").touch()
+                files = Files(folder, given, answer)
+                ruling = await check(checker, convention_named(self.convention), files, stage)
             else:
                 ruling = await self._rule(output, test.answer, stage)
             stage.interaction.clock.charge_judge()
@@ -133,28 +134,6 @@ class BatchJudge:
                 "or give --checker or --accept"
             )
         return ruling
-
-    async def _check(
-        self, checker: Built, given: Path, output: Path, answer: Path | None, stage: Stage
-    ) -> Ruling:
-        """Run the checker on the output, and read its ruling. Its failure raises Fault(JE)."""
-        if answer is None:
-            (answer := output.with_name("empty.ans")).touch()
-        convention, is_cms = convention_named(self.convention), self.convention == "cms"
-        if is_cms:
-            arguments = [str(given), str(answer), str(output)]
-        else:
-            arguments = convention.arguments(Files(output.parent, given, answer))
-        tool, said = await run_tool(checker, stage.host, stage.limits.judge_time, arguments)
-        status, stderr = tool.status or 0, tool.error_text()
-        if (tool.broke_a_limit() or status < 0) and (fault := tool.fault("the checker")):
-            raise Fault(Verdict.JE, fault.message, stderr)
-        try:
-            if is_cms:
-                return read_outcome(status, said.decode("utf-8", "replace"), stderr)
-            return convention.read(status, stderr, output.parent, None)
-        except Contradiction as error:
-            raise Fault(Verdict.JE, f"the checker {error}", stderr) from None
 
 
 async def _finish(party: Party, stage: Stage) -> None:

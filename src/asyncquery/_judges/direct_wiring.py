@@ -1,4 +1,4 @@
-"""Joins a solver to a judge program by two plain pipes, so that we see nothing of their dialogue.
+"""Joins a solver to a judge program by plain pipes or FIFOs, so that we see none of the dialogue.
 
 We keep the far ends open too. As through the relay, neither side then gets SIGPIPE, and the judge
 reads the end of its input only once the solver has ended cleanly.
@@ -8,68 +8,133 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
-from .._core.errors import Fault, Verdict
+from .._core.clock import overtime
 from .._core.limits import MIB
 from .._core.peer import MAX_LINE
 from .._engine.process_party import ProcessParty
+from .._engine.stage import Stage, Start, Undecided
 from .._programs.limited import ROUND_TRIP, LimitedProcess
-from .wiring import Wiring
+from .wiring import Copies, Wiring
 
-_PATIENCE = 0.3  # seconds for which a side may make no progress
-UNDECIDED = Verdict.ILE  # stands for any outcome that only the relay can judge
+_PATIENCE = 0.3  # seconds in which the programs must show that they are at work
+_LEAST_EFFORT = 0.05  # of one core, which is less than any dialogue takes
 
 
 class DirectWiring(Wiring):
     """Holds one dialogue in place of the relay. It can tell only a success for certain."""
 
+    def __init__(self, stage: Stage, folder: Path, start: Start) -> None:
+        super().__init__(stage, folder, start._replace(is_joined=True))
+        self._held: set[int] = set()
+        self._resources.callback(lambda: self._release(*self._held))
+        self._solvers: list[LimitedProcess] = []
+        self._running: dict[LimitedProcess, int] = {}  # each with our writing end of its output
+
     def open(self) -> None:
-        self._ends: set[int] = set()
         judge_reads, solver_writes = self._pipe()
         solver_reads, judge_writes = self._pipe()
         self.judges_stdio = judge_reads, judge_writes
         self._solvers_stdio = solver_reads, solver_writes
 
+    async def _start_solvers(self) -> None:
+        assert self.judges_stdio is not None
+        self._release(self.judges_stdio[1])
+        await self._join(self._start._replace(stdio=self._solvers_stdio), self._solvers_stdio[1])
+
+    def _pass_on_judges_ends(self, has_ended: bool) -> None:
+        """Let the solver see the end of whatever the judge has closed."""
+
     def _pipe(self) -> tuple[int, int]:
-        self._ends.update(ends := os.pipe())
-        for end in ends:
-            self._resources.callback(self._close, end)
+        self._held.update(ends := os.pipe())
         return ends
 
-    def _close(self, end: int) -> None:
-        if end in self._ends:
-            self._ends.remove(end)
+    def _release(self, *ends: int) -> None:
+        for end in self._held.intersection(ends):
+            self._held.remove(end)
             os.close(end)
 
-    async def hold(self, judge: LimitedProcess, rejects: Callable[[], bool]) -> Fault | None:
-        """Wait for the end of both sides, or for the first sign of trouble, as `Relay.run` does."""
-        assert self.judges_stdio is not None
-        self._close(self.judges_stdio[1])
-        party = await self._spawn(self._start._replace(stdio=self._solvers_stdio))
+    async def _join(self, start: Start, output: int) -> None:
+        party = await self._spawn(start)
         assert isinstance(party, ProcessParty)
-        solver, progress, silence = party.child, 0.0, 0.0
-        while not (judge.ended and solver.ended):
-            await judge.monitor.wait()
-            if judge.ended and rejects():
-                return None
-            if solver.ended and (failure := solver.fault()) is not None:
-                return failure
-            if solver.ended:
-                self._close(self._solvers_stdio[1])
-            used = judge.used if solver.ended else solver.used
-            silence = silence + judge.monitor.waited if used.cpu + used.starved == progress else 0.0
-            progress = used.cpu + used.starved
-            if silence > min(_PATIENCE, solver.limits.wall / 2):
-                return Fault(UNDECIDED, "the dialogue stands still")
-        return self._check_totals(judge, solver)
+        party.child.on_output = party.interaction.printed  # if its stdout is not for the judge
+        party.child.end_input()
+        self._solvers.append(party.child)
+        self._running[party.child] = output
 
-    def _check_totals(self, judge: LimitedProcess, solver: LimitedProcess) -> Fault | None:
+    async def hold(self, judge: LimitedProcess, rejects: Callable[[], bool]) -> None:
+        """Wait until both sides have ended, or the judge rejects. Raises Fault or Undecided."""
+        await self._start_solvers()
+        monitor, effort, waited = judge.monitor, 0.0, 0.0
+        while self._running or not judge.ended:
+            is_active = await monitor.wait()
+            if judge.ended and rejects():
+                return
+            for solver in [each for each in self._running if each.ended]:
+                if (failure := solver.fault()) is not None:
+                    raise failure
+                self._release(self._running.pop(solver))
+            if judge.ended or not is_active:
+                self._pass_on_judges_ends(judge.ended)
+            if (waited := waited + monitor.waited) > _PATIENCE:
+                before, effort = effort, monitor.effort()
+                if effort - before < waited * _LEAST_EFFORT:
+                    raise Undecided("the dialogue stands still")
+                waited = 0.0
+        self._check_totals(judge)
+
+    def _check_totals(self, judge: LimitedProcess) -> None:
         """Pass a run only if the relay, which counts exactly, could not have stopped it."""
-        clock, limits, used = self._stage.interaction.clock, solver.limits, solver.used
+        clock, limits = self._stage.interaction.clock, self._solvers[0].limits
+        usages = [each.used for each in self._solvers]
         wall = clock.lap()
-        delays = min(wall, used.starved + judge.used.starved + used.writes * ROUND_TRIP)
+        delays = max(x.starved for x in usages) + sum(x.writes for x in usages) * ROUND_TRIP
+        delays = min(wall, delays + judge.used.starved)
         clock.waiting += wall - delays
         clock.judge += delays
-        is_short = 0 < used.bytes_written <= min(limits.output * MIB, MAX_LINE)
-        is_quick = wall - delays <= min(limits.wall, judge.limits.wall)
-        return None if is_short and is_quick else Fault(UNDECIDED, "a limit may have been passed")
+        most_written = max(x.bytes_written for x in usages)  # 0 if the system does not count
+        if (
+            not 0 < most_written <= min(limits.output * MIB, MAX_LINE)
+            or overtime(limits, sum(x.cpu for x in usages), wall - delays)
+            or wall - delays > judge.limits.wall
+        ):
+            raise Undecided("a limit may have been passed")
+
+
+class DirectFifoWiring(DirectWiring):
+    """Joins each run of the solver to a CMS manager by one pair of FIFOs, which both use."""
+
+    def __init__(self, stage: Stage, folder: Path, start: Start, copies: Copies) -> None:
+        super().__init__(stage, folder, start)
+        self._copies = copies
+        self._readers: list[int] = []  # our ends of the FIFOs, in the order of `paths`
+        self._writers: list[int] = []
+
+    def open(self) -> None:
+        self._copies.announce(self._stage)
+        for number in range(self._copies.processes):
+            self.paths += [f"{self._folder}/manager{number}.{way}" for way in ("in", "out")]
+        for path in self.paths:
+            os.mkfifo(path)
+            os.utime(path, (0, 0))  # so that the first write shows
+            for ends, mode in ((self._readers, os.O_RDONLY), (self._writers, os.O_WRONLY)):
+                ends.append(os.open(path, mode | os.O_NONBLOCK))
+                self._held.add(ends[-1])
+                os.set_blocking(ends[-1], True)
+
+    async def _start_solvers(self) -> None:
+        for number in range(self._copies.processes):
+            outward, inward = 2 * number, 2 * number + 1
+            start = self._copies.start(
+                self._start, number, (self.paths[inward], self.paths[outward])
+            )
+            if not self._copies.fifo_io:
+                start = start._replace(stdio=(self._readers[inward], self._writers[outward]))
+            await self._join(start, self._writers[outward])
+
+    def _pass_on_judges_ends(self, has_ended: bool) -> None:
+        # Until the manager has opened its end, ours is all that keeps the solver's input open.
+        for end in self._held.intersection(self._writers if has_ended else self._writers[1::2]):
+            if has_ended or os.fstat(end).st_mtime:
+                self._release(end)

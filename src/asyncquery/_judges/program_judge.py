@@ -8,11 +8,11 @@ import shutil
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from .._conventions import convention_named
-from .._conventions.base import Contradiction, Files, Ruling, Scoring
+from .._conventions.base import Files, Ruling
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB, SettledLimits
@@ -20,15 +20,15 @@ from .._engine.process_party import ProgramEntrant
 from .._engine.stage import Stage
 from .._programs.build import build_identity, files_of
 from .._programs.cache import cached, fingerprint
-from .._programs.launching import Built, run_tool, start
+from .._programs.launching import Built, start
 from .._programs.limited import LimitedProcess
-from .._programs.program import Program, argv_of
-from .direct_wiring import DirectWiring
+from .._programs.program import Program, argv_of, with_recipe
+from .checker import check, read_ending, split_message
+from .direct_wiring import DirectFifoWiring, DirectWiring
 from .relay import Relay
 from .tests import Generator, Test, build_trusted
-from .wiring import FifoWiring, StandInWiring, Wiring
+from .wiring import Copies, FifoWiring, StandInWiring, Wiring
 
-_SHOWN = 300  # characters of the judge's message that go in ours
 # Stands in for an interactor where a second run only turns its input into its output.
 _BATCH = Program(["sh", "-c", 'cat "$1" & exec cat >"$2"', "batch"])
 
@@ -55,14 +55,19 @@ class ProgramJudge:
     def needs_case(self) -> bool:
         return convention_named(self.convention).needs_case
 
+    def joined_directly(self) -> ProgramJudge | None:
+        """Return the same judge without the relay, unless it starts the solver itself."""
+        is_tester = convention_named(self.convention).wiring == "stand-in"
+        return None if is_tester else replace(self, is_direct=True)
+
     def files(self) -> list[Path]:
-        return [path for program in self._programs() for path in files_of(program)]
+        return [path for program in self.programs() for path in files_of(program)]
 
     def secrets(self) -> list[Path]:
         return [*self.files(), *self.hidden]
 
     def identity(self) -> object:
-        builds, words = map(build_identity, self._programs()), self.generator
+        builds, words = map(build_identity, self.programs()), self.generator
         return [
             self.convention,
             list(self.arguments),
@@ -71,7 +76,7 @@ class ProgramJudge:
             *builds,
         ]
 
-    def _programs(self) -> list[Program]:
+    def programs(self) -> list[Program]:
         others = [self.checker, self.generator.program if self.generator else None]
         return [self.program, *filter(None, others)]
 
@@ -122,11 +127,8 @@ class ProgramJudge:
             second = (files.folder / "output.txt").replace(files.folder / "second.in")
             ruling = await self._hold_pass(built, files._replace(case=second), test, stage)
         if self.checker and ruling.verdict is Verdict.AC and ruling.score is None:
-            words = [
-                *test.checker_arguments,
-                *convention.arguments(original._replace(arguments=())),
-            ]
-            checked = await self._check(self.checker, words, files.folder, stage)
+            checker = await build_trusted(self.checker, stage.host, stage.often)
+            checked = await check(checker, convention, original, stage, test.checker_arguments)
             return checked._replace(detail=checked.detail or ruling.detail)
         return ruling
 
@@ -136,8 +138,9 @@ class ProgramJudge:
         if convention.folder == "scratch" and (words := argv_of(program)):
             words = tuple(os.path.abspath(x) if os.path.isfile(x) else x for x in words)
             program = replace(program, source=words)
-        # Only a program that is linked dynamically can be made unbuffered.
-        built = await build_trusted(program, stage.host, stage.often and not convention.unbuffered)
+        if convention.unbuffered:  # which is done by preloading a library
+            program = with_recipe(program, is_dynamic=True)
+        built = await build_trusted(program, stage.host, stage.often)
         built.copy_data_to(folder)
         if built.folder and not argv_of(program):  # it was built by a script of its own
             shutil.copytree(built.folder, folder, symlinks=True, dirs_exist_ok=True)
@@ -148,7 +151,8 @@ class ProgramJudge:
         kind = convention_named(self.convention).wiring
         if kind == "fifos":
             fifo_io = stage.entrant.takes_fifos() if self.fifo_io is None else self.fifo_io
-            return FifoWiring(stage, folder, test.start, self.processes, fifo_io)
+            wiring = DirectFifoWiring if self.is_direct else FifoWiring
+            return wiring(stage, folder, test.start, Copies(self.processes, fifo_io))
         if self.is_direct:
             return DirectWiring(stage, folder, test.start)
         return (StandInWiring if kind == "stand-in" else Wiring)(stage, folder, test.start)
@@ -179,19 +183,19 @@ class ProgramJudge:
             judge = await stage.host.run_blocking(launch)
             judge.stderr.limit = MIB
 
-            @cache
-            def ruling() -> Ruling | Fault:
-                return self._read(judge, "the judge", files.folder, test.scoring)
+            def read(status: int, stderr: str) -> Ruling:
+                reader = convention.read_before_checker if self.checker else convention.read
+                return reader(status, stderr, files.folder, test.scoring)
+
+            ruling = cache(partial(read_ending, judge, "the judge", read))
 
             def rejects() -> bool:
                 return ruling().verdict is not Verdict.AC
 
             relay = Relay(judge, wiring, stage, rejects)
             if isinstance(wiring, DirectWiring):
-                failure = await wiring.hold(judge, rejects)
-            else:
-                failure = await relay.run()
-            if failure is not None and not (judge.ended and rejects()):
+                await wiring.hold(judge, rejects)
+            elif (failure := await relay.run()) and not (judge.ended and rejects()):
                 raise stage.interaction.fail_here(failure)
             if isinstance(result := ruling(), Fault):
                 raise result
@@ -206,31 +210,6 @@ class ProgramJudge:
             why = f"the tester's output does not match {self.accept!r}: {result.message}"
             return Ruling(Verdict.WA, why)
         return result
-
-    async def _check(
-        self, checker: Program, words: list[str], folder: Path, stage: Stage
-    ) -> Ruling:
-        built = await build_trusted(checker, stage.host, stage.often)
-        tool, _ = await run_tool(built, stage.host, stage.limits.judge_time, words)
-        if isinstance(result := self._read(tool, "the checker", folder, None), Fault):
-            raise result
-        return result
-
-    def _read(
-        self, judge: LimitedProcess, who: str, folder: Path, scoring: Scoring | None
-    ) -> Ruling | Fault:
-        """Interpret the end of the judge or of its checker."""
-        stderr = judge.error_text()
-        if judge.broke_a_limit() or (judge.status or 0) < 0:
-            fault = judge.fault(who)
-            return Fault(Verdict.JE, fault.message if fault else who, stderr)
-        try:
-            return convention_named(self.convention).read(
-                judge.status or 0, stderr, folder, scoring
-            )
-        except Contradiction as error:
-            last_words = stderr.strip().rpartition("\n")[2][:_SHOWN]
-            return Fault(Verdict.JE, f"{who} {error}" + (last_words and f": {last_words}"), stderr)
 
     async def _make_answer(self, test: Test, stage: Stage) -> Path | None:
         """Return what the judge writes for its checker after meeting the model solution."""
@@ -253,10 +232,3 @@ class ProgramJudge:
         except (Fault, UsageError):
             stage.interaction.warn(f"the answer file is missing, and {model} could not make it")
             return None
-
-
-def split_message(text: str) -> tuple[str, str]:
-    """Return a short message, and the whole text if that is longer."""
-    text = text.strip()
-    short = text.rpartition("\n")[2][:_SHOWN] if len(text) > _SHOWN else text.replace("\n", " ")
-    return short, "" if short == text else text

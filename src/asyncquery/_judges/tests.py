@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from .._conventions.base import Scoring
 from .._core.case import Case
@@ -65,6 +65,7 @@ class Test:
         return [*filter(None, [self.input, self.answer]), *given, *sources]
 
 
+@runtime_checkable
 class FileJudge(Judge, Protocol):
     """A judge whose cases are files. Each kind is a frozen dataclass."""
 
@@ -73,6 +74,8 @@ class FileJudge(Judge, Protocol):
 
     @property
     def needs_case(self) -> bool: ...
+
+    def programs(self) -> list[Program]: ...
 
 
 async def build_trusted(program: Program, host: Host, often: bool = True) -> Built:

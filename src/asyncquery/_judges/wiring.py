@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.wire import MAX_RUNS
@@ -68,33 +69,44 @@ class Wiring:
         self._resources.close()
 
 
-class FifoWiring(Wiring):
-    """Gives a CMS manager two FIFOs for each of several runs, which all start together."""
+class Copies(NamedTuple):
+    """The runs of a solver under a CMS manager, which all start together."""
 
-    def __init__(
-        self, stage: Stage, folder: Path, start: Start, processes: int, fifo_io: bool
-    ) -> None:
+    processes: int
+    fifo_io: bool  # each is given the paths of its FIFOs, and does not talk on stdin and stdout
+
+    def announce(self, stage: Stage) -> None:
+        """Make the stage ready for so many runs, which share one time limit."""
+        stage.interaction.sums_cpu = True
+        stage.host.system.prepare(self.processes + 1)
+
+    def start(self, start: Start, number: int, fifos: Sequence[str | Path]) -> Start:
+        """Give one run its arguments. `fifos` are the one that it reads and the one it writes."""
+        index = [str(number)] if self.processes > 1 else []
+        paths = map(str, fifos) if self.fifo_io else ()
+        return start._replace(arguments=[*paths, *index, *start.arguments])
+
+
+class FifoWiring(Wiring):
+    """Gives a CMS manager two FIFOs for each run of the solver."""
+
+    def __init__(self, stage: Stage, folder: Path, start: Start, copies: Copies) -> None:
         super().__init__(stage, folder, start)
-        self._processes = processes
-        self._fifo_io = fifo_io
+        self._copies = copies
 
     def open(self) -> None:
-        self._channels = [self._fifos(f"manager{number}") for number in range(self._processes)]
+        self._channels = [self._fifos(f"manager{n}") for n in range(self._copies.processes)]
         self.paths = [str(path) for each in self._channels for path in each.paths]
-        self._stage.interaction.sums_cpu = True
-        self._stage.host.system.prepare(self._processes + 1)
+        self._copies.announce(self._stage)
 
     def wants_run(self) -> bool:
         return len(self.parties) < len(self._channels)
 
     async def connect(self, judge: LimitedProcess) -> Conduit:
-        number, start = len(self.parties), self._start
-        channel, index = self._channels[number], [str(number)] * (len(self._channels) > 1)
-        fifos = self._fifos(f"solver{number}") if self._fifo_io else None
-        arguments = [*map(str, fifos.paths if fifos else ()), *index, *start.arguments]
-        conduit = Conduit(
-            await self._spawn(start._replace(arguments=arguments, fifos=fifos)), channel, True
-        )
+        channel = self._channels[number := len(self.parties)]
+        fifos = self._fifos(f"solver{number}") if self._copies.fifo_io else None
+        start = self._copies.start(self._start, number, fifos.paths if fifos else ())
+        conduit = Conduit(await self._spawn(start._replace(fifos=fifos)), channel, True)
         if fifos:
             channel.allow_backwards(fifos)
         return conduit

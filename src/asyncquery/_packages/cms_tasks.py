@@ -97,13 +97,18 @@ def batch(root: Path, checker: Path | None, settings: Settings, tests: list[Test
     for key, name in (("infile", infile), ("outfile", outfile)):
         if name in (".", "..") or not set(name).isdisjoint("/\\:\0") or len(name) > 60:
             settings.refuse(key, f"should be a plain file name, not {name[:60]!r}")
-    if checker is not None and not checker.is_file():
-        raise UsageError(f"this task has no {checker.relative_to(root).as_posix()}")
+    program = checker_at(checker, root) if checker else None
     for test in tests:
         if test.answer is None:
             raise UsageError(f"test {test.name} has no file of the correct output")
-    program = as_program(checker) if checker else None
     return BatchJudge(program, "cms", infile, outfile, hidden=(root,))
+
+
+def checker_at(path: Path, root: Path) -> Program:
+    """Return the task's checker, which must be there."""
+    if not path.is_file():
+        raise UsageError(f"this task has no {path.relative_to(root).as_posix()}")
+    return as_program(path)
 
 
 def stored_test(name: str, case: Path, answer: Path) -> Test:

@@ -95,9 +95,9 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
     checker = root / "checker" / "checker.cpp"
     judge: ProgramJudge | BatchJudge
     if _is_on(problem, "has_manager", has_manager):
-        if _is_on(problem, "has_checker", checker.exists()):
-            raise UsageError("a task with both a manager and a checker is not supported")
         judge = cms_tasks.communication(root, root / "grader" / "manager.cpp", problem, _AS_STUB)
+        if _is_on(problem, "has_checker", _always_checks(root)):
+            judge = replace(judge, checker=cms_tasks.checker_at(checker, root))
     else:
         has_checker = _is_on(problem, "has_checker", True)
         judge = cms_tasks.batch(root, checker if has_checker else None, Settings({}, ""), tests)
@@ -112,6 +112,12 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
     return cms_tasks.cms_task(
         name, judge, limits, tests, groups, grader, list(_listed(root, subtasks))
     )
+
+
+def _always_checks(root: Path) -> bool:
+    """Tell whether a task's scripts are of an early TPS, which gave a manager a checker too."""
+    script = root / "scripts" / "internal" / "problem_data.sh"
+    return script.is_file() and "has_checker" not in read_text(script)
 
 
 def _task_type(problem: Settings, key: str) -> str:

@@ -147,7 +147,7 @@ async def _build_with_fallbacks(program: Program, host: Host, often: bool) -> Bu
 
 async def _build(program: Program, host: Host, often: bool, may_precompile: bool) -> Built:
     """Plan a build and carry it out, starting again if a source is saved meanwhile."""
-    plan = partial(_plan, program, host.system.has_recent_glibc, often)
+    plan = partial(plan_build, program, host.system.has_recent_glibc, often)
 
     async def attempt() -> Built:
         planned = await off_loop(host, plan)
@@ -159,7 +159,7 @@ async def _build(program: Program, host: Host, often: bool, may_precompile: bool
     return await attempt()
 
 
-def _plan(program: Program, can_be_static: bool, often: bool) -> Built | Compilation:
+def plan_build(program: Program, can_be_static: bool, often: bool) -> Built | Compilation:
     """Do all the reading, hashing and probing that comes before a compiler runs."""
     if program.sandbox:
         from .sandbox import check_available

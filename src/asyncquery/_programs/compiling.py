@@ -20,7 +20,7 @@ from .languages import expand
 from .launching import Built
 from .layout import Layout
 from .offloading import compiler_queue, off_loop
-from .precompiled import header_may_be_at_fault, precompiled_header
+from .precompiled import header_key, header_may_be_at_fault, precompiled_header
 from .program import Program, recipe_of
 from .pruning import Lease
 from .sources import compiler_name, main_class
@@ -55,6 +55,7 @@ class Compilation:
     def __init__(
         self, program: Program, layout: Layout, lease: Lease, can_be_static: bool, often: bool
     ) -> None:
+        self.awaits_header = False  # its precompiled header is known to be worth making
         self._program = program
         self._layout = layout
         self._lease = lease
@@ -74,7 +75,8 @@ class Compilation:
         self._shows_warnings = program.debug or any(map(_ASKS_FOR_WARNINGS.match, words))
         # Loading libstdc++ costs more than a whole small case, but sanitizers need the loader.
         is_sanitized = any(word.startswith("-fsanitize") for word in words)
-        self._could_be_static = can_be_static and "{static}" in words and not is_sanitized
+        needs_loader = is_sanitized or recipe_of(program).is_dynamic
+        self._could_be_static = can_be_static and "{static}" in words and not needs_loader
         self._is_static = self._could_be_static and often
         self._new_names = {
             path: name for path in layout.sources if (name := compiler_name(path)) != path.name
@@ -86,6 +88,15 @@ class Compilation:
             # One run does not repay a static link, but may as well use one that is there.
             self._out = finished(self._key(self._could_be_static), lease)
             self._out = self._out or finished(self._key(self._is_static), lease)
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether a compiler has yet to run."""
+        return self._needs_compiler and self._out is None
+
+    def header(self) -> str | None:
+        """Name the precompiled header that the compiler could use, if there is one."""
+        return header_key(self._compilers_words(Path()), self._layout.sources)
 
     async def finish(self, host: Host, may_precompile: bool = True) -> Built:
         """Compile it if the cache lacks it. Raises Fault(CE) for a compile error."""
@@ -101,7 +112,7 @@ class Compilation:
             if self._shows_warnings and printed:
                 (out / _WARNINGS_FILE).write_text(printed, "utf-8")
 
-        if self._needs_compiler and self._out is None:
+        if self.is_pending:
             try:
                 async with compiler_queue():
                     self._out = await cached(self._key(self._is_static), make, host, self._lease)
@@ -149,11 +160,9 @@ class Compilation:
 
     async def _compile(self, out: Path, host: Host, may_precompile: bool) -> str:
         """Run the compiler, with the precompiled header if it can have one."""
-        argv = expand(self._layout.language.build, {**self._values, "out": str(out)})
-        argv[0] = self._compiler or argv[0]
-        lease = Lease()
+        argv, sources, lease = self._compilers_words(out), self._layout.sources, Lease()
         if may_precompile and (
-            header := await precompiled_header(argv, self._layout.sources, host, lease)
+            header := await precompiled_header(argv, sources, host, lease, self.awaits_header)
         ):
             try:
                 forced = [argv[0], "-include", str(header), *argv[1:]]
@@ -162,6 +171,10 @@ class Compilation:
                 if not header_may_be_at_fault(fault.detail):
                     raise
         return await self._link(argv, out, host, [])
+
+    def _compilers_words(self, out: Path) -> list[str]:
+        argv = expand(self._layout.language.build, {**self._values, "out": str(out)})
+        return [self._compiler or argv[0], *argv[1:]]
 
     async def _link(self, argv: list[str], out: Path, host: Host, shown: list[Path]) -> str:
         """Run the compiler, and link statically if that is wanted and works."""

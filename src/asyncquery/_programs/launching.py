@@ -80,6 +80,7 @@ def start(
     hidden: Sequence[Path] = (),
     shared: Sequence[Path] = (),
     stdio: tuple[int, int] | None = None,
+    counts_writes: bool = False,
     is_tool: bool = False,
 ) -> LimitedProcess:
     """Start a program under its limits. Unless it is a tool, its files count as its output.
@@ -98,13 +99,14 @@ def start(
         _MAX_TOOL_FILE if is_tool else int(limits.output * MIB) + 1,
         () if is_tool else (workspace.folder,),
         stdio=stdio,
+        counts_writes=counts_writes,
     )
     if built.readable is not None:
         from .sandbox import confine_run
 
         launch = confine_run(launch, workspace, variables, built.readable, hidden, shared)
     try:
-        process = workspace.start(launch, None if arguments or folder or stdio else built.zygote)
+        process = workspace.start(launch, None if arguments or folder else built.zygote)
     except OSError as error:
         if is_shortage(error):
             raise

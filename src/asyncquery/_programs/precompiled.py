@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from .._core.errors import Fault, Verdict
@@ -41,25 +42,40 @@ _FOR_THE_HEADER = re.compile(
 )
 
 
-async def precompiled_header(
-    argv: Sequence[str], sources: Sequence[Path], host: Host, lease: Lease
-) -> Path | None:
-    """Return a header to force into this build with -include, or None if it should have none.
+def header_key(argv: Sequence[str], sources: Sequence[Path]) -> str | None:
+    """Return the cache's key of the header that would suit a build, if any would.
 
     `argv` is the compiler's command, with `{sources}` still in it.
     """
     flags = _header_flags(argv)
-    if flags is None or not await off_loop(host, lambda: _all_open_with_it(sources)):
+    if flags is None or not _all_open_with_it(sources):
         return None
     # Installing or upgrading a library changes the folder's time.
     installed = os.path.exists(_SYSTEM_HEADERS) and os.path.getmtime(_SYSTEM_HEADERS)
-    key = fingerprint([_HEADER, argv[0], tool_identity(argv[0]), installed, flags], [])
+    return fingerprint([_HEADER, argv[0], tool_identity(argv[0]), installed, flags], [])
+
+
+def is_repaid_by(builds: int) -> bool:
+    """Say whether a header is worth making for so many builds."""
+    return builds > _BUILDS_THAT_REPAY_IT and cache_limit() >= _SMALLEST_CACHE
+
+
+async def precompiled_header(
+    argv: Sequence[str], sources: Sequence[Path], host: Host, lease: Lease, is_awaited: bool
+) -> Path | None:
+    """Return a header to force into this build with -include, or None if it should have none.
+
+    One that `is_awaited` is made now, or is waited for if another build is making it.
+    """
+    key = await off_loop(host, lambda: header_key(argv, sources))
+    if key is None:
+        return None
 
     async def make(out: Path) -> None:
         header = out / _HEADER
         header.write_text("#include <bits/stdc++.h>\n")
-        words = [argv[0], *flags, "-x", "c++-header", str(header), "-o", f"{header}.gch"]
-        words += ["-MD", "-MF", str(out / "used")]
+        words = [argv[0], *(_header_flags(argv) or []), "-x", "c++-header", str(header)]
+        words += ["-o", f"{header}.gch", "-MD", "-MF", str(out / "used")]
         try:
             printed = await run_compiler(command(words), host, _HEADER)
         except Fault as fault:
@@ -71,7 +87,8 @@ async def precompiled_header(
 
     folder = finished(key, lease)
     if folder is None:
-        if not await off_loop(host, lambda: _is_worth_making(key, sources[0], lease)):
+        is_due = partial(_is_worth_making, key, sources[0], lease)
+        if not (is_awaited or await off_loop(host, is_due)):
             return None
         folder = await cached(key, make, host, lease)
     is_usable = await off_loop(host, lambda: _is_usable(folder, header_folders(argv)))

@@ -20,6 +20,7 @@ class Recipe:
     entry: str | None = None  # the main file or class of a folder, or a coroutine's name
     scripted: bool = False  # a folder may have the scripts `build` and `run`
     brings_data: bool = False  # its other files are copied to where it runs
+    is_dynamic: bool = False  # it must not be linked statically
     other_flags: tuple[str, ...] = ()  # each is tried in turn after a compile error
     included: tuple[Path, ...] = ()  # ICPC `include` folders, whose files are copied over it
     hidden: tuple[Path, ...] = ()  # the problem's files, which a sandboxed compiler must not see

@@ -58,16 +58,22 @@ class Child:
         except IndexError:
             self.reaper = Reaper()
         try:
-            self._writes_before = self._reaped_writes() if self._launch.stdio else (0, 0)
+            self._writes_before = self._reaped_writes()
             return self.reaper.spawn(self._launch, ends), self.reaper.control.fileno()
         except BaseException:
             self.reaper.close()
             raise
 
     def _reaped_writes(self) -> tuple[int, int]:
-        """Return the bytes and the calls of all the writes that the reaper's children have made."""
-        counts = procfs.read(f"{self.reaper.pid}/io")
-        return procfs.after(b"wchar:", counts), procfs.after(b"syscw:", counts)
+        """Return the bytes and the calls of the writes of all that its parents have reaped."""
+        parents = self.parents() if self._launch.counts_writes else []
+        counts = [procfs.read(f"{pid}/io") for pid in parents]
+        size, calls = (sum(procfs.after(key, x) for x in counts) for key in (b"wchar:", b"syscw:"))
+        return size, calls
+
+    def parents(self) -> list[int]:
+        """List the processes that reap the program and its orphans."""
+        return [self.reaper.pid]
 
     def close(self, descriptor: int, /) -> None:
         if descriptor != self.exit:  # which is the parent's socket, and serves again
@@ -146,7 +152,7 @@ class Child:
         used = self._note(own.cpu + orphans.cpu, peak, blocks * 512)
         if self._counter:
             self._counter.close()
-        if self._launch.stdio:
+        if self._launch.counts_writes:
             size, calls = map(sub, self._reaped_writes(), self._writes_before)
             used = used._replace(bytes_written=size, writes=calls)
         return os.waitstatus_to_exitcode(int(own.status)), used

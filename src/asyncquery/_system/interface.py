@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 ZYGOTE = b"ASYNCQUERY_ZYGOTE"  # the variable that gives a zygote its control socket
@@ -22,7 +22,9 @@ class Launch:
     file_size: int | None = None  # bytes, for any one file
     scratch: Sequence[str] = ()  # folders that it writes in; with none, `written` is not counted
     wrappers: int = 0  # processes that stand between us and the program, as a sandbox's do
-    stdio: tuple[int, int] | None = None  # its stdin and stdout, if those are not to be our pipes
+    # Its stdin and stdout, if those are not to be our pipes. A zygote serves whichever they are.
+    stdio: tuple[int, int] | None = field(default=None, compare=False)
+    counts_writes: bool = field(default=False, compare=False)
 
 
 class Usage(NamedTuple):
@@ -33,7 +35,7 @@ class Usage(NamedTuple):
     starved: float = 0.0  # seconds spent ready to run, with no core to run on
     written: float = 0.0  # to files, in MiB
     tasks: int = 0  # the most processes and threads seen at once
-    # Both count all descriptors. They are known only at the end, and only with `Launch.stdio`.
+    # Both count all descriptors. They are known only at the end, with `Launch.counts_writes`.
     bytes_written: int = 0
     writes: int = 0
 
@@ -123,7 +125,7 @@ class System(Protocol):
     """One route to the operating system: how programs are started, and their pipes polled."""
 
     can_fork: bool
-    can_join: bool  # it heeds `Launch.stdio`
+    can_join: bool  # it heeds `Launch.stdio` and `counts_writes`
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
     warning: str  # for the user, if this route is a fallback
 

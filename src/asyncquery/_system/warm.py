@@ -26,7 +26,8 @@ class Warm:
     def __init__(self, zygote: Launch, idle: list[Reaper]) -> None:
         self.control, theirs = socket.socketpair()
         self.control.settimeout(PATIENCE)
-        launch = replace(zygote, environment=zygote.environment | {ZYGOTE: b"3"}, scratch=())
+        environment = zygote.environment | {ZYGOTE: b"3"}
+        launch = replace(zygote, environment=environment, scratch=(), stdio=None)
         try:
             with theirs:
                 self.zygote = Child(launch, idle, [theirs.fileno()])
@@ -73,11 +74,14 @@ class _Fork(Child):
         super().__init__(launch, [])
 
     def _spawn(self, ends: list[int]) -> tuple[int, int]:
-        control = self._warm.control
+        control, self._writes_before = self._warm.control, self._reaped_writes()
         socket.send_fds(control, [b"f"], ends)
         if not (answer := control.recv(4)):
             raise ConnectionError("the zygote has ended")
         return int.from_bytes(answer, sys.byteorder), control.fileno()
+
+    def parents(self) -> list[int]:
+        return [self.reaper.pid, *([self._warm.zygote.pid] if self._warm.is_up else [])]
 
     def family(self) -> dict[int, list[int]]:
         family = super().family()

@@ -98,6 +98,11 @@ class Submission:
     expectations: list[Expectation]
     timed_tests: list[int] = field(default_factory=list)  # from which a time limit is derived
 
+    @property
+    def should_pass(self) -> bool:
+        """Whether it is expected to be accepted on every test."""
+        return any(each.permitted == {"AC"} and not each.groups for each in self.expectations)
+
     def complaint(self, board: Scoreboard, is_best: bool) -> str | None:
         """Say why it is not as expected, if it is not. `is_best` says that it lost no points."""
         overall = board.grade()

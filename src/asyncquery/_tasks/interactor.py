@@ -31,7 +31,7 @@ class Interactor:
         program: A source file, a folder, an executable or a `Program`.
         convention: How it is called and what its exit means, such as "testlib" or "icpc".
         arguments: Words that go to the judge, after those of its convention.
-        checker: Under "testlib", the program that then judges the interactor's output file.
+        checker: Under "testlib" or "cms", the program that then judges the judge's output.
         generator: A command that prints a case. `{size}` and `{seed}` in its words are filled in.
         sizes: The smallest and the largest `{size}`.
         limits: The limits on the solver and on the judge.
@@ -63,7 +63,7 @@ class Interactor:
 
     def __post_init__(self) -> None:
         if not convention_named(self.convention).has_checker and self.checker is not None:
-            raise UsageError("only the testlib convention has a checker")
+            raise UsageError("only the testlib and cms conventions have a checker")
         if isinstance(self.generator, str):
             raise UsageError(f"generator is a list of words, such as {self.generator.split()!r}")
         if not (isinstance(self.processes, int) and 1 <= self.processes <= MAX_PROCESSES):

@@ -1,0 +1,63 @@
+"""Chooses when a solver is joined directly to a judge program, which is faster than the relay.
+
+Nobody then sees the dialogue, so this is only for reports that would not show it: those of
+`verify`, and those of binary dialogues, which have no queries to count.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Protocol, runtime_checkable
+
+from .._core.interaction import Interaction
+from .._core.report import Report
+from .._engine.stage import Entrant, Judge, Undecided
+from .._programs.host import Host
+from .work import Setup
+
+LONG = 2000  # queries
+
+Attempt = Callable[[Judge], Awaitable[tuple[Report, Interaction]]]
+
+
+@runtime_checkable
+class _Joinable(Protocol):
+    def joined_directly(self) -> Judge | None: ...
+
+
+class DirectFirst:
+    """Tries the direct route for the solvers that are likely to pass on it.
+
+    A test that does not pass in that way is judged again through the relay, as are all later ones.
+    """
+
+    def __init__(self, setup: Setup, direct: Judge) -> None:
+        self._relayed = setup.task.judge
+        self._direct = direct
+        self._counts_queries = setup.counts_queries
+        self._is_joined = {} if setup.counts_queries else dict.fromkeys(setup.should_pass, True)
+
+    async def judge(self, entrant: Entrant, attempt: Attempt) -> Report:
+        """Judge one case, by calling `attempt` with either judge or with both in turn."""
+        failed = None
+        if self._is_joined.get(entrant.name) and entrant.can_be_joined:
+            with suppress(Undecided):
+                report, _ = await attempt(self._direct)
+                if report.accepted:
+                    return report
+                failed = report
+            self._is_joined[entrant.name] = False
+        report, dialogue = await attempt(self._relayed)
+        if not report.accepted:
+            return report
+        if dialogue.is_binary or (dialogue.queries >= LONG and not self._counts_queries):
+            self._is_joined.setdefault(entrant.name, True)
+        return failed or report  # a solver that fails only at times gets no second chance
+
+
+def direct_first(setup: Setup, host: Host) -> DirectFirst | None:
+    """Return the route, if the setup's judge and this system can take it."""
+    judge = setup.task.judge
+    direct = judge.joined_directly() if isinstance(judge, _Joinable) else None
+    return DirectFirst(setup, direct) if direct and host.system.can_join else None
