@@ -79,6 +79,7 @@ class Copies(NamedTuple):
         """Make the stage ready for so many runs, which share one time limit."""
         stage.interaction.sums_cpu = True
         stage.host.system.prepare(self.processes + 1)
+        stage.monitor.expect(self.processes)
 
     def start(self, start: Start, number: int, fifos: Sequence[str | Path]) -> Start:
         """Give one run its arguments. `fifos` are the one that it reads and the one it writes."""

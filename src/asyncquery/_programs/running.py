@@ -15,7 +15,7 @@ from .host import Host
 
 TICK = 0.01  # how long a wait lasts before limits and stalls are looked at
 CHUNK = 1 << 16
-_REVIEW_EVERY = 0.02
+_FIRST_REVIEW, _REVIEW_EVERY, _LONGEST_PAUSE = 0.005, 0.02, 1.0
 _DRAIN_TIME = 2.0  # for a descendant that escaped us and still holds the pipes
 
 
@@ -31,13 +31,17 @@ class Monitor:
         self.dispatches = 0  # how often something was ready
         self.children: list[RunningProcess] = []
         self.reviews: list[Callable[[], None]] = []
-        self.next_review = perf_counter() + _REVIEW_EVERY / 4
+        self.next_review = perf_counter() + _FIRST_REVIEW
         self._handlers: dict[int, Callable[[], None]] = {}
 
     @property
     def may_block(self) -> bool:
         """Whether a fast route may now block the loop, since nothing else is due."""
         return self.host.dedicated and perf_counter() < min(self.host.next_break, self.next_review)
+
+    def expect(self, children: int) -> None:
+        """Put off the first review of so many children, which could cost more than a short run."""
+        self.next_review = perf_counter() + min(_FIRST_REVIEW * children, _LONGEST_PAUSE)
 
     def add(self, descriptor: int, handler: Callable[[], None], for_writing: bool = False) -> None:
         """Call `handler` whenever the descriptor is ready, unless it has a handler already."""
@@ -59,7 +63,7 @@ class Monitor:
                 review()
             cost = perf_counter() - began
             # Reviews take a hundredth of the time, and up to a tenth where there are many children.
-            pause = max(_REVIEW_EVERY, min(0.1, 100 * cost), min(1.0, 10 * cost))
+            pause = max(_REVIEW_EVERY, min(0.1, 100 * cost), min(_LONGEST_PAUSE, 10 * cost))
             self.next_review = began + cost + pause
         if began > host.next_break or not host.dedicated:
             await host.take_break()
