@@ -16,6 +16,7 @@ from test_programs import source
 
 NAMES = {"my sol.java": "java", "sol.pypy": "pypy", "sol.py": "python", "sol.js": "javascript"}
 NAMES |= {"sol.c": "c", "sol.cpp": "cpp", "sol.rs": "rust", "sol_test.go": "go", "sol.cs": "csharp"}
+NAMES |= {"sol.pas": "pascal", "sol.php": "php"}
 GRADERS = {
     "headers/hunt.h": "int ask(int x); int find(int n);",
     "c/stub.c": r"""
@@ -23,6 +24,11 @@ GRADERS = {
         #include "hunt.h"
         int ask(int x) { printf("? %d\n", x); fflush(stdout); scanf("%d", &x); return x; }
         int main(void) { int n; scanf("%d", &n); printf("! %d\n", find(n)); }""",
+    "pas/grader.pas": """
+        uses Hunt;
+        function ask(x: longint): longint; begin writeln('? ', x); flush(output); readln(ask) end;
+        var n: longint;
+        begin readln(n); n := find(n, @ask); writeln('! ', n) end.""",
     "py/grader.py": """
         import sys, os.path
         import hunt
@@ -46,6 +52,20 @@ SOLUTIONS = {
         "javac",
         "my try.java",
         f"public class hunt {{ static {FIND.replace('ASK', 'grader.ask')} public static void main(String[] w) {{}} }}",
+    ),
+    "pascal": (
+        "fpc",
+        "my try.pas",
+        """unit Hunt;
+        interface type Oracle = function(x: longint): longint;
+        function find(high: longint; ask: Oracle): longint;
+        implementation function find(high: longint; ask: Oracle): longint; var low: longint = 1;
+        begin
+            while low < high do
+                if ask((low + high) div 2) = 1 then high := (low + high) div 2
+                else low := (low + high) div 2 + 1;
+            find := low
+        end; end.""",
     ),
     "python": (
         "sh",
@@ -261,3 +281,13 @@ async def test_a_sandboxed_text_cannot_bring_in_a_file_that_it_was_not_given(gra
     for name in (reference, "reference.c"):
         assert [await verdict(name, sandbox=x) for x in (False, True)] == ["AC", "CE"]
     assert await verdict("reference.c", sandbox=True, flags=["-Itask/headers"]) == "AC"
+
+
+async def test_a_change_in_a_pascal_unit_or_include_is_built_again():
+    need("fpc")
+    write("parts.pas", "unit Parts; interface {$I value.inc} implementation end.")
+    write("s.pas", "uses Parts; begin writeln('! ', VALUE) end.")
+    for value, verdict in ((2, "WA"), (1, "AC")):
+        write("value.inc", f"const VALUE = {value};")
+        assert (await run(GUESS, "s.pas", Case(size=1))).verdict == verdict
+    assert sorted(os.listdir()) == ["parts.pas", "s.pas", "value.inc"]

@@ -109,6 +109,33 @@ LANGUAGES = {
             fmt.Fprintln(out, "!", low)
         }""",
     ),
+    "sol.pas": (
+        "fpc",
+        "flush(output)",
+        """
+        var low, high, middle, yes: longint;
+        begin
+            low := 1; readln(high);
+            while low < high do begin
+                middle := (low + high) div 2;
+                writeln('? ', middle); FLUSH;
+                readln(yes);
+                if yes = 1 then high := middle else low := middle + 1
+            end;
+            writeln('! ', low)
+        end.""",
+    ),
+    "sol.php": (
+        "php",
+        "",
+        """<?php
+        for ($low = 1, $high = (int)fgets(STDIN); $low < $high;) {
+            $middle = intdiv($low + $high, 2);
+            echo "? $middle\\n";
+            if ((int)fgets(STDIN)) $high = $middle; else $low = $middle + 1;
+        }
+        echo "! $low\\n";""",
+    ),
     "sol.cs": (
         "mcs",
         "output.Flush()",
@@ -158,7 +185,7 @@ async def test_each_language_runs_within_a_small_memory_limit(name, sandbox):
     assert report.cpu_time is not None
 
 
-@pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "sol.kt"])
+@pytest.mark.parametrize("name", [name for name in LANGUAGES if name not in ("sol.kt", "sol.php")])
 async def test_a_forgotten_flush_is_diagnosed_in_each_language(name, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     path = source(name, flushes=False)

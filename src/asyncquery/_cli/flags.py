@@ -174,6 +174,6 @@ def interactor(parser: Parser) -> None:
     add(
         "--checker",
         metavar="PROGRAM",
-        help="checks what a testlib interactor, or a lone --grader, wrote",
+        help="checks the output of a testlib or cms judge, or of a lone --grader",
     )
     add("--generator", metavar="COMMAND", help='prints a case: "gen.py {size} {seed}"')

@@ -28,6 +28,8 @@ _LANGUAGE_NAMES = {
     ".rs": "rust",
     ".go": "go",
     ".js": "javascript",
+    ".pas": "pascal",
+    ".php": "php",
 }
 
 

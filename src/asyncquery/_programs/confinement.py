@@ -13,6 +13,8 @@ from .launching import Built, command
 from .layout import Layout
 from .sources import CODE
 
+_SETTINGS = {"csharp": "mono", "pascal": "fpc*.cfg", "php": "php"}  # of toolchains, under /etc
+
 
 def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
     """List what a program in a known language may read, besides the system and its build."""
@@ -25,8 +27,8 @@ def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
     if layout.crate is not None:
         readable += [x for x in layout.needed if x.name in ("Cargo.toml", "Cargo.lock")]
         readable += [cargo_home() / "registry", cargo_home() / "git"]
-    if layout.language.name == "csharp":
-        readable.append(Path("/etc/mono"))
+    if pattern := _SETTINGS.get(layout.language.name):
+        readable += Path("/etc").glob(pattern)
     if layout.language.name == "coroutine":
         readable += sandbox.our_folders()
     return readable

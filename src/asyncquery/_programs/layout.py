@@ -20,7 +20,7 @@ from .coroutines import is_coroutine_solver
 from .languages import SETTINGS, Language, language_named, language_of, load_languages
 from .program import Program, recipe_of
 from .pruning import Lease
-from .sources import C_FAMILY, CODE, files_in, main_file, task_module, with_dependencies
+from .sources import C_FAMILY, CODE, files_in, main_file, task_module, unit_file, with_dependencies
 
 _MAIN_NAMES = ("main", "__main__")
 _ICPC_NAMES = {"python": "python3", "pypy": "python3", "coroutine": "python3", "shell": "bash"}
@@ -207,10 +207,10 @@ def _copy_together(
     brought_in = with_dependencies(layout.sources, layout.flags)
     files = own | {path.relative_to(top): path for path in brought_in if path.is_relative_to(top)}
     solution = layout.solution.relative_to(top)
-    if layout.language.is_python and (module := task_module(layout.supplied, layout.solution)):
-        if Path(f"{module}.py") not in own:
-            files[Path(f"{module}.py")] = files.pop(solution)
-        solution = Path(f"{module}.py")
+    if expected := _name_for_grader(layout):
+        if Path(expected) not in own:
+            files[Path(expected)] = files.pop(solution)
+        solution = Path(expected)
     files |= included | graders
     folder = _written({name: read_bytes(path) for name, path in files.items()}, lease)
     layout.origins |= {folder / name: path for name, path in files.items()}
@@ -218,6 +218,13 @@ def _copy_together(
     layout.supplied = [folder / name for name in included | graders]
     layout.main = layout.solution = folder / solution
     return {name: folder / name for name in files}
+
+
+def _name_for_grader(layout: Layout) -> str | None:
+    """Return the name of the file that a grader imports as the solution, where names count."""
+    if layout.language.is_python and (module := task_module(layout.supplied, layout.solution)):
+        return f"{module}.py"
+    return unit_file(layout.solution) if layout.solution.suffix == ".pas" else None
 
 
 def _choose_entry(layout: Layout, graders: Sequence[Path], entry: str | None) -> None:

@@ -13,6 +13,7 @@ from .compiler_flags import files_named_in, header_folders
 
 C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".tpp"}
 CODE = C_FAMILY | {".py", ".py3", ".pypy", ".rs", ".java", ".js", ".mjs", ".cjs", ".inc"}
+CODE |= {".pas", ".php"}
 _JAVA_TYPE = r"\b(?:class|interface|enum|record)\s+(\w+)"
 _NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'')
 
@@ -66,6 +67,14 @@ def _mentions(path: Path, main: Path, searched: list[Path]) -> Iterator[Path]:
     elif path.suffix == ".java":
         used = set(re.findall(r"\b[A-Z]\w*", text)) - set(re.findall(_JAVA_TYPE, text))
         yield from (folder / f"{name}.java" for name in sorted(used))
+    elif main.suffix == ".pas":
+        units = re.findall(r"\w+", " ".join(re.findall(r"(?i)\buses\s([^;]*)", text)))
+        names = [f"{unit}{suffix}" for unit in units for suffix in (".pas", ".pp")]
+        for name in [*names, *re.findall(r"(?i)\{\$i(?:nclude)?\s+'?([^}'\0\n]+)", text)]:
+            yield from (folder / name.strip(), folder / name.strip().lower())
+    elif path.suffix == ".php":
+        for name in re.findall(r"""(?:require|include)[^;"']*["']/?([^"'\0]+)["']""", text):
+            yield folder / name
     elif path.suffix.endswith("js"):
         for name in re.findall(r"""(?:require\s*\(|from|import)\s*["'](\.[^"'\0]+)["']""", text):
             yield from (folder / name, folder / f"{name}.js", folder / name / "index.js")
@@ -111,6 +120,12 @@ def task_module(graders: Sequence[Path], solution: Path) -> str | None:
     others = {"", "__main__", *(path.stem for path in graders)}
     best = max((name for name in imported if name not in others), key=evidence, default=None)
     return best if best and any(evidence(best)) else None
+
+
+def unit_file(solution: Path) -> str | None:
+    """Return the name under which a Pascal grader looks for the unit in this file, if it is one."""
+    found = re.search(r"(?im)^\s*unit\s+(\w+)\s*;", _text(solution))
+    return found and f"{found[1].lower()}.pas"
 
 
 def compiler_name(path: Path) -> str:
