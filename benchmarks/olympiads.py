@@ -42,6 +42,7 @@ def write_task(folder, tests, rounds):
         "graders/stub.cpp": STUB,
         "solutions/model_solution/solution.cpp": SOLUTION,
     }
+    files["tests/0-sample.in"] = "1\n"
     # The second number only keeps the tests from being identical.
     files |= {f"tests/{number}.in": f"{rounds} {number}\n" for number in range(tests)}
     for name, text in files.items():
@@ -80,5 +81,7 @@ def many_processes():
 
         ours()  # builds the programs
         judged, direct = by_turns(lambda: seconds(ours), lambda: seconds(plain), rounds=3)
-        work = f"{PROCESSES} processes, {tests} tests of {rounds * PROCESSES:,} exchanges"
+        work = (
+            f"{PROCESSES} processes, a sample and {tests} tests of {rounds * PROCESSES:,} exchanges"
+        )
         yield Row(work, shown(judged), f"plain FIFOs: {shown(direct)}", judged / direct, "<= 1.5")

@@ -170,3 +170,12 @@ async def test_a_dialogue_whose_queries_are_reported_is_never_joined(joined):
     await verdicts("pass", results="r.jsonl")
     report = await run("p", "p/submissions/accepted/s.py", limits=Limits(time=9))
     assert (report.verdict, report.queries, joined) == ("AC", 20, [])
+
+
+async def test_a_joined_solver_that_cannot_start_is_left_to_the_relay(joined):
+    await verdicts("pass")
+    Path("p/submissions/accepted/s.py").unlink()
+    write("p/submissions/accepted/s", "#!/no/such/shell\n").chmod(0o755)
+    joined.clear()
+    (row,) = await verify("p", limits=Limits(time=1))
+    assert (row.verdict, "cannot start" in row.message, joined) == (None, True, [False])

@@ -116,7 +116,7 @@ class ProcessParty(Party):
                 hidden=hidden,
                 shared=how.fifos.paths if how.fifos else (),
                 stdio=how.stdio,
-                counts_writes=how.is_joined,
+                is_joined=how.is_joined,
             )
         except UsageError as error:
             raise Unrunnable(str(error)) from None

@@ -63,9 +63,17 @@ class DirectWiring(Wiring):
         self._solvers.append(party.child)
         self._running[party.child] = output
 
+    def _confirm_starts(self) -> None:
+        for solver in self._solvers:
+            solver.process.confirm_start()
+
     async def hold(self, judge: LimitedProcess, rejects: Callable[[], bool]) -> None:
         """Wait until both sides have ended, or the judge rejects. Raises Fault or Undecided."""
         await self._start_solvers()
+        try:
+            await self._stage.host.run_blocking(self._confirm_starts)
+        except OSError:
+            raise Undecided("the solver did not start") from None
         monitor, effort, waited = judge.monitor, 0.0, 0.0
         while self._running or not judge.ended:
             is_active = await monitor.wait()

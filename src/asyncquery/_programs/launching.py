@@ -80,7 +80,7 @@ def start(
     hidden: Sequence[Path] = (),
     shared: Sequence[Path] = (),
     stdio: tuple[int, int] | None = None,
-    counts_writes: bool = False,
+    is_joined: bool = False,
     is_tool: bool = False,
 ) -> LimitedProcess:
     """Start a program under its limits. Unless it is a tool, its files count as its output.
@@ -99,7 +99,7 @@ def start(
         _MAX_TOOL_FILE if is_tool else int(limits.output * MIB) + 1,
         () if is_tool else (workspace.folder,),
         stdio=stdio,
-        counts_writes=counts_writes,
+        is_joined=is_joined,
     )
     if built.readable is not None:
         from .sandbox import confine_run

@@ -59,14 +59,25 @@ class Child:
             self.reaper = Reaper()
         try:
             self._writes_before = self._reaped_writes()
-            return self.reaper.spawn(self._launch, ends), self.reaper.control.fileno()
+            self.reaper.spawn(self._launch, ends)
+            return (
+                0 if self._launch.is_joined else self.reaper.started(),
+                self.reaper.control.fileno(),
+            )
         except BaseException:
             self.reaper.close()
             raise
 
+    def confirm_start(self) -> None:
+        try:
+            self.pid = self.pid or self.reaper.started()
+        except BaseException:
+            self.reaper.dismiss()
+            raise
+
     def _reaped_writes(self) -> tuple[int, int]:
         """Return the bytes and the calls of the writes of all that its parents have reaped."""
-        parents = self.parents() if self._launch.counts_writes else []
+        parents = self.parents() if self._launch.is_joined else []
         counts = [procfs.read(f"{pid}/io") for pid in parents]
         size, calls = (sum(procfs.after(key, x) for x in counts) for key in (b"wchar:", b"syscw:"))
         return size, calls
@@ -145,6 +156,8 @@ class Child:
         self.reaper.kill()
 
     def reap(self) -> tuple[int, Usage]:
+        with suppress(OSError):
+            self.confirm_start()
         if not self.has_ended():
             self.kill()
         own, orphans = self.collect()
@@ -152,7 +165,7 @@ class Child:
         used = self._note(own.cpu + orphans.cpu, peak, blocks * 512)
         if self._counter:
             self._counter.close()
-        if self._launch.counts_writes:
+        if self._launch.is_joined:
             size, calls = map(sub, self._reaped_writes(), self._writes_before)
             used = used._replace(bytes_written=size, writes=calls)
         return os.waitstatus_to_exitcode(int(own.status)), used
@@ -163,7 +176,8 @@ class Child:
             endings = self.reaper.collect()
         except ConnectionError:  # the program has killed it
             with suppress(OSError):
-                os.killpg(self.pid, signal.SIGKILL)
+                if self.pid:  # or else it never started
+                    os.killpg(self.pid, signal.SIGKILL)
             return Ending(), Ending()
         self._idle.append(self.reaper)
         return endings

@@ -24,7 +24,8 @@ class Launch:
     wrappers: int = 0  # processes that stand between us and the program, as a sandbox's do
     # Its stdin and stdout, if those are not to be our pipes. A zygote serves whichever they are.
     stdio: tuple[int, int] | None = field(default=None, compare=False)
-    counts_writes: bool = field(default=False, compare=False)
+    # It talks to its judge unseen, so its writes are counted. See `Process.confirm_start` too.
+    is_joined: bool = field(default=False, compare=False)
 
 
 class Usage(NamedTuple):
@@ -35,7 +36,7 @@ class Usage(NamedTuple):
     starved: float = 0.0  # seconds spent ready to run, with no core to run on
     written: float = 0.0  # to files, in MiB
     tasks: int = 0  # the most processes and threads seen at once
-    # Both count all descriptors. They are known only at the end, with `Launch.counts_writes`.
+    # Both count all descriptors. They are known only at the end, with `Launch.is_joined`.
     bytes_written: int = 0
     writes: int = 0
 
@@ -73,6 +74,12 @@ class Process(Protocol):
     def write(self, descriptor: int, data: bytes | memoryview, /) -> int: ...
 
     def close(self, descriptor: int, /) -> None: ...
+
+    def confirm_start(self) -> None:
+        """Wait until it has started, or raise OSError. This comes first for one that is joined.
+
+        Those are not waited for when they are launched, so that many can start side by side.
+        """
 
     def usage(self) -> Usage:
         """Measure what the program has used so far."""
@@ -125,7 +132,7 @@ class System(Protocol):
     """One route to the operating system: how programs are started, and their pipes polled."""
 
     can_fork: bool
-    can_join: bool  # it heeds `Launch.stdio` and `counts_writes`
+    can_join: bool  # it heeds `Launch.stdio` and `is_joined`
     has_recent_glibc: bool  # before 2.34, threads crash in a static program
     warning: str  # for the user, if this route is a fallback
 

@@ -87,15 +87,19 @@ class Reaper:
             raise
         self.control.settimeout(PATIENCE)
 
-    def spawn(self, launch: Launch, ends: list[int]) -> int:
-        """Start a program with `ends` as its first descriptors, and return its id."""
+    def spawn(self, launch: Launch, ends: list[int]) -> None:
+        """Ask for a program to be started, with `ends` as its first descriptors."""
         limits = {resource.RLIMIT_STACK: launch.stack, resource.RLIMIT_FSIZE: launch.file_size}
         cpu = launch.cpu and int(launch.cpu) + 3
         argv, folder = list(map(os.fsencode, launch.argv)), launch.folder or os.getcwd()
         request = marshal.dumps((argv, folder, launch.environment, cpu, limits))
-        try:
+        with suppress(ConnectionError, TimeoutError):  # `started` will tell
             socket.send_fds(self.control, [reaper.SIZE.pack(len(request))], ends)
             self.control.sendall(request)
+
+    def started(self) -> int:
+        """Wait until the program has started, and return its id."""
+        try:
             pid, self.pid = reaper.STARTED.unpack(self.control.recv(reaper.STARTED.size))
         except (ConnectionError, TimeoutError, struct.error):
             raise OSError(errno.EAGAIN, "cannot start a parent process for the program") from None
@@ -126,6 +130,11 @@ class Reaper:
             raise ConnectionError("the reaper has ended") from None
         self._spent += own.cpu + orphans.cpu
         return own, orphans
+
+    def dismiss(self) -> None:
+        """Have it end, but keep `control` open, which then reads as if it had been killed."""
+        with suppress(OSError):
+            self.control.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self.control.close()

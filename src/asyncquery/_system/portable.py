@@ -174,6 +174,9 @@ class PortableChild:
                     self._known.setdefault(member, 0.0)
         return [member for member in self._known if member.is_running()]
 
+    def confirm_start(self) -> None:
+        pass
+
     def usage(self) -> Usage:
         cpu = memory = 0.0
         tasks, is_runnable, before = 0, False, self._used

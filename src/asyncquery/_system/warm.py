@@ -27,7 +27,7 @@ class Warm:
         self.control, theirs = socket.socketpair()
         self.control.settimeout(PATIENCE)
         environment = zygote.environment | {ZYGOTE: b"3"}
-        launch = replace(zygote, environment=environment, scratch=(), stdio=None)
+        launch = replace(zygote, environment=environment, scratch=(), stdio=None, is_joined=False)
         try:
             with theirs:
                 self.zygote = Child(launch, idle, [theirs.fileno()])
