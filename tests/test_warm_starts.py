@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from asyncquery import Limits, Program, stress
+from asyncquery import Limits, Program, run, stress
 from asyncquery._programs import warming
 from asyncquery._system.interface import Launch
 from support import ANSWER, GUESS, SEARCH, cli, need, write
@@ -89,6 +89,17 @@ async def test_a_script_that_can_see_its_hash_seed_gets_many():
 def test_zygotes_are_replaced_often_unless_hashes_cannot_matter(line, is_slow):
     launch = Launch(["python", str(write("s.py", line))], None, {})
     assert (warming.python_zygote(launch).pace > 1) == is_slow
+
+
+async def test_pypys_sets_hide_its_hash_seed_so_they_need_no_fresh_starts():
+    need("pypy3")
+    shown = "import sys; print(*set('abcdefgh') - {'c'}, {'x': 1, 'y': 2}.keys() ^ 'yzw', file=sys.stderr)"
+    path = write("s.pypy", SEARCH, ANSWER, shown)
+    assert len({(await run(GUESS, path)).detail for _ in range(5)}) == 1
+    assert warming.python_zygote(Launch(["pypy3", str(path)], None, {})).pace < 1
+    assert (
+        warming.python_zygote(Launch(["pypy3", str(write(path, "hash('a')"))], None, {})).pace > 1
+    )
 
 
 # What it does wrong depends on the size, and it logs what it can see of its start.

@@ -89,8 +89,10 @@ class Processes:
         self._slots = slots
         self._room = anyio.Semaphore(self.width)
         self._tickets = count()
+        self.is_needed = anyio.Event()  # a phase of `verify` may have nothing left to judge
 
     async def run(self, work: Work, observe: Observer | None = None) -> Outcome:
+        self.is_needed.set()
         async with self._room:
             slot = min(self._slots, key=lambda slot: len(slot.jobs))
             ticket, job = next(self._tickets), _Job(work, observe)
@@ -114,9 +116,10 @@ async def open_processes(
     on_print: Callable[[bytes], None] | None = None,
     folder: str | None = None,
 ) -> AsyncIterator[Processes]:
-    """Keep `jobs` workers running on a pickled setup, for the length of a block."""
+    """Keep `jobs` workers running on a pickled setup, from the first work to the block's end."""
 
     async def keep_filled(slot: _Slot) -> None:
+        await pool.is_needed.wait()
         while True:
             async with Supervised(host, packed, limits, folder, slot.hear, on_print) as worker:
                 slot.worker = worker
@@ -128,8 +131,8 @@ async def open_processes(
                     slot.worker = None
                 slot.blame(running, fault, worker.was_killed_by_another)
 
-    slots = [_Slot() for _ in range(jobs)]
+    pool = Processes(slots := [_Slot() for _ in range(jobs)])
     async with Host() as host, background() as group:
         for slot in slots:
             group.start_soon(keep_filled, slot)
-        yield Processes(slots)
+        yield pool

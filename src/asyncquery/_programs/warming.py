@@ -25,7 +25,7 @@ NATIVE_SOURCE = Path(__file__).parent.with_name("_system") / "zygote.c"
 # At this pace 150 runs see 70 seeds or layouts, so a bug of one in eight has 1 in 10,000 to hide.
 _SLOW_PACE = 32
 _QUICK_PACE = 0.1
-_SEES_HASHES = {"set", "frozenset", "hash", "id", "__hash__", "eval", "exec", "__import__"}
+_SEES_HASHES = {"hash", "id", "__hash__", "eval", "exec", "__import__"}
 _PATIENCE = 30
 _MAX_SEARCHED = 64 << 20
 # Any other library may draw a seed or start a thread as it loads, which would be before the fork.
@@ -49,7 +49,10 @@ def python_zygote(launch: Launch) -> Zygote:
     with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         with without_warnings():
             tree = ast.parse(Path(script).read_bytes())
-        if not any(map(_may_see_hashes, ast.walk(tree))):
+        signs = [_may_see_hashes]
+        if "pypy" not in Path(interpreter).name:  # whose sets keep the order of insertion
+            signs.append(_may_make_a_set)
+        if not any(sign(node) for node in ast.walk(tree) for sign in signs):
             return Zygote(zygote, _QUICK_PACE)
     return Zygote(zygote, _SLOW_PACE)
 
@@ -63,6 +66,13 @@ def _may_see_hashes(node: ast.AST) -> bool:
             return not {alias.name for alias in names} <= {*HARMLESS, "sys", "os"}
         case ast.ImportFrom(module=module):
             return module not in {*HARMLESS, "sys", "os"}
+    return False
+
+
+def _may_make_a_set(node: ast.AST) -> bool:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name in ("set", "frozenset")
         case ast.BinOp():  # on the views of dictionaries, operators make sets
             calls = [x.func for x in (node.left, node.right) if isinstance(x, ast.Call)]
             return any(isinstance(x, ast.Attribute) and x.attr in ("keys", "items") for x in calls)
