@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._core.errors import counted
 from .._core.report import Report
 from .evaluation import Evaluation
@@ -22,7 +24,8 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
         if count > 1:
             report.message = f"accepted on all {counted(count, 'test')}; this was the slowest"
     if evaluation.setup.is_scored or count > 1:
-        report.score = evaluation.setup.task.score(entry.reports)
-        report.subtasks = evaluation.setup.task.subtask_scores(entry.reports)
+        task = evaluation.setup.task
+        score, subtasks = task.score(entry.reports), task.subtask_scores(entry.reports)
+        report = replace(report, score=score, subtasks=subtasks)
     report.warnings += tuple(evaluation.warnings)
     return report
