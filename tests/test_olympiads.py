@@ -246,6 +246,28 @@ def test_a_managers_output_may_go_to_a_checker(has_checker, script, is_checked):
     assert report["score"] == (0.5 if is_checked else 9)
 
 
+def test_verify_runs_each_validator_on_its_subtasks_and_names_those_that_it_skips():
+    subtasks = {
+        "rest": {"score": 70, "validators": ["below.py 4", "grep x"]},
+        "small": {"score": 30},
+    }
+    listing = {"global_validators": ["below.py 9"], "subtasks": subtasks}
+    files = {
+        "subtasks.json": listing | {"subtask_sensitive_validators": ["named.py {subtask}"]},
+        "validator/below.py": "import sys; sys.exit(int(input()) >= int(sys.argv[1]) and 'large')",
+        "validator/named.py": "import sys; sys.exit(sys.argv[1] + input() == 'small2' and 'two')",
+        "solution/right.sh": RIGHT,
+    }
+    assert sorted(record("verify", source(files))["warnings"]) == [
+        "below.py 4 rejects 2-1: large",
+        "named.py small rejects 1-1: two",
+        "the validator 'grep x' is skipped: it is not in validator/",
+    ]
+    shutil.rmtree("twice")
+    (warning,) = record("verify", italy({"gen/valida.py": "", "sol/a.sh": RIGHT}))["warnings"]
+    assert warning.startswith("gen/valida.py is skipped")
+
+
 def test_solutions_json_has_exceptions_by_subtask():
     late = on(4, "echo 0")
     entries = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .._core.textfiles import read_text
 from .._judges.batch_judge import BatchJudge
 from .._judges.program_judge import ProgramJudge
 from .._judges.tests import Test
+from .._tasks.checks import Checks
 from .._tasks.expectations import Expectation, Submission
 from .._tasks.task import Task
 from . import cms_tasks
@@ -56,7 +58,13 @@ def read_italy(root: Path, name: str) -> Task:
     groups, subtasks = read_scores(root, settings, len(tests))
     limits = Limits(cms_tasks.time_limit_in(settings), settings.positive("memory_limit"))
     submissions = list(_solutions(root, subtasks, cms_tasks.full_marks(groups)))
-    return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    skipped = [
+        f"gen/{path.name} is skipped: task-maker-rust runs it as it makes the tests"
+        for path in visible(root / "gen")
+        if path.stem in ("validator", "valida")
+    ]
+    return replace(task, checks=Checks(findings=skipped))
 
 
 def _settings(root: Path) -> Settings:

@@ -18,6 +18,7 @@ from . import cms_tasks
 from .outcomes import FULL, NOT_FULL, PARTIAL, SolvesOneOf, Unusable, failing
 from .programs import visible
 from .settings import Settings
+from .tps_validators import read_validators
 
 _MAX_CHARACTERS = 1 << 20
 # Tasks of different years leave out `user_io` and mean different things, so the stub decides.
@@ -106,12 +107,15 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
         stem = problem.text("grader_name", "grader")
         if not (grader := cms_tasks.grader_in(visible(root / "grader"), stem)):
             raise UsageError(f"this task has no grader such as grader/cpp/{stem[:60]}.cpp")
-    subtasks = _mapped_subtasks(root, tests)
+    if not (root / "tests" / "mapping").is_file():
+        raise UsageError("tests/mapping is missing: run `tps gen` in the task's folder first")
+    listing = _read_json(root / "subtasks.json", root)
+    subtasks = _mapped_subtasks(root, listing.section("subtasks"), tests)
     groups = cms_tasks.by_subtask(subtasks, len(tests))
     limits = Limits(cms_tasks.time_limit_in(problem), problem.positive("memory_limit"))
-    return cms_tasks.cms_task(
-        name, judge, limits, tests, groups, grader, list(_listed(root, subtasks))
-    )
+    submissions = list(_listed(root, subtasks))
+    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    return replace(task, checks=read_validators(root, listing, subtasks))
 
 
 def _always_checks(root: Path) -> bool:
@@ -172,11 +176,10 @@ def _exported_subtasks(root: Path, tests: list[Test]) -> Iterator[cms_tasks.CmsS
             yield cms_tasks.CmsSubtask(path.stem, cms_tasks.points_in(subtask, "score"), members)
 
 
-def _mapped_subtasks(root: Path, tests: list[Test]) -> list[cms_tasks.CmsSubtask]:
+def _mapped_subtasks(
+    root: Path, declared: Settings, tests: list[Test]
+) -> list[cms_tasks.CmsSubtask]:
     """Join subtasks.json with tests/mapping, which has a subtask and a test on each line."""
-    if not (root / "tests" / "mapping").is_file():
-        raise UsageError("tests/mapping is missing: run `tps gen` in the task's folder first")
-    declared = _read_json(root / "subtasks.json", root).section("subtasks")
     members: dict[str, list[str]] = {name: [] for name in declared.data}
     for number, line in enumerate(read_text(root / "tests" / "mapping").split("\n"), 1):
         if words := line.split():
