@@ -115,3 +115,39 @@ async def test_a_score_to_reach_is_held_against_each_copy_of_a_test():
         write(f"p/data/secret/{group}/testdata.yaml", f"accept_score: {points}")
     report = await run("p", "echo.py", min_score=30)
     assert (report.verdict, report.test) == ("WA", "secret/b/1")
+
+
+@pytest.mark.parametrize(
+    ("file", "number", "subtasks"),
+    [
+        ("note.txt", 0, [20, 30, 50]),
+        ("score_multiplier.txt", 0.5, [10, 15, 25]),
+        ("score.txt", 20, [20, 20, 20]),
+    ],
+)
+async def test_a_test_in_groups_of_different_worth_is_judged_once(file, number, subtasks):
+    worths(f"open(sys.argv[3] + {file!r}, 'w').write('{number}')", a=20, b=30, c=50)
+    report = await run("p", "echo.py")
+    assert (list(report.subtasks.values()), judged()) == (subtasks, ["x"])
+    # A stored report does not say how its score came about, so it cannot be rescored.
+    await stress("p", "echo.py", cases=1, results="r.jsonl")
+    await stress("p", "echo.py", results="r.jsonl")
+    rows = map(json.loads, Path("r.jsonl").read_text().splitlines()[1:])
+    assert [row["score"] for row in rows] == subtasks
+
+
+async def test_a_copied_score_is_held_to_its_own_tests_maximum():
+    worths("open(sys.argv[3] + 'score.txt', 'w').write('40')", a=70, b=30)
+    report = await run("p", "echo.py")
+    assert (report.verdict, report.test) == ("JE", "secret/b/1")
+    assert "the judge gave 40 points, and the test's maximum is 30" in report.message
+
+
+def worths(scoring, **points):
+    package({f"{group}/1": "x" for group in points}, "interactive, scoring")
+    validator = Path("p/output_validator/v.py")
+    validator.write_text(validator.read_text().replace("sys.exit", f"{scoring}\nsys.exit"))
+    for group, most in points.items():
+        write(
+            f"p/data/secret/{group}/test_group.yaml", f"max_score: {most}\nscore_aggregation: min"
+        )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .._core.case import Case
 from .._core.errors import Verdict, counted
 from .._core.problem import Problem
-from .._core.report import Report
+from .._core.report import Claim, Report
 
 FAILED = 3  # our exit status when the fault is the judge's
 
@@ -29,6 +29,21 @@ class Scoring:
     most: float | None = None
     is_open: bool = True  # the judge may name a score
     counts: bool = True
+
+    def score(self, claim: Claim) -> float | None:
+        """Work out an accepted test's score from what its judge named. Raises Contradiction."""
+        score = claim.points
+        if claim.multiplier is not None:
+            if self.most is None or claim.multiplier > 1:
+                raise Contradiction("wrote a multiplier above 1, or for a test with no maximum")
+            score = claim.multiplier * self.most
+        if score is None:
+            if self.full is None and self.is_open:
+                raise Contradiction("wrote no score.txt, which this package requires")
+            return self.full
+        if self.most is not None and score > self.most + 1e-9:
+            raise Contradiction(f"gave {score:g} points, and the test's maximum is {self.most:g}")
+        return score
 
 
 class Files(NamedTuple):
@@ -50,6 +65,7 @@ class Ruling(NamedTuple):
     score: float | None = None
     detail: str = ""  # more for the report, such as its output file
     output: str = ""  # all that a tester wrote
+    claim: Claim | None = None  # from which the score was worked out
 
 
 class Contradiction(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._core.errors import Verdict
-from .._core.report import Report
+from .._core.report import Claim, Report
 from .._core.textfiles import write_whole
 from .base import (
     Contradiction,
@@ -48,8 +48,11 @@ class Icpc(Convention):
         scores = list(filter(Path.exists, scores))
         has_next_pass = (feedback / "nextpass.in").exists()
         if status == ACCEPTED:
-            is_unscored = has_next_pass or (scoring and not scoring.counts)
-            return Ruling(Verdict.AC, said, None if is_unscored else _score(scores, scoring))
+            if has_next_pass or (scoring and not scoring.counts):
+                return Ruling(Verdict.AC, said)
+            claim = _claim_in(scores, scoring)
+            score = scoring.score(claim) if scoring else claim.points
+            return Ruling(Verdict.AC, said, score, claim=claim)
         if has_next_pass:
             raise Contradiction("rejected the solver, but wrote nextpass.in")
         if scores and scoring and scoring.counts and _number_in(scores[0], scoring):
@@ -69,26 +72,17 @@ class Icpc(Convention):
         return ACCEPTED if report.accepted else REJECTED
 
 
-def _score(files: list[Path], scoring: Scoring | None) -> float | None:
-    """Work out an accepted test's score from the score files that the validator wrote."""
+def _claim_in(files: list[Path], scoring: Scoring | None) -> Claim:
+    """Read the score files that the validator wrote for an accepted test."""
     if len(files) > 1:
         raise Contradiction("wrote both score.txt and score_multiplier.txt")
     if not files:
-        if scoring and scoring.full is None and scoring.is_open:
-            raise Contradiction("wrote no score.txt, which this package requires")
-        return scoring.full if scoring else None
-    score = _number_in(files[0], scoring)
-    if scoring is None:
-        return score
-    if not scoring.is_open:
+        return Claim()
+    number = _number_in(files[0], scoring)
+    if scoring and not scoring.is_open:
         raise Contradiction(f"wrote {files[0].name}, but this test is only passed or failed")
-    if files[0].name != "score.txt":
-        if scoring.most is None or score > 1:
-            raise Contradiction("wrote a multiplier above 1, or for a test with no maximum")
-        score *= scoring.most
-    if scoring.most is not None and score > scoring.most + 1e-9:
-        raise Contradiction(f"gave {score:g} points, and the test's maximum is {scoring.most:g}")
-    return score
+    is_share = scoring and files[0].name != "score.txt"
+    return Claim(multiplier=number) if is_share else Claim(points=number)
 
 
 def _number_in(path: Path, scoring: Scoring | None) -> float:

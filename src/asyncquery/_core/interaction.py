@@ -16,7 +16,7 @@ from .case import Case
 from .clock import Clock
 from .errors import Abort, Fault, Verdict, counted
 from .excerpt import Excerpt
-from .report import Exchange, Report
+from .report import Claim, Exchange, Report
 from .timing import Latencies, Timing
 from .traffic import SHOWN, lines_of
 
@@ -239,11 +239,13 @@ class Interaction:
         if self.fault is not None:
             raise self.fault
 
-    def rule(self, score: float | None, message: str = "", detail: str = "") -> None:
+    def rule(
+        self, score: float | None, message: str = "", detail: str = "", claim: Claim | None = None
+    ) -> None:
         """Take the judge's score, and its words on accepting the solver."""
         report = self._report
         report.score, report.message = score, message or report.message
-        report.detail = detail or report.detail
+        report.detail, report._claim = detail or report.detail, claim
 
     @property
     def score(self) -> float | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import Verdict
 from .timing import Timing
@@ -39,6 +39,13 @@ class Exchange:
 def is_next_pass(exchange: Exchange) -> bool:
     """Tell whether this is the empty exchange that marks a fresh run taking its run's place."""
     return exchange.sent is None and not (exchange.reply or exchange.stderr)
+
+
+class Claim(NamedTuple):
+    """The score that a judge named: in points, as a share of the test's maximum, or not at all."""
+
+    points: float | None = None
+    multiplier: float | None = None
 
 
 @dataclass
@@ -85,6 +92,8 @@ class Report:
     solver: str = ""
     subtasks: dict[str, float] = field(default_factory=dict)
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
+    # What a judge program said of the score, for an equal test of another worth.
+    _claim: Claim | None = field(default=None, repr=False, compare=False)
 
     @property
     def accepted(self) -> bool:
@@ -94,7 +103,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Return the report as `--json` prints it."""
         return {
-            **{key: value for key, value in vars(self).items() if key != "_input"},
+            **{key: value for key, value in vars(self).items() if not key.startswith("_")},
             "verdict": self.verdict.value,
             "timing": dict(vars(self.timing)),
             "warnings": list(self.warnings),
@@ -103,6 +112,11 @@ class Report:
                 for each in self.recent
             ],
         }
+
+
+def claim_of(report: Report) -> Claim | None:
+    """Return what its judge said of the score, if the test's worth then had a say in it."""
+    return report._claim
 
 
 def generated_input(report: Report) -> bytes | None:
@@ -138,7 +152,7 @@ def _known(kind: Any, data: dict[str, Any]) -> dict[str, Any]:
         raise TypeError("expected an object")
     known = {}
     for item in fields(kind):
-        if item.name in data and item.name != "_input":
+        if item.name in data and not item.name.startswith("_"):
             value = known[item.name] = data[item.name]
             allowed = [t for name in str(item.type).split(" | ") for t in _JSON_TYPES.get(name, ())]
             if allowed and type(value) not in allowed:

@@ -10,8 +10,9 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from .._conventions.base import Scoring
-from .._core.report import Report
+from .._conventions.base import Contradiction
+from .._core.errors import Verdict
+from .._core.report import Claim, Report, claim_of
 from .._judges.tests import Test
 from .work import Work, ends_work
 
@@ -37,21 +38,33 @@ def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
     first: dict[object, int] = {}
     numbers = []
     for number, test in enumerate(tests):
-        is_rescored = not heeds_worth and _fixed_score(test) is not None
-        scoring = Scoring(0, is_open=False) if is_rescored else test.scoring
+        scoring = test.scoring
+        if scoring and scoring.full is not None and not heeds_worth:
+            scoring = replace(scoring, full=0, most=None)
         rest = repr(replace(test, name="", input=None, answer=None, scoring=scoring))
         numbers.append(first.setdefault((content(test.input), content(test.answer), rest), number))
     return numbers
 
 
-def _fixed_score(test: Test) -> float | None:
-    """Return what passing a test is worth, if its judge has no say in that."""
-    return test.scoring.full if test.scoring and not test.scoring.is_open else None
+def _claim(test: Test, report: Report) -> Claim | None:
+    """Return what the judge said of a score that the test's worth has a say in."""
+    is_fixed = test.scoring and not test.scoring.is_open and test.scoring.full is not None
+    return Claim() if is_fixed else claim_of(report)
+
+
+def _can_be_rescored(test: Test, report: Report) -> bool:
+    # A report that was stored no longer says how its score came about.
+    return report.score is None or _claim(test, report) is not None
 
 
 def _copy_for(test: Test, report: Report) -> Report:
-    score = _fixed_score(test) if report.accepted else None
-    return replace(report, test=test.name, score=report.score if score is None else score)
+    report, claim = replace(report, test=test.name), _claim(test, report)
+    if report.accepted and test.scoring and claim is not None:
+        try:
+            report.score = test.scoring.score(claim)
+        except Contradiction as error:
+            report.verdict, report.message, report.score = Verdict.JE, f"the judge {error}", None
+    return report
 
 
 class Duplicates:
@@ -66,7 +79,14 @@ class Duplicates:
     ) -> None:
         self._tests = tests
         self._originals = originals
-        self._known = {originals[number]: report for number, report in reports.items()}
+        differ = {
+            x for number, x in enumerate(originals) if tests[number].scoring != tests[x].scoring
+        }
+        self._known = {
+            originals[number]: report
+            for number, report in reports.items()
+            if originals[number] not in differ or _can_be_rescored(tests[number], report)
+        }
         self._left = deque(takewhile(lambda number: number < len(tests), work.numbers))
         self._keep_going = work.keep_going
         self.was_stopped = False  # by a rejection

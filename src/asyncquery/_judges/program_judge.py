@@ -99,7 +99,7 @@ class ProgramJudge:
                 shutil.copyfile(folder / "output.txt", self.output_to)
         message, detail = split_message(ruling.message)
         detail = f"{detail}\n{ruling.detail}".strip()
-        stage.interaction.rule(ruling.score, message, detail)
+        stage.interaction.rule(ruling.score, message, detail, ruling.claim)
         if ruling.verdict is not Verdict.AC:
             raise Fault(ruling.verdict, message or "the judge rejected the solver", detail)
 
