@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import anyio
 import pytest
 
 from asyncquery import Interactor, Limits, Program, UsageError, run
@@ -10,7 +11,7 @@ from asyncquery._core.limits import settle
 from asyncquery._engine.stage import Stage
 from asyncquery._judges.conduit import Conduit
 from asyncquery._programs.host import Host
-from support import need, record, write
+from support import PATIENCE, need, record, write
 
 # It sends each process a number, and wants it back plus the process's index.
 MANAGER = """
@@ -172,3 +173,30 @@ async def test_the_binary_fast_route_runs_and_changes_nothing(twist, verdict, mo
     assert fast == plain
     assert fast[0] == verdict
     assert one_by_one < messages  # the fast route records only the end of each stretch
+
+
+@pytest.mark.parametrize("user_io", ["std_io", "fifo_io"])
+@pytest.mark.parametrize(("mebibytes", "verdict"), [(20, "AC"), (100, "OLE")])
+async def test_output_after_the_managers_end_is_dropped_but_counted(user_io, mebibytes, verdict):
+    judge = Interactor(write("m.py", "import sys; open(sys.argv[1], 'rb').read(4); print(1)"), "cms", user_io=user_io)  # fmt: skip
+    opening = "import sys; out = open(sys.argv[2] if sys.argv[1:] else 1, 'wb')\n"
+    solver = write("s.py", opening, f"for _ in range({mebibytes}): out.write(bytes(1 << 20))")
+    with anyio.fail_after(PATIENCE):
+        report = await run(judge, solver, write("case", ""), limits=Limits(time=9, wall=9))
+    assert report.verdict == verdict
+
+
+async def test_a_solver_that_is_stopped_while_its_manager_is_not_reading_gets_its_verdict():
+    judge = Interactor(write("m.py", "import signal; signal.pause()"), "cms", user_io="fifo_io")
+    solver = write("s.py", "import sys; out = open(sys.argv[2], 'wb')\nwhile True: out.write(bytes(1 << 20))")  # fmt: skip
+    with anyio.fail_after(PATIENCE):
+        report = await run(judge, solver, write("case", ""), limits=Limits(wall=1, judge_time=60))
+    assert report.verdict == "TLE"
+
+
+async def test_a_run_over_a_folder_of_cases_adds_up_their_scores():
+    judge = manager(2)
+    write("cases/1.in", "1\n"), write("cases/2.in", "2\n"), write("cases/3.in", "3\n")
+    report = await run(judge, write("s.py", STD_IO.replace("+ index", "")), tests="cases")
+    assert (report.verdict, report.score) == ("AC", 1.5)
+    assert "a mean score of 0.5" in report.message

@@ -17,15 +17,19 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
     evaluation.keep_going |= evaluation.setup.is_scored
     await evaluation.run(evaluation.up_to(count))
     (entry,) = evaluation.entries
-    reports = entry.reports.values()
+    task, reports = evaluation.setup.task, entry.reports.values()
+    score = task.score(entry.reports)
     report = evaluation.overruled(entry) or next((x for x in reports if not x.accepted), None)
     if report is None:
         report = max(reports, key=lambda each: each.cpu_time or each.timing.solver)
         if count > 1:
-            report.message = f"accepted on all {counted(count, 'test')}; this was the slowest"
+            passed = f"accepted on all {counted(count, 'test')}"
+            scores = [each.score for each in reports if each.score is not None]
+            if task.timed_as and scores:  # tests that were given have no groups to score them
+                score = sum(scores)
+                passed += f", with a mean score of {score / len(scores):.10g}"
+            report.message = f"{passed}; this was the slowest"
     if evaluation.setup.is_scored or count > 1:
-        task = evaluation.setup.task
-        score, subtasks = task.score(entry.reports), task.subtask_scores(entry.reports)
-        report = replace(report, score=score, subtasks=subtasks)
+        report = replace(report, score=score, subtasks=task.subtask_scores(entry.reports))
     report.warnings += tuple(evaluation.warnings)
     return report

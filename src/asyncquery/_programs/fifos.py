@@ -54,7 +54,7 @@ class FifoChannel(Channel):
         self.paths = paths
         self._input = 0  # which of the FIFOs the program reads
         self._settle_both: Callable[[bool], None] | None = None
-        self._was_undecided = False
+        self._was_undecided = self._has_ended = False
         monitor.add(self._ends.stdout, self._read_output)
         monitor.reviews.append(self._repeat_end_of_input)
 
@@ -101,6 +101,14 @@ class FifoChannel(Channel):
     def stop_expecting(self) -> None:
         self._decide_now()
         self._let_output_end()
+        # Since we hold the reading end, nothing else would tell us that nobody reads any more.
+        self._close(self._ends.stdin)
+        self.backlog.clear()
+        self._has_ended = True
+        self.throttle(False)
+
+    def throttle(self, paused: bool) -> None:
+        super().throttle(paused and not self._has_ended)
 
     def end_input(self) -> None:
         self._decide_now()
