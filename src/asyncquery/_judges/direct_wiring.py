@@ -94,7 +94,7 @@ class DirectWiring(Wiring):
 
     def _check_totals(self, judge: LimitedProcess) -> None:
         """Pass a run only if the relay, which counts exactly, could not have stopped it."""
-        clock, limits = self._stage.interaction.clock, self._solvers[0].limits
+        clock, limits = self._stage.interaction.clock, self._stage.limits
         usages = [each.used for each in self._solvers]
         wall = clock.lap()
         delays = max(x.starved for x in usages) + sum(x.writes for x in usages) * ROUND_TRIP

@@ -220,7 +220,7 @@ class ProgramJudge:
             seconds = stage.limits.judge_time
             rehearsal = Stage(stage.limits._replace(time=seconds, wall=seconds), stage.host)
             rehearsal.is_admitted = True  # in our place, for which it would wait in vain
-            judge = replace(self, checker=None, output_to=out / "output.txt")
+            judge = replace(self, checker=None, output_to=out / "output.txt", is_direct=False)
             case = Case(value=replace(test, model=None, generator=None))
             report = await rehearsal.interact(judge, ProgramEntrant(model), case)
             if not report.accepted:

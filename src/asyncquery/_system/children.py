@@ -60,10 +60,8 @@ class Child:
         try:
             self._writes_before = self._reaped_writes()
             self.reaper.spawn(self._launch, ends)
-            return (
-                0 if self._launch.is_joined else self.reaper.started(),
-                self.reaper.control.fileno(),
-            )
+            pid = 0 if self._launch.is_joined else self.reaper.started()  # see `confirm_start`
+            return pid, self.reaper.control.fileno()
         except BaseException:
             self.reaper.close()
             raise
