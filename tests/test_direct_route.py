@@ -7,6 +7,7 @@ import pytest
 
 from asyncquery import Limits, run, verify
 from asyncquery._evaluation import direct_first
+from asyncquery._judges import direct_wiring
 from asyncquery._judges.direct_wiring import DirectWiring
 from support import write
 
@@ -43,6 +44,7 @@ def joined(monkeypatch):
 
     monkeypatch.setattr(DirectWiring, "hold", noting)
     monkeypatch.setattr(direct_first, "LONG", 10)
+    monkeypatch.setattr(direct_wiring, "_PATIENCE", 1.5)  # or a busy machine could end the route
     return outcomes
 
 
@@ -159,6 +161,12 @@ async def test_after_a_binary_dialogue_a_managers_processes_are_joined(
     assert twist != "pass" or joined[0]
     assert (report.verdict, report.score) == (relayed.verdict, relayed.score)
     assert report.verdict == verdict
+
+
+async def test_a_solver_that_opens_its_fifo_after_the_manager_has_closed_it_stays_joined(joined):
+    task, solver = cms_task("pass", "fifo_io")
+    write(solver, "import time; time.sleep(0.3)\n", solver.read_text())
+    assert ((await run(task, solver)).score, joined) == (100, [True])
 
 
 async def test_a_pair_that_uses_its_fifos_backwards_is_joined(joined):

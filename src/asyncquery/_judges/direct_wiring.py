@@ -15,6 +15,7 @@ from .._core.limits import MIB
 from .._core.peer import MAX_LINE
 from .._engine.process_party import ProcessParty
 from .._engine.stage import Stage, Start, Undecided
+from .._programs.fifos import repeat_end
 from .._programs.limited import ROUND_TRIP, LimitedProcess
 from .wiring import Copies, Wiring
 
@@ -121,6 +122,7 @@ class DirectFifoWiring(DirectWiring):
 
     def open(self) -> None:
         self._copies.announce(self._stage)
+        self._stage.monitor.reviews.append(self._repeat_ends)
         for number in range(self._copies.processes):
             self.paths += [f"{self._folder}/manager{number}.{way}" for way in ("in", "out")]
         for path in self.paths:
@@ -146,3 +148,8 @@ class DirectFifoWiring(DirectWiring):
         for end in self._held.intersection(self._writers if has_ended else self._writers[1::2]):
             if has_ended or os.fstat(end).st_mtime:
                 self._release(end)
+
+    def _repeat_ends(self) -> None:
+        for path, end in zip(self.paths, self._writers):
+            if end not in self._held:
+                repeat_end(path)

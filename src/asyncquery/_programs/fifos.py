@@ -14,6 +14,12 @@ from pathlib import Path
 from .running import CHUNK, Channel, Monitor
 
 
+def repeat_end(fifo: str | Path) -> None:
+    """Open and close a FIFO again, in case its reader opens it only after we closed it."""
+    with suppress(OSError):
+        os.close(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK))
+
+
 class _Ends:
     """Our descriptors of the FIFO that a program reads, and of the one that it writes."""
 
@@ -120,11 +126,9 @@ class FifoChannel(Channel):
         return list(self._ends.writers) if self._settle_both else super().empty_inputs()
 
     def _repeat_end_of_input(self) -> None:
-        """Open and close the FIFO again, in case the program opens it only after we closed it."""
         if self._ends.open and not self.takes_input:
             for path in self.paths if self._was_undecided else [self.paths[self._input]]:
-                with suppress(OSError):
-                    os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+                repeat_end(path)
 
     def __exit__(self, *exception: object) -> None:
         for descriptor in self._ends.open:
