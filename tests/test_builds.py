@@ -13,11 +13,11 @@ import pytest
 
 from asyncquery import Program, UsageError, run
 from asyncquery._core.errors import Fault
+from asyncquery._evaluation.building_ahead import build_ahead
 from asyncquery._programs import build as building
 from asyncquery._programs import compiler_flags as flag_words
 from asyncquery._programs import languages
 from asyncquery._programs.build import build, files_of
-from asyncquery._programs.building_ahead import build_ahead
 from asyncquery._programs.cache import fingerprint, stored
 from asyncquery._programs.host import Host
 from asyncquery._programs.languages import settings_files

@@ -115,7 +115,7 @@ class Report:
 
 
 def claim_of(report: Report) -> Claim | None:
-    """Return what its judge said of the score, if the test's worth then had a say in it."""
+    """Return the score that an ICPC validator named, or None for any other or stored report."""
     return report._claim
 
 

@@ -47,17 +47,18 @@ def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
 
 
 def _claim(test: Test, report: Report) -> Claim | None:
-    """Return what the judge said of a score that the test's worth has a say in."""
+    """Return the score that the judge named, or None if the report cannot be rescored."""
     is_fixed = test.scoring and not test.scoring.is_open and test.scoring.full is not None
     return Claim() if is_fixed else claim_of(report)
 
 
 def _can_be_rescored(test: Test, report: Report) -> bool:
-    # A report that was stored no longer says how its score came about.
+    """Tell whether a report still says how its score came about, which is not stored."""
     return report.score is None or _claim(test, report) is not None
 
 
 def _copy_for(test: Test, report: Report) -> Report:
+    """Copy an equal test's report, with this test's name and the score that it would get."""
     report, claim = replace(report, test=test.name), _claim(test, report)
     if report.accepted and test.scoring and claim is not None:
         try:
@@ -79,13 +80,13 @@ class Duplicates:
     ) -> None:
         self._tests = tests
         self._originals = originals
-        differ = {
+        of_mixed_worth = {
             x for number, x in enumerate(originals) if tests[number].scoring != tests[x].scoring
         }
         self._known = {
             originals[number]: report
             for number, report in reports.items()
-            if originals[number] not in differ or _can_be_rescored(tests[number], report)
+            if originals[number] not in of_mixed_worth or _can_be_rescored(tests[number], report)
         }
         self._left = deque(takewhile(lambda number: number < len(tests), work.numbers))
         self._keep_going = work.keep_going

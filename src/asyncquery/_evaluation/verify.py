@@ -20,7 +20,6 @@ from .._engine.process_party import ProgramEntrant
 from .._engine.task_groups import background
 from .._judges.tests import FileJudge
 from .._programs.build import files_of
-from .._programs.building_ahead import build_ahead
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.limited import ROUND_TRIP
 from .._programs.offloading import off_loop
@@ -28,6 +27,7 @@ from .._tasks.expectations import Submission, is_among
 from .._tasks.group_graders import FATAL
 from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
+from .building_ahead import build_ahead
 from .evaluation import Entry, Evaluation
 from .plan import OwnTests
 from .pools import Workers

@@ -134,7 +134,7 @@ def _is_worth_making(key: str, source: Path, lease: Lease) -> bool:
         return False
     notes = stored(fingerprint(["wanted", key], []), lambda folder: None, lease)
     earlier, name = os.listdir(notes), fingerprint([source], [])
-    if name in earlier or len(earlier) >= _BUILDS_THAT_REPAY_IT:
+    if name in earlier or is_repaid_by(len(earlier) + 1):
         return not is_being_made(key)
     (notes / name).touch()
     return False

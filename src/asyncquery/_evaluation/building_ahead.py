@@ -6,16 +6,15 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
-import anyio
-
 from .._core.errors import Fault, UsageError
-from .build import plan_build
-from .commands import scripted_folder
-from .compiling import Compilation
-from .host import Host
-from .offloading import off_loop
-from .precompiled import is_repaid_by
-from .program import Program
+from .._engine.task_groups import in_lanes
+from .._programs.build import plan_build
+from .._programs.commands import scripted_folder
+from .._programs.compiling import Compilation
+from .._programs.host import Host
+from .._programs.offloading import off_loop
+from .._programs.precompiled import is_repaid_by
+from .._programs.program import Program
 
 
 async def build_ahead(
@@ -41,9 +40,7 @@ async def build_ahead(
                 with suppress(Fault, UsageError, OSError):
                     await build.finish(host)
 
-        async with anyio.create_task_group() as lanes:
-            for _ in range(min(jobs, len(waiting) + len(others))):
-                lanes.start_soon(lane)
+        await in_lanes(min(jobs, len(waiting) + len(others)), lane)
 
 
 def _pending(programs: Iterable[Program], host: Host, often: bool) -> dict[Compilation, str | None]:
