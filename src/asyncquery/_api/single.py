@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from anyio.abc import AnyByteStream, ByteStream, ObjectStream
@@ -17,7 +18,6 @@ from .._evaluation.plan import Listed, OwnTests
 from .._evaluation.score_bar import with_score_bar
 from .._evaluation.task_limits import limits_for
 from .._evaluation.work import Setup
-from .._programs.offloading import core_count
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
 from .front_end import FRONT_END
 
@@ -32,6 +32,7 @@ async def run(
     tests: str | os.PathLike[str] | None = None,
     min_score: float | None = None,
     minimize: bool = False,
+    jobs: int = 1,
 ) -> Report:
     """Judge one interaction. Faults of the solver or the judge are verdicts, and do not raise.
 
@@ -46,17 +47,18 @@ async def run(
         tests: A folder or a pattern of case files, all of which are judged.
         min_score: A case whose score is worse than this is WA.
         minimize: A lower score is better.
+        jobs: The number of worker processes that share the tests. With 1, or for a single case,
+            an observed dialogue or a stream, everything runs on the caller's loop.
 
     Raises:
         UsageError: An argument or a file is wrong.
     """
-    task, front_end = await load_task(problem, tests), FRONT_END.get()
+    workers, task = FRONT_END.get().workers(jobs), await load_task(problem, tests)
     task = task.graded() if case is None else task
     judges_all = case is None and task.has_fixed_cases
     plan = OwnTests() if judges_all else Listed([await resolve_case(task, case)])
-    allowed = await limits_for(
-        task, limits, front_end.workers(core_count() if front_end.owns_process else 1)
-    )
+    allowed = await limits_for(task, limits, workers)
+    count = len(task.tests) if judges_all else 1
     entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
         from .._remote.stream_link import StreamLink
@@ -64,8 +66,14 @@ async def run(
 
         python_problem(task)
         entrant = StreamEntrant(StreamLink(solver), allowed.wall)
+        jobs = 1
     else:
         entrant = await load_entrant(solver, task)
+        if jobs > 1 and task.cases.editable is None:
+            from .._evaluation.building_ahead import build_both_sides
+
+            await build_both_sides(task, entrant, jobs)
+    workers = replace(workers, jobs=1 if observe else min(jobs, count))
     setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan)
-    evaluation = Evaluation(setup, front_end.workers(), observe=observe)
-    return await judge_one(evaluation, len(task.tests) if judges_all else 1)
+    evaluation = Evaluation(setup, workers, observe=observe)
+    return await judge_one(evaluation, count)

@@ -16,7 +16,7 @@ from .._core.textfiles import cannot_write
 from .._judges.transcript_judge import transcript_judge
 from .._programs.program import Program
 from .._programs.sources import CODE
-from .options import as_process, confined, limits_from, solver_from
+from .options import as_process, confined, jobs_from, limits_from, solver_from
 from .process import Output, until_signal, warn
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def judge_case(
 ) -> Report | None:
     """Judge a case by the rules that the flags set. Return None if a signal came first."""
     rules = {name: vars(options)[name] for name in ("tests", "min_score", "minimize")}
-    limits = limits_from(options)
+    limits, rules["jobs"] = limits_from(options), jobs_from(options)
     return until_signal(
         lambda: run(problem, solver, case, limits=limits, observe=observe, **rules),
         shows_prints=True,

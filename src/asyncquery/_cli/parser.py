@@ -54,6 +54,7 @@ def _run(parser: Parser) -> None:
     flags.solver(parser, "?")
     flags.case(parser)
     flags.tests(parser)
+    flags.jobs(parser)
     flags.scores(parser)
     flags.dialogue(parser)
     flags.debugging(parser)

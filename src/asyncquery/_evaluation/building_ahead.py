@@ -7,7 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from .._core.errors import Fault, UsageError
+from .._engine.process_party import ProgramEntrant
+from .._engine.stage import Entrant
 from .._engine.task_groups import in_lanes
+from .._judges.tests import FileJudge
 from .._programs.build import plan_build
 from .._programs.commands import scripted_folder
 from .._programs.compiling import Compilation
@@ -15,6 +18,15 @@ from .._programs.host import Host
 from .._programs.offloading import off_loop
 from .._programs.precompiled import is_repaid_by
 from .._programs.program import Program
+from .._tasks.task import Task
+
+
+async def build_both_sides(task: Task, entrant: Entrant, jobs: int) -> None:
+    """Build a judge program and a solver program side by side, if both are programs."""
+    if isinstance(task.judge, FileJudge) and isinstance(entrant, ProgramEntrant):
+        generator = task.judge.generator and task.judge.generator.program  # it may not be needed
+        judges = [each for each in task.judge.programs() if each is not generator]
+        await build_ahead([*judges, entrant.program], jobs, often=len(task.tests) > 1)
 
 
 async def build_ahead(

@@ -24,7 +24,7 @@ from .pools import Workers, open_pool
 from .score_bar import ScoreBar
 from .summary import Failure, Summary, Tally
 from .sweep import sweep
-from .work import Outcome, Phase, Pool, Setup, Work
+from .work import Outcome, Phase, Pool, Setup, Work, ends_work
 
 if TYPE_CHECKING:
     from .results import Results
@@ -90,13 +90,13 @@ class Evaluation:
         """Return the usual rule: so many cases, or until a rejection unless it is to keep going."""
 
         def rule(entry: Entry) -> Sequence[int]:
-            is_over = entry.tally.failures and not self.keep_going
+            is_over = any(ends_work(x, self.keep_going) for _, x in entry.tally.failures)
             return () if is_over else range(entry.upcoming, count)
 
         return rule
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Pool]:
+    async def open(self, workers: Workers | None = None) -> AsyncIterator[Pool]:
         """Read back the stored results, if any, and start the workers."""
         tests = self.setup.task.tests
         if self.setup.plan == OwnTests() and len(tests) > 1:
@@ -109,7 +109,7 @@ class Evaluation:
 
                 self._file = stack.enter_context(open_results(self.results))
                 await self._resume(self._file)
-            async with open_pool(self.setup, self.workers) as pool:
+            async with open_pool(self.setup, workers or self.workers) as pool:
                 yield pool
 
     async def _resume(self, file: Results) -> None:

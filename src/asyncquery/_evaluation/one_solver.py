@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from time import perf_counter
 
 from .._core.errors import counted
 from .._core.report import Report
 from .evaluation import Evaluation
+from .pools import open_pool
+
+_HEAD_START = 0.3  # seconds; about what it takes to start workers
 
 
 async def judge_one(evaluation: Evaluation, count: int) -> Report:
@@ -15,8 +19,19 @@ async def judge_one(evaluation: Evaluation, count: int) -> Report:
     On a task with scores, a rejection is not the end.
     """
     evaluation.keep_going |= evaluation.setup.is_scored
-    await evaluation.run(evaluation.up_to(count))
-    (entry,) = evaluation.entries
+    (entry,), workers, setup = evaluation.entries, evaluation.workers, evaluation.setup
+    rule = evaluation.up_to(count)
+    if workers.owns_process and workers.jobs > 1 and not setup.entrants[0].can_hang_us:
+        # The command judges the first tests itself, so a few quick ones start no workers.
+        async with evaluation.open(replace(workers, jobs=1)) as pool:
+            until = perf_counter() + _HEAD_START
+            while rule(entry) and perf_counter() < until:
+                await evaluation.advance(pool, entry, evaluation.up_to(entry.upcoming + 1))
+        if rule(entry):
+            async with open_pool(setup, workers) as pool:
+                await evaluation.advance(pool, entry, rule)
+    else:
+        await evaluation.run(rule)
     task, reports = evaluation.setup.task, entry.reports.values()
     score = task.score(entry.reports)
     report = evaluation.overruled(entry) or next((x for x in reports if not x.accepted), None)
