@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .errors import UsageError
+from .checking import check_kind, check_positive
 
 MIB = 1 << 20
 _LARGEST = 1e9  # beyond this, system calls overflow
@@ -36,8 +36,8 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not (isinstance(value, (int, float)) and 0 < value < _LARGEST):
-                raise UsageError(f"the {name} limit must be a positive number, not {value!r}")
+            if value is not None:
+                check_positive(f"the {name} limit", value, most=_LARGEST)
 
 
 class SettledLimits(NamedTuple):
@@ -60,9 +60,8 @@ class SettledLimits(NamedTuple):
 
 def settle(asked: Limits | None, problem: Limits) -> SettledLimits:
     """Take each limit from those asked for, or else the problem's, or else the defaults."""
-    if not isinstance(asked or problem, Limits):
-        raise UsageError(f"limits are given as Limits(time=..., memory=...), not {asked!r}")
     asked = asked or problem
+    check_kind("limits", asked, Limits, "a Limits(time=..., memory=...)")
     time = asked.time or problem.time or 2.0
     return SettledLimits(
         time=time,

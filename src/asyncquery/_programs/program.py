@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .._core.checking import check_kind, check_switches, checked_words
 from .._core.errors import UsageError
 from .._core.limits import MIB
 from .._core.textfiles import MAX_FILE
@@ -58,18 +59,14 @@ class Program:
     _recipe: Recipe = field(default=Recipe(), repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.language, (str, type(None))):
-            raise UsageError(f'language is a name such as "cpp", not {self.language!r:.80}')
-        switches = {"debug": self.debug, "sandbox": self.sandbox, "warm_start": self.warm_start}
-        for name, value in switches.items():
-            if not isinstance(value, (int, type(None))):
-                raise UsageError(f"{name} is True or False, not {value!r:.80}")
-        graders = _words(self.grader, "grader is a list of paths")
+        check_kind("language", self.language, str, 'a name such as "cpp"')
+        check_switches(debug=self.debug, sandbox=self.sandbox, warm_start=self.warm_start)
+        graders = checked_words("grader", self.grader, "a list of paths")
         source = _checked_source(self.source) if self._recipe.text is None else self.source
         if graders and isinstance(source, tuple):
             raise UsageError("a grader is built with a source file, and cannot join a command")
         object.__setattr__(self, "source", source)
-        object.__setattr__(self, "flags", _words(self.flags, "flags is a list of words"))
+        object.__setattr__(self, "flags", checked_words("flags", self.flags))
         object.__setattr__(self, "grader", tuple(Path(os.path.abspath(x)) for x in graders))
 
     @classmethod
@@ -134,25 +131,12 @@ def argv_of(program: Program) -> tuple[str, ...]:
 
 
 def _checked_source(source: object) -> Path | tuple[str, ...]:
-    rule = "a program is a path, or a list of a command's words"
+    rule = "a path, or a list of a command's words"
     if not isinstance(source, (str, os.PathLike)):
-        if words := _words(source, rule):
+        if words := checked_words("a program", source, rule):
             return words
         raise UsageError("the command is empty")
-    (path,) = _words([source], rule)
+    (path,) = checked_words("a program", [source], rule)
     if "\n" in path and not os.path.exists(path):
-        raise UsageError(f"{rule}; for source text, use Program.from_source(text, language)")
+        raise UsageError("a program is a path; for source text, use Program.from_source")
     return Path(os.path.abspath(path))
-
-
-def _words(given: object, rule: str) -> tuple[str, ...]:
-    """Turn a list of strings or paths into strings. `rule` opens the message that refuses it."""
-    if isinstance(given, (str, os.PathLike)):
-        raise UsageError(f"{rule}, such as {str(given).split()!r:.200}")
-    if not isinstance(given, Iterable):
-        raise UsageError(f"{rule}, not {given!r:.80}")
-    words = tuple(os.fspath(x) if isinstance(x, os.PathLike) else x for x in given)
-    for word in words:
-        if not isinstance(word, str) or "\0" in word:
-            raise UsageError(f"{rule}, and cannot hold {word!r:.80}")
-    return words
