@@ -13,7 +13,7 @@ import re
 import sys
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial, partialmethod
 from importlib.machinery import PathFinder
@@ -21,12 +21,100 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from .._core.case import Case, draws_of
+from .._core.limits import Limits
+from .._core.problem import Problem, Rules, rules_of
+from .._core.several_tests import SeveralTests
+from .._core.subtasks import Subtask
 from .._programs.cache import fingerprint
 from .._programs.sources import with_dependencies
+from .._protocol.requests import Batch, Message, Request, StopOn
+from .._protocol.shapes import Lines, Row, Until, is_counted
 
 _ATOMS = (type(None), bool, float, complex, str, bytes)
 _CACHES = ("_abc_impl", "_value2member_map_")  # that the standard library keeps on a class
 _ADDERS = ("append", "extend", "add")
+
+# The stored name and state of each class of ours that a problem or a solver is made of. The
+# strings and their order are part of the results format, whatever the classes and their attributes
+# are called. A state of `(None, {...})` is how pickle gives that of a class with slots.
+_STORED_FORMS: dict[type, tuple[str, Callable[[Any], object]]] = {
+    Problem: (
+        "Problem",
+        lambda problem: {
+            "name": problem.name,
+            "sizes": problem.sizes,
+            "limits": problem.limits,
+            "solver": problem.solver,
+            "_rules": rules_of(problem),
+            "statement": problem.statement,
+        },
+    ),
+    Rules: (
+        "Rules",
+        lambda rules: {
+            "judge": rules.judge,
+            "families": rules.families,
+            "adversaries": rules.adversaries,
+            "every": rules.every,
+            "farewell": rules.farewell,
+            "read_case": rules.read_case,
+            "write_case": rules.write_case,
+            "subtasks": rules.subtasks,
+            "max_tests": rules.max_tests,
+            "origin": rules.origin,
+        },
+    ),
+    Limits: (
+        "Limits",
+        lambda limits: {
+            "time": limits.time,
+            "memory": limits.memory,
+            "wall": limits.wall,
+            "output": limits.output,
+            "judge_time": limits.judge_time,
+            "judge_memory": limits.judge_memory,
+        },
+    ),
+    Subtask: (
+        "Subtask",
+        lambda subtask: {
+            "points": subtask.points,
+            "sizes": subtask.sizes,
+            "families": subtask.families,
+            "cases": subtask.cases,
+            "name": subtask.name,
+        },
+    ),
+    Case: (
+        "Case",
+        lambda case: {
+            "size": case.size,
+            "seed": case.seed,
+            "family": case.family,
+            "file": case.file,
+            "value": case.value,
+            "_draws": draws_of(case),
+        },
+    ),
+    Message: (
+        "Message",
+        lambda message: {
+            "tag": message.tag,
+            "fields": message.fields,
+            "reply": message.reply,
+            "_first_tokens": () if message.tag is None else (message.tag,),
+            "_is_counted": is_counted(message.fields),
+        },
+    ),
+    SeveralTests: ("SeveralTests", lambda x: {"most": x.most, "least_size": x.least_size}),
+    Request: ("Request", lambda x: (None, {"reply": x.reply, "tokens": x.tokens})),
+    Batch: ("Batch", lambda x: (None, {"requests": x.requests})),
+    StopOn: ("StopOn", lambda x: (None, {"farewell": x.farewell})),
+    Row: ("Row", lambda x: (None, {"count": x.count, "item": x.item})),
+    Lines: ("Lines", lambda x: (None, {"count": x.count, "item": x.item})),
+    Until: ("Until", lambda x: (None, {"marker": x.marker})),
+}
 
 
 def code_identity(value: Any) -> object:
@@ -69,7 +157,8 @@ class _Describer:
                 return [_library(value.__name__) or _source_digest(vars(value).get("__file__"))]
             case type():
                 if library := _library(value.__module__):
-                    return [library, value.__qualname__]
+                    name = _STORED_FORMS[value][0] if value in _STORED_FORMS else value.__qualname__
+                    return [library, name]
                 members = {k: v for k, v in vars(value).items() if callable(v) or k[:2] != "__"}
                 return [value.__bases__, {k: v for k, v in members.items() if k not in _CACHES}]
             case MethodType():
@@ -95,6 +184,9 @@ class _Describer:
 
 def _object_parts(value: Any) -> list[Any]:
     kind = type(value)
+    if kind in _STORED_FORMS:
+        _, state_of = _STORED_FORMS[kind]
+        return [kind, (kind,), state_of(value), None, None]  # laid out as pickle would, below
     if kind.__module__.partition(".")[0] in sys.stdlib_module_names:
         if callable(value) and (wrapped := inspect.unwrap(value)) is not value:
             return [wrapped]  # as under functools.cache

@@ -29,6 +29,7 @@ from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .building_ahead import build_ahead
 from .evaluation import Entry, Evaluation
+from .identity import describe_time_rule
 from .plan import OwnTests
 from .pools import Workers
 from .valid_inputs import validate_inputs
@@ -143,7 +144,8 @@ class Verification:
         """Run one phase, and return each submission's reports by its name."""
         if not submissions:
             return {}
-        facts = [self.every_test, self.task.time_rule, *map(_expected_of, self.task.submissions)]
+        facts = [self.every_test, describe_time_rule(self.task.time_rule)]
+        facts += map(_expected_of, self.task.submissions)
         whole = self._setup(self.task.submissions, settle(self.asked, self.task.limits))
         evaluation = Evaluation(
             self._setup(submissions, limits),
@@ -294,7 +296,7 @@ def _remembered(task: Task) -> Path:
     """Return the file in the cache that holds, or will hold, the task's derived time limit."""
     timed = [each for each in task.submissions if each.timed_tests]
     inputs = [(x.input, (s := os.stat(x.input)).st_size, s.st_mtime) for x in task.tests if x.input]
-    facts = [task.time_rule, inputs, *(each.timed_tests for each in timed)]
+    facts = [describe_time_rule(task.time_rule), inputs, *(each.timed_tests for each in timed)]
     programs = [task.adapt(each.program) for each in timed]
     key = fingerprint(facts, [path for program in programs for path in files_of(program)])
     return cache_folder() / f"{key}.time"
