@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import textwrap
 import time
 from contextlib import contextmanager
@@ -15,6 +14,8 @@ import psutil
 import pytest
 
 import asyncquery
+from launcher import COMMAND as COMMAND
+from launcher import launch
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -22,7 +23,6 @@ FIXTURES = Path(__file__).parent / "fixtures"
 PLANTED = ROOT / "benchmarks" / "planted"
 GUESS = str(EXAMPLES / "guess_number.py")
 BUILT_IN = ("imagawayaki", "colour-scheme", "range-sums")
-COMMAND = [sys.executable, "-m", "asyncquery"]
 LOOPS = {
     "asyncio": {"backend": "asyncio"},
     "uvloop": {"backend": "asyncio", "backend_options": {"use_uvloop": True}},
@@ -49,11 +49,20 @@ def write(name, *parts):
     return path
 
 
-def cli(*words, status=None, **options):
-    options.setdefault("input", "")
-    done = subprocess.run(
-        [*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **options
-    )
+@contextmanager
+def started(*words, **options):
+    """The running command. With `afresh=True` it is a new Python, and not a fork of a loaded one."""
+    with launch(words, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def cli(*words, status=None, input="", **options):
+    with started(*words, text=True, **options) as process:
+        output = process.communicate(input, PATIENCE)
+    done = subprocess.CompletedProcess(process.args, process.returncode, *output)
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -72,16 +81,6 @@ def refusal(*words):
     assert "Traceback" not in done.stderr
     assert done.stdout == ""
     return done.stderr
-
-
-@contextmanager
-def started(*words, **options):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, *map(str, words)], **{**pipes, **options}) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def need(*tools):
