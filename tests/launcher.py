@@ -38,6 +38,7 @@ class Launcher:
     def __init__(self, environment):
         self._lock = threading.Lock()
         self._link, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._link.settimeout(120)  # so that a test fails, and does not hang, if it is stopped
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", __file__], stdin=theirs, env=environment, cwd="/"
@@ -51,6 +52,7 @@ class Launcher:
 
     def _close(self):
         self._link.close()
+        self._process.kill()
         self._process.wait()
 
 

@@ -227,7 +227,8 @@ def test_a_pause_at_a_random_step_changes_nothing(system, command):
     def judged(dialogue):
         words = "--size", dialogue.number, "--wall-limit", 1, "--judge-time-limit", 1, "--json"
         name, *flags = command.split()
-        with started(name, "p.py", "s.sh", *flags, *words) as process:
+        # Afresh, or the launcher would be among the processes that are stopped.
+        with started(name, "p.py", "s.sh", *flags, *words, afresh=True) as process:
             wait_until(Path(f"{dialogue.number}.stopped").exists)
             tree = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
             time.sleep(1.5)
