@@ -19,7 +19,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 
 COMMAND = [sys.executable, "-m", "asyncquery"]
@@ -33,31 +32,30 @@ def read_at_start(environment):
 
 
 class Launcher:
-    """The tests' side of the process that forks."""
+    """The tests' side of the process that forks, which starts at the first request."""
 
-    def __init__(self, environment):
+    def __init__(self):
+        self.environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
         self._lock = threading.Lock()
-        self._link, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._link.settimeout(120)  # so that a test fails, and does not hang, if it is stopped
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__], stdin=theirs, env=environment, cwd="/"
-            )
-        atexit.register(self._close)
+        self._link = None
 
     def ask(self, *request, descriptors=()):
         with self._lock:
+            self._link = self._link or self._start()
             socket.send_fds(self._link, [pickle.dumps(request)], descriptors)
             return pickle.loads(self._link.recv(LARGEST_MESSAGE))
 
-    def _close(self):
-        self._link.close()
-        self._process.kill()
-        self._process.wait()
+    def _start(self):
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        ours.settimeout(120)  # so that a test fails, and does not hang, if it is stopped
+        with theirs:
+            argv = [sys.executable, "-P", __file__]
+            process = subprocess.Popen(argv, stdin=theirs, env=self.environment, cwd="/")
+        atexit.register(lambda: (ours.close(), process.kill(), process.wait()))
+        return ours
 
 
-_FIRST_ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-_launcher = cache(lambda: Launcher(_FIRST_ENVIRONMENT))
+LAUNCHER = Launcher()
 
 
 class Forked(subprocess.Popen):
@@ -67,13 +65,13 @@ class Forked(subprocess.Popen):
         given = inspect.signature(super()._execute_child).bind(*arguments).arguments
         ends = [given[x] for x in ("p2cread", "c2pwrite", "errwrite")]
         request = self.args[len(COMMAND) :], os.path.abspath(given["cwd"] or "."), given["env"]
-        self.pid = _launcher().ask("start", *request, descriptors=ends)
+        self.pid = LAUNCHER.ask("start", *request, descriptors=ends)
         names = "p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite"
         self._close_pipe_fds(*(given[x] for x in names))
 
     def poll(self):
         if self.returncode is None:
-            self.returncode = _launcher().ask("poll", self.pid)
+            self.returncode = LAUNCHER.ask("poll", self.pid)
         return self.returncode
 
     def wait(self, timeout=None):
@@ -92,7 +90,7 @@ def launch(words, afresh=False, **options):
     can_fork = (
         sys.platform == "linux"
         and options.keys() <= {"stdin", "stdout", "stderr", "env", "cwd", "text", "bufsize"}
-        and read_at_start(options["env"]) == read_at_start(_FIRST_ENVIRONMENT)
+        and read_at_start(options["env"]) == read_at_start(LAUNCHER.environment)
     )
     kind = Forked if can_fork and not afresh else subprocess.Popen
     return kind([*COMMAND, *map(str, words)], **options)
