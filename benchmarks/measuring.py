@@ -10,6 +10,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import psutil
+
 PROGRAMS = Path(__file__).absolute().parent / "programs"
 GAPS = str(PROGRAMS / "gaps.py")
 COMMAND = [str(Path(sys.executable).with_name("asyncquery"))]
@@ -58,6 +60,12 @@ def one_core():
         yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def idleness_warning():
+    """Look at the machine while we rest. A busy one hides the cost of waking a core."""
+    load = sum(psutil.cpu_percent(0.5, percpu=True)) / 100
+    return f"**The machine was not idle: {load:.1f} cores were busy.**" if load > 0.15 else ""
 
 
 def cli(*words, expect=0):

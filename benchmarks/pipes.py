@@ -1,15 +1,52 @@
 """Long dialogues with other processes, each timed as a whole command."""
 
+import asyncio
 import re
 import subprocess
 import sys
+import time
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import asyncquery.solvers.colour_scheme.solver as colour_solver
 
+from asyncquery import Case, run
 from measuring import COMMAND, GAPS, Row, by_turns, cli, compiled, joined, one_core, seconds, shown
 
 QUERIES = 100_000
+
+
+def placement():
+    """What a talkative solver is charged on an idle machine, beside the same under `taskset`."""
+    asker, judge = compiled("asker.c"), compiled("judge.c")
+    Path("count").write_text(str(QUERIES))
+    interactor = "--interactor", judge, "--convention", "icpc", "--case", "count"
+
+    def in_library():
+        return asyncio.run(run(GAPS, asker, Case(QUERIES))).to_dict()
+
+    ways = {
+        "Python judge": lambda: cli("run", GAPS, asker, "--size", QUERIES),
+        "judge program": lambda: cli("run", *interactor, asker, "--time-limit", 60),
+        "library": in_library,
+    }
+    for way, judged in ways.items():
+        walls = {nullcontext: [], one_core: []}
+
+        def charged(where, judged=judged, walls=walls):
+            with where():
+                began, report = time.perf_counter(), judged()
+                walls[where].append(time.perf_counter() - began)
+            return report["cpu_time"]
+
+        free, pinned = by_turns(partial(charged, nullcontext), partial(charged, one_core), rounds=3)
+        work = f"CPU charged to a C solver for 100,000 queries, {way}"
+        yield Row(work, shown(free), f"on one core: {shown(pinned)}", free / pinned, "<= 1.25")
+        free, pinned = map(median, walls.values())
+        baseline = f"on one core: {shown(pinned)}"
+        yield Row("The wall time of that", shown(free), baseline, free / pinned, "<= 1.2")
 
 
 def lock_step():

@@ -14,10 +14,11 @@ import olympiads
 import packages
 import peers
 import sockets
+from measuring import idleness_warning
 
 BENCHMARKS = [
     *(in_process.queries, in_process.loops, in_process.concurrency),
-    *(pipes.lock_step, pipes.batches, pipes.start_up, pipes.exported),
+    *(pipes.placement, pipes.lock_step, pipes.batches, pipes.start_up, pipes.exported),
     *(campaigns.tiny_cases, campaigns.pypy_cases, campaigns.jobs, campaigns.growth),
     *(peers.fuzzing, peers.verifying, peers.one_run, peers.missing_flush),
     *(embedding.burst, embedding.episodes, edit_loop.saved_file, edit_loop.cached_builds),
@@ -42,8 +43,11 @@ def main():
             if known[name].__module__ == "peers" and "PEERS_BIN" not in os.environ:
                 print(f"{name} is skipped: PEERS_BIN is not set", file=sys.stderr)
                 continue
+            before = idleness_warning()
             for row in known[name]():
                 print(row, flush=True)
+            if warning := before or idleness_warning():
+                print(f"| {name} | {warning} | | | |", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,6 @@ from support import (
     ANSWER,
     GUESS,
     SEARCH,
-    cli,
     is_alive,
     need,
     record,
@@ -193,13 +192,6 @@ def test_the_calling_shells_descriptors_are_closed(system):
     with open(path) as file:
         report = record("run", GUESS, path, pass_fds=[file.fileno()])
     assert report["detail"] == "['0', '1', '2', '3']"  # the last is the listing's own
-
-
-def test_a_solver_sees_every_core_in_a_campaign():
-    count = len(os.sched_getaffinity(0))
-    look = f"sched_getaffinity(0, sizeof cores, &cores); if (CPU_COUNT(&cores) != {count}) abort();"
-    program = c(f"cpu_set_t cores; {look} play(); {look}")
-    cli("stress", GUESS, program.source, "--cases", 200, "--jobs", 1, status=0)
 
 
 def test_a_python_without_pidfds_gets_the_linux_route():

@@ -20,6 +20,7 @@ from .._programs.program import Program, with_recipe
 from .._programs.running import Channel
 from .._programs.warming import note_run
 from .._system.interface import Stall
+from .._system.placement import OnOurCore
 from .in_step import answer_in_step
 from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
 from .stall_advice import diagnose
@@ -92,6 +93,7 @@ class ProcessParty(Party):
 
     async def start(self) -> None:
         await self._stage.host.run_blocking(self._launch)
+        self._stage.monitor.placement.add(self.child.process, is_judge=False)
 
     def _launch(self) -> None:
         built, how, stage, workspace = self._built, self._how, self._stage, self._workspace
@@ -122,6 +124,7 @@ class ProcessParty(Party):
             raise Unrunnable(str(error)) from None
         self.child.own_files, self.child.counts_stderr = built.own_files, how.counts_stderr
         self.child.on_stderr, self._is_running = self.interaction.printed, True
+        self.child.is_solver = True
         self.folder = None if built.folder else Path(workspace.folder)
         self.channel: Channel = how.fifos or self.child
         if how.fifos:
@@ -203,7 +206,8 @@ class ProcessParty(Party):
                 raise fault
             return False
         if shortcut and shortcut.room() > 0 and child.can_go_in_step and not self.incoming.partial:
-            is_active = answer_in_step(child, shortcut, self.interaction)
+            with OnOurCore():
+                is_active = answer_in_step(child, shortcut, self.interaction)
         else:
             is_active = await monitor.wait()
             child.waited += monitor.waited

@@ -182,6 +182,7 @@ class ProgramJudge:
 
             judge = await stage.host.run_blocking(launch)
             judge.stderr.limit = MIB
+            stage.monitor.placement.add(judge.process, is_judge=True)
 
             def read(status: int, stderr: str) -> Ruling:
                 reader = convention.read_before_checker if self.checker else convention.read

@@ -20,6 +20,7 @@ from .._engine.stage import Stage
 from .._programs.limited import MAYBE_UNFLUSHED, LimitedProcess
 from .._programs.running import TICK
 from .._system.interface import Stall
+from .._system.placement import OnOurCore
 from .binary_relay import lanes_of, relay_binary
 from .conduit import Conduit
 from .wiring import Wiring
@@ -167,10 +168,12 @@ class Relay:
         if self._undecided or interaction.observe or not judge.monitor.may_block:
             return None
         if interaction.is_binary and (lanes := lanes_of(judge, self._live)):
-            return relay_binary(judge, lanes, interaction)
+            with OnOurCore():
+                return relay_binary(judge, lanes, interaction)
         if (solver := self._solver_in_step()) is not None:
             run = self._conduits[0].party.run
-            return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
+            with OnOurCore():
+                return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
         return None
 
     def _solver_in_step(self) -> LimitedProcess | None:

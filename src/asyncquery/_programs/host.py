@@ -170,7 +170,9 @@ class Workspace:
                 if not (self._forker and self._forker.is_up and self._forks_left):
                     self._stop_zygote()
                     if life > 1:
-                        self._forker = system.start_zygote(self._plan[1].launch)
+                        self._forker = system.start_zygote(
+                            self._plan[1].launch, self._host.dedicated
+                        )
                         self._forks_left = life
                 if self._forker:
                     self._forks_left -= 1

@@ -14,6 +14,7 @@ from .._core.limits import MIB, SettledLimits
 from .._core.timing import FOLD_AT
 from .._system.interface import Process, Stall
 from .._system.own_thread import starved
+from .._system.placement import OPENING_LINES
 from .crashes import crash_headline, sanitizer_finding
 from .running import CHUNK, Channel, Monitor, RunningProcess
 
@@ -66,6 +67,7 @@ class LimitedProcess(RunningProcess):
         self.limits = limits
         self.output_left = int(limits.output * MIB)
         self.round_trips = 0
+        self.is_solver = False
         self.counts_stderr = False  # toward the output limit
         self.finding = ""  # a sanitizer's first, which a long stderr might otherwise cut out
         self._stderr_line = b""  # the start of a line, since a finding is written in pieces
@@ -94,7 +96,8 @@ class LimitedProcess(RunningProcess):
         """Whether a fast route may use its pipes for a stretch, bypassing `accept` and `give`."""
         return (
             self.monitor.may_block
-            and not (self._needs_sample or self.backlog)
+            and self.round_trips >= OPENING_LINES
+            and not self.backlog
             and self.output_left > FOLD_AT * CHUNK
             and self.takes_input
             and self.gives_output
@@ -131,6 +134,8 @@ class LimitedProcess(RunningProcess):
         """Charge some bytes to its output limit, and note the round trips that they made."""
         self.output_left -= size
         self.round_trips += round_trips
+        if round_trips and self.round_trips == OPENING_LINES and self.is_solver:
+            self.monitor.placement.begin()
         if round_trips:
             self._stalled_since = None
 

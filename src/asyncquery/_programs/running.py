@@ -11,10 +11,12 @@ import anyio
 from .._core.clock import chargeable
 from .._core.excerpt import Excerpt
 from .._system.interface import Process, Usage
+from .._system.placement import OnOurCore, Placement
 from .host import Host
 
 TICK = 0.01  # how long a wait lasts before limits and stalls are looked at
 CHUNK = 1 << 16
+_MOMENT = 0.001  # for which a wait may block a loop that is not ours
 _FIRST_REVIEW, _REVIEW_EVERY, _LONGEST_PAUSE = 0.005, 0.02, 1.0
 _DRAIN_TIME = 2.0  # for a descendant that escaped us and still holds the pipes
 
@@ -30,7 +32,8 @@ class Monitor:
         self.removals = 0  # so far; a change says that some pipe may have closed
         self.dispatches = 0  # how often something was ready
         self.children: list[RunningProcess] = []
-        self.reviews: list[Callable[[], None]] = []
+        self.placement = Placement()
+        self.reviews: list[Callable[[], None]] = [self.placement.review]
         self.next_review = perf_counter() + _FIRST_REVIEW
         self._handlers: dict[int, Callable[[], None]] = {}
 
@@ -65,14 +68,16 @@ class Monitor:
             # Reviews take a hundredth of the time, and up to a tenth where there are many children.
             pause = max(_REVIEW_EVERY, min(0.1, 100 * cost), min(_LONGEST_PAUSE, 10 * cost))
             self.next_review = began + cost + pause
-        if began > host.next_break or not host.dedicated:
+        # On a shared loop too, we must wait on the dialogue's core, though only for a moment.
+        blocking = timeout if host.dedicated else _MOMENT * self.placement.is_shared
+        if began > host.next_break or not blocking:
             await host.take_break()
-        if host.dedicated:
-            began = perf_counter()
-            events = self.poller.poll(timeout, 64)
-            self.waited = chargeable(perf_counter() - began, timeout)
+        began = perf_counter()
+        with OnOurCore():
+            events = self.poller.poll(min(timeout, blocking), 64)
         # What is ready after other tasks have had their turn may have been ready all along.
-        elif not (events := self.poller.poll(0)):
+        self.waited = chargeable(perf_counter() - began, blocking) if blocking else 0.0
+        if not (events or host.dedicated):
             began, busy = perf_counter(), thread_time()
             events = await self.poller.wait(timeout)
             elapsed, busy = perf_counter() - began, thread_time() - busy
@@ -101,6 +106,7 @@ class Monitor:
         return sum([used.cpu + used.starved for used in usages])
 
     def close(self) -> None:
+        self.placement.release()
         self.poller.close()
 
     def __enter__(self) -> Self:
@@ -258,6 +264,7 @@ class RunningProcess(Channel):
     def kill(self) -> None:
         """Kill whatever is left of it, and record its exit status and what it used."""
         if self.status is None:
+            self.monitor.placement.remove(self.process)
             self._close(self.process.exit)  # first, since reaping may need a spare descriptor
             self.status, self.used = self.process.reap()
             self._reaped_at = perf_counter()

@@ -16,12 +16,13 @@ from operator import sub
 from .._core.limits import MIB
 from . import procfs, stall
 from .counter import CpuCounter
-from .interface import Launch, Reader, Stall, Usage
+from .interface import Launch, Reader, Stall, Thread, Usage
 from .parents import Ending, Reaper
 from .scratch import Growth
 
 # The kernel counts bytes written to disks by whole pages or more, and metadata with them.
 _DISK_SLACK = 4 * MIB
+_STIRRING = 0.05  # of the busiest thread's CPU time
 
 
 class Child:
@@ -34,7 +35,9 @@ class Child:
     def __init__(self, launch: Launch, idle: list[Reaper], extra: Sequence[int] = ()) -> None:
         self._launch, self._idle = launch, idle
         self._growth = Growth(launch.scratch)
-        self._schedules: dict[int, tuple[float, float]] = {}  # of every thread ever seen
+        self._schedules: dict[int, Thread] = {}  # of every thread ever seen
+        self._threads: dict[int, Thread] = {}  # their totals at the last look
+        self._held: Sequence[int] = ()
         self._seen = Usage()
         self._counter: CpuCounter | None = None
         ours: list[int] = []
@@ -101,10 +104,10 @@ class Child:
         cpu += sum(map(procfs.cpu_time, family))
         for pid, threads in family.items():
             for thread in threads:
-                if fields := procfs.read(f"{pid}/task/{thread}/schedstat").split():
-                    self._schedules[thread] = int(fields[0]) / 1e9, int(fields[1]) / 1e9
+                if (schedule := procfs.schedule(pid, thread)).turns:
+                    self._schedules[thread] = schedule
         # The time of a child that no one waits for is lost when it ends, so keep the samples too.
-        cpu = max(cpu, sum(ran for ran, _ in self._schedules.values()))
+        cpu = max(cpu, sum(each.cpu for each in self._schedules.values()))
         peaks = []
         for pid in family:
             status = procfs.read(f"{pid}/status")
@@ -125,11 +128,39 @@ class Child:
         self._seen = Usage(
             max(seen.cpu, cpu, self._counter.read() if self._counter else 0),
             max(seen.memory or 0, peak / 1024) or None,
-            sum(waited for _, waited in self._schedules.values()),
+            sum(each.starved for each in self._schedules.values()),
             max(seen.written, written / MIB),
             max(seen.tasks, tasks),
         )
         return self._seen
+
+    def active_threads(self) -> list[Thread]:
+        active, has_runtime = [], False
+        for pid, threads in self.family().items():
+            for thread in threads:
+                if len(threads) > 1 and stall.is_housekeeper(pid, thread, threads):
+                    has_runtime = True
+                    continue
+                before = self._threads.get(thread, Thread(thread))
+                now = self._threads[thread] = procfs.schedule(pid, thread)
+                if now.cpu > before.cpu or now.turns > before.turns or not now.turns:
+                    cpu, starved = now.cpu - before.cpu, now.starved - before.starved
+                    active.append(Thread(thread, cpu, starved, now.turns - before.turns))
+        # Go wakes its spare threads now and then, only for them to find nothing to do.
+        least = _STIRRING * max(each.cpu for each in active) if has_runtime and active else 0
+        return [each for each in active if each.cpu >= least]
+
+    def hold(self, threads: Sequence[int], core: int) -> None:
+        if not set(self._held) <= set(threads):
+            self.free()
+        self._held = threads
+        for thread in threads:
+            self.reaper.hold(thread, core)
+
+    def free(self) -> None:
+        if self._held:
+            self._held = ()
+            self.reaper.free()
 
     def own_memory(self) -> float | None:
         pids = self.family() if self._launch.wrappers else [self.pid]

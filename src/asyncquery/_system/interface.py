@@ -41,6 +41,15 @@ class Usage(NamedTuple):
     writes: int = 0
 
 
+class Thread(NamedTuple):
+    """What one thread of a program has done in some stretch of time."""
+
+    tid: int
+    cpu: float = 0.0
+    starved: float = 0.0
+    turns: int = 0  # how often it was given a core
+
+
 class Stall(enum.IntEnum):
     """Whether a program can do nothing until it gets more input."""
 
@@ -83,6 +92,15 @@ class Process(Protocol):
 
     def usage(self) -> Usage:
         """Measure what the program has used so far."""
+
+    def active_threads(self) -> list[Thread]:
+        """List the threads that have run since the last call, but for its runtime's own."""
+
+    def hold(self, threads: Sequence[int], core: int) -> None:
+        """Keep just these threads on a core, each until it starts a thread or a child."""
+
+    def free(self) -> None:
+        """Give the threads that are held all of their cores again."""
 
     def own_memory(self) -> float | None:
         """Return the first process's peak alone, which is quicker to read than `usage`."""
@@ -142,7 +160,7 @@ class System(Protocol):
     def start(self, launch: Launch) -> Process:
         """Start a program. Any thread may call this."""
 
-    def start_zygote(self, launch: Launch) -> Forker:
+    def start_zygote(self, launch: Launch, claims_core: bool) -> Forker:
         """Start a program as a zygote, where `can_fork` allows it."""
 
     def close(self) -> None:

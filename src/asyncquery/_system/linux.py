@@ -47,8 +47,8 @@ class Linux:
     def start(self, launch: Launch) -> Process:
         return Child(launch, self._idle)
 
-    def start_zygote(self, launch: Launch) -> Forker:
-        return Warm(launch, self._idle)
+    def start_zygote(self, launch: Launch, claims_core: bool) -> Forker:
+        return Warm(launch, self._idle, claims_core)
 
     def close(self) -> None:
         while self._idle:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 from contextlib import suppress
 
 OUR_HOUSEKEEPER = b"asyncquery-beat"
@@ -20,4 +22,4 @@ def starved() -> float:
         return 0.0
     from . import procfs
 
-    return procfs.schedule("thread-self")[0]
+    return procfs.schedule(os.getpid(), threading.get_native_id()).starved

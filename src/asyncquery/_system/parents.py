@@ -42,7 +42,7 @@ class _ReaperSource:
     def fork(self, control: socket.socket) -> None:
         """Have a new reaper forked, which takes its requests from this socket."""
         # Programs inherit these from it, so it is replaced if ours have changed.
-        rights = os.getresuid(), os.getresgid(), os.getgroups(), os.sched_getaffinity(os.getpid())
+        rights = os.getresuid(), os.getresgid(), os.getgroups(), os.sched_getaffinity(0)
         with self._lock:
             if self._running and (
                 self._running[0].poll() is not None or self._running[2] != rights
@@ -60,7 +60,9 @@ class _ReaperSource:
                         start_new_session=True,
                     )
                     self._running = process, socket.socket(fileno=ours.detach()), rights
-            socket.send_fds(self._running[1], [reaper.SIZE.pack(0)], [control.fileno()])
+            socket.send_fds(
+                self._running[1], [reaper.ORDER.pack(reaper.START, 0, 0)], [control.fileno()]
+            )
 
     def _stop(self) -> None:
         if self._running:
@@ -94,7 +96,7 @@ class Reaper:
         argv, folder = list(map(os.fsencode, launch.argv)), launch.folder or os.getcwd()
         request = marshal.dumps((argv, folder, launch.environment, cpu, limits))
         with suppress(ConnectionError, TimeoutError):  # `started` will tell
-            socket.send_fds(self.control, [reaper.SIZE.pack(len(request))], ends)
+            socket.send_fds(self.control, [reaper.ORDER.pack(reaper.START, len(request), 0)], ends)
             self.control.sendall(request)
 
     def started(self) -> int:
@@ -117,8 +119,19 @@ class Reaper:
 
     def kill(self) -> None:
         """Have all of the program's processes killed. `control` is readable once they are gone."""
+        self._order(reaper.KILL)
+
+    def hold(self, thread: int, core: int) -> None:
+        """Have one of the program's threads kept on a core."""
+        self._order(reaper.HOLD, thread, core)
+
+    def free(self) -> None:
+        """Have the threads that are held given all of their cores again."""
+        self._order(reaper.FREE)
+
+    def _order(self, kind: int, thread: int = 0, core: int = 0) -> None:
         with suppress(OSError):
-            self.control.send(reaper.SIZE.pack(0))
+            self.control.send(reaper.ORDER.pack(kind, thread, core))
 
     def collect(self) -> tuple[Ending, Ending]:
         """Wait for the program's end, and return what it used and what its orphans used."""

@@ -23,7 +23,7 @@ import anyio.to_thread
 import psutil
 
 from .._core.limits import MIB
-from .interface import Forker, Launch, Poller, Process, Reader, Stall, Usage
+from .interface import Forker, Launch, Poller, Process, Reader, Stall, Thread, Usage
 from .scratch import Growth
 
 _CHUNK = 1 << 16
@@ -64,7 +64,7 @@ class Portable:
     def start(self, launch: Launch) -> Process:
         return PortableChild(launch)
 
-    def start_zygote(self, launch: Launch) -> Forker:
+    def start_zygote(self, launch: Launch, claims_core: bool) -> Forker:
         raise ConnectionError("there are no zygotes on the portable route")
 
     def close(self) -> None:
@@ -199,6 +199,15 @@ class PortableChild:
         memory, tasks = max(memory, before.memory or 0), max(tasks, before.tasks)
         self._used = Usage(cpu, memory or None, starved, self._growth.measure() / MIB, tasks)
         return self._used
+
+    def active_threads(self) -> list[Thread]:
+        return []  # so it is never held
+
+    def hold(self, threads: Sequence[int], core: int) -> None:
+        pass
+
+    def free(self) -> None:
+        pass
 
     def own_memory(self) -> float | None:
         return self.usage().memory

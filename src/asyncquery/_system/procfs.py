@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .._core.errors import is_shortage
+from .interface import Thread
 
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -84,7 +85,7 @@ def memory(pid: int, key: bytes = b"VmHWM:") -> float | None:
     return number(f"{pid}/status", key) / 1024 or None
 
 
-def schedule(path: int | str) -> tuple[float, int]:
-    """Return a thread's seconds spent waiting for a core, and its number of turns on one."""
-    fields = read(f"{path}/schedstat").split()
-    return (int(fields[1]) / 1e9, int(fields[2])) if fields else (0.0, 0)
+def schedule(pid: int, thread: int) -> Thread:
+    """Return a thread's totals of time on a core, time spent waiting for one, and turns on one."""
+    cpu, starved, turns = read(f"{pid}/task/{thread}/schedstat").split() or (0, 0, 0)
+    return Thread(thread, int(cpu) / 1e9, int(starved) / 1e9, int(turns))

@@ -17,21 +17,28 @@ import marshal
 import posix as os
 import resource
 import select
+import time
 
-SIZE = struct.Struct("i")  # of the request that follows; 0 asks for the program to be killed
+# An order's kind comes first. START goes on with the size of the request that follows it, and HOLD
+# with a thread and a core.
+ORDER = struct.Struct("3i")
+START, KILL, HOLD, FREE = range(4)
 STARTED = struct.Struct("2i")  # the program's id, or minus an errno; then the reaper's id
 ENDED = struct.Struct("4d")  # wait status, CPU seconds, peak KiB, and blocks written
 
 _EINVAL, _PR_SET_CHILD_SUBREAPER = 22, 36
+_PTRACE_DETACH, _PTRACE_SEIZE, _STOP_AT_NEW_TASKS = 17, 0x4206, 0b1110
+_RESPITE = 0.1  # seconds after a new task, in which an order to hold may be out of date
+_SANITIZER_PAGES = 1 << 41 >> 12  # no other program maps terabytes
 
 
 def receive(control: _socket.socket) -> tuple[bytes, list[int]]:
     """Read a request and the descriptors that come with it, or exit if there will be no more."""
-    head, attached, _, _ = control.recvmsg(SIZE.size, 64, _socket.MSG_CMSG_CLOEXEC)
+    head, attached, _, _ = control.recvmsg(ORDER.size, 64, _socket.MSG_CMSG_CLOEXEC)
     if not head:
         os._exit(0)
-    (size,) = SIZE.unpack(head)
-    body = control.recv(size, _socket.MSG_WAITALL) if size else b""
+    kind, size, _ = ORDER.unpack(head)  # any other order came too late for its program
+    body = control.recv(size, _socket.MSG_WAITALL) if kind == START and size else b""
     return body, memoryview(attached[0][2]).cast("i").tolist() if attached else []
 
 
@@ -75,20 +82,111 @@ def kill_children() -> bool:
     return killed
 
 
-def monitor(program: int, control: int, signals: int) -> bytes:
-    """Reap until the program ends or `control` speaks, then kill the rest.
+class Holder:
+    """Keeps threads on one core, as `placement.py` asks, until they start a thread or a child.
+
+    A new task inherits its creator's affinity, and looking for one now and then would find it too
+    late. So a held thread is traced. The kernel then stops both at the creation, and both are freed
+    before either runs on. A thread that cannot be traced is not held.
+    """
+
+    def __init__(self) -> None:
+        self._cores = os.sched_getaffinity(0)
+        self._core, self._free_until = -1, 0.0
+        self._traced: set[int] = set()
+
+    def hold(self, thread: int, core: int) -> None:
+        """Keep a thread on a core, unless someone else has chosen its cores."""
+        if time.monotonic() < self._free_until:
+            return
+        try:
+            if os.sched_getaffinity(thread) == self._cores and self._trace(thread):
+                self._core = core
+                os.sched_setaffinity(thread, [core])
+                os.sched_setaffinity(0, [core])  # or each order would wake another core
+        except OSError:  # it has ended
+            pass
+
+    def free(self) -> None:
+        """Give every held thread its cores back."""
+        for thread in [*self._traced, 0]:
+            self._widen(thread)
+
+    def let_go(self, thread: int, status: int) -> None:
+        """Free a thread that has stopped, and let it go on with the signal that it was to get."""
+        self._widen(thread)
+        self.forget(thread)
+        event = status >> 16  # none, if it has stopped for a signal
+        if event:
+            self._free_until = time.monotonic() + _RESPITE
+        call_libc("ptrace", _PTRACE_DETACH, thread, 0, 0 if event else os.WSTOPSIG(status))
+
+    def forget(self, thread: int) -> None:
+        """Note that a thread is no longer traced."""
+        self._traced.discard(thread)
+
+    def _trace(self, thread: int) -> bool:
+        if thread not in self._traced:
+            with open(f"/proc/{thread}/statm", "rb", buffering=0) as sizes:
+                # LeakSanitizer traces its own program at the exit, and fails it if we do too.
+                is_sanitized = int(sizes.read(64).split()[0]) > _SANITIZER_PAGES
+            if is_sanitized or call_libc("ptrace", _PTRACE_SEIZE, thread, 0, _STOP_AT_NEW_TASKS):
+                return False
+            self._traced.add(thread)
+        return True
+
+    def _widen(self, thread: int) -> None:
+        try:
+            if os.sched_getaffinity(thread) == {self._core}:
+                os.sched_setaffinity(thread, self._cores)
+        except OSError:
+            pass
+
+
+def obey(control: _socket.socket, holder: Holder) -> bool:
+    """Carry out one order about a running program. Return whether it is to be killed."""
+    try:
+        kind, thread, core = ORDER.unpack(control.recv(ORDER.size) or ORDER.pack(KILL, 0, 0))
+    except OSError:  # asyncquery has ended
+        return True
+    if kind == HOLD:
+        holder.hold(thread, core)
+    elif kind == FREE:
+        holder.free()
+    return bool(kind == KILL)
+
+
+def reap_next(holder: Holder) -> tuple[int, int, resource.struct_rusage] | None:
+    """Reap a child that has ended, if one has, and see to the held threads on the way."""
+    while True:
+        reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
+        pid, status, _ = ended = os.wait4(-1, os.WNOHANG)
+        if not pid:
+            return None
+        if os.WIFSTOPPED(status):
+            holder.let_go(pid, status)
+            continue
+        holder.forget(pid)
+        # A tracer also hears of the end of another's child, which that parent will count.
+        if resource.getrusage(resource.RUSAGE_CHILDREN) != reaped:
+            return ended
+
+
+def monitor(program: int, control: _socket.socket, signals: int) -> bytes:
+    """Reap until the program ends or is to be killed, and then kill the rest.
 
     Return what the program used, followed by what its orphans used.
     """
     own, orphans = [0.0] * 4, [0.0] * 4
-    is_over = False
+    is_over, holder = False, Holder()
     while True:
         if not is_over:
-            is_over = control in select.select([control, signals], [], [])[0]
-        if not is_over:
-            os.read(signals, 1024)
+            if signals in select.select([control.fileno(), signals], [], [])[0]:
+                os.read(signals, 1024)
+            else:
+                is_over = obey(control, holder)
         try:
-            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+            while ended := reap_next(holder):
                 pid, status, used = ended
                 is_over |= pid == program
                 total = own if pid == program else orphans
@@ -102,6 +200,7 @@ def monitor(program: int, control: int, signals: int) -> bytes:
             if not kill_children():
                 break
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    holder.free()
     if own[2] < resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + 512:
         own[2] = 0  # this may be our own peak, which says nothing of the program
     return ENDED.pack(*own) + ENDED.pack(*orphans)
@@ -131,7 +230,7 @@ def serve(control: _socket.socket) -> None:
                 control.send(STARTED.pack(pid, os.getpid()))
             finally:
                 if pid > 0:
-                    control.send(monitor(pid, control.fileno(), signals))
+                    control.send(monitor(pid, control, signals))
 
 
 def main() -> None:

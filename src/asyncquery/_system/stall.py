@@ -80,11 +80,11 @@ def probe(list_family: Callable[[], Family], inputs: Sequence[int]) -> Stall:
         return Stall.NO
     family = list_family()
     tasks = [(member, thread) for member, threads in family.items() for thread in threads]
-    turns = [procfs.schedule(f"{member}/task/{thread}")[1] for member, thread in tasks]
+    turns = [procfs.schedule(member, thread).turns for member, thread in tasks]
     doing = set()
     for member, thread in tasks:
         activity, _ = _activity(f"{member}/task/{thread}", pipes)
-        if activity is Activity.BUSY and _is_housekeeper(member, thread, family[member]):
+        if activity is Activity.BUSY and is_housekeeper(member, thread, family[member]):
             activity = Activity.HOUSEKEEPING
         if activity is Activity.BUSY:
             return Stall.NO
@@ -98,7 +98,7 @@ def probe(list_family: Callable[[], Family], inputs: Sequence[int]) -> Stall:
     if doing & {Activity.HOUSEKEEPING, Activity.POLLING}:
         return Stall.LIKELY
     # The threads were read one after another, so it is proof only if none of them ran meanwhile.
-    later = [procfs.schedule(f"{member}/task/{thread}")[1] for member, thread in tasks]
+    later = [procfs.schedule(member, thread).turns for member, thread in tasks]
     return Stall.CERTAIN if later == turns and list_family() == family else Stall.NO
 
 
@@ -173,7 +173,7 @@ def _may_have_alarm(pid: int) -> bool:
     return bool((alarm and not other) or procfs.read(f"{pid}/timers"))
 
 
-def _is_housekeeper(pid: int, thread: int, threads: list[int]) -> bool:
+def is_housekeeper(pid: int, thread: int, threads: list[int]) -> bool:
     """Tell whether a thread belongs to the language's runtime, and runs none of the program."""
     if thread == pid:
         return False

@@ -17,13 +17,18 @@ from . import procfs
 from .children import Child
 from .interface import ZYGOTE, Launch, Process
 from .parents import PATIENCE, Ending, Reaper
+from .placement import Claim, OnOurCore
 from .reaper import ENDED
 
 
 class Warm:
-    """A zygote, which serves one run at a time."""
+    """A zygote, which serves one run at a time.
 
-    def __init__(self, zygote: Launch, idle: list[Reaper]) -> None:
+    With `claims_core` it forks on our own core, since waking another costs more than a small case.
+    Each fork takes back every core before any of the program runs.
+    """
+
+    def __init__(self, zygote: Launch, idle: list[Reaper], claims_core: bool) -> None:
         self.control, theirs = socket.socketpair()
         self.control.settimeout(PATIENCE)
         environment = zygote.environment | {ZYGOTE: b"3"}
@@ -35,6 +40,7 @@ class Warm:
             self.control.close()
             raise
         self.is_up = True
+        self.claim = Claim.join() if claims_core else None
         self._alone = self._sign_of_orphans()
 
     def _sign_of_orphans(self) -> tuple[list[int], list[bytes]]:
@@ -56,6 +62,8 @@ class Warm:
         if not self.is_up:
             return Ending()
         self.is_up = False
+        if self.claim is not None:
+            self.claim.leave()
         self.zygote.kill()
         orphans = self.zygote.collect()[1]
         for descriptor in (self.zygote.stdin, self.zygote.stdout, self.zygote.stderr):
@@ -75,8 +83,11 @@ class _Fork(Child):
 
     def _spawn(self, ends: list[int]) -> tuple[int, int]:
         control, self._writes_before = self._warm.control, self._reaped_writes()
-        socket.send_fds(control, [b"f"], ends)
-        if not (answer := control.recv(4)):
+        core = self._warm.claim.core if self._warm.claim else -1
+        with OnOurCore():
+            socket.send_fds(control, [struct.pack("i", core)], ends)
+            answer = control.recv(4)
+        if not answer:
             raise ConnectionError("the zygote has ended")
         return int.from_bytes(answer, sys.byteorder), control.fileno()
 

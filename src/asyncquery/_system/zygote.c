@@ -4,6 +4,7 @@
 // A contest program may well define its own `read` or `fork`, so those are reached by other names.
 
 #define _GNU_SOURCE
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -27,15 +28,21 @@ static const char *take_variable(const char *prefix) {
     return NULL;
 }
 
-static void receive_ends(int control, int ends[3]) {
-    char text[16];
+// Returns the core to fork on, or -1 for any.
+static int receive_ends(int control, int ends[3]) {
+    int core;
     _Alignas(struct cmsghdr) char attached[CMSG_SPACE(3 * sizeof(int))];
-    struct iovec body = {text, sizeof text};
+    struct iovec body = {&core, sizeof core};
     struct msghdr request = {
         .msg_iov = &body, .msg_iovlen = 1, .msg_control = attached, .msg_controllen = sizeof attached
     };
     if (syscall(SYS_recvmsg, control, &request, 0) <= 0 || request.msg_flags & MSG_CTRUNC) _Exit(0);
     memcpy(ends, CMSG_DATA(CMSG_FIRSTHDR(&request)), 3 * sizeof(int));
+    return core;
+}
+
+static void run_on(const cpu_set_t *cores) {
+    syscall(SYS_sched_setaffinity, 0, sizeof *cores, cores);
 }
 
 // `new char` is a common seed, since the heap starts at a random address.
@@ -73,11 +80,18 @@ static void serve(void) {
     if (!descriptor) return;
     take_variable("LD_PRELOAD=");
     take_variable("LD_BIND_NOW=");
+    static cpu_set_t all_cores, one_core;
+    syscall(SYS_sched_getaffinity, 0, sizeof all_cores, &all_cores);
     for (int control = atoi(descriptor);;) {
-        int ends[3];
-        receive_ends(control, ends);
+        int ends[3], core = receive_ends(control, ends);
+        int is_placed = core >= 0 && CPU_ISSET(core, &all_cores);
+        if (is_placed) {
+            CPU_SET(core, &one_core);
+            run_on(&one_core);
+        }
         pid_t pid = __fork();
         if (pid < 0) _Exit(1);
+        if (pid == 0 && is_placed) run_on(&all_cores);
         if (pid == 0) return become_case(control, ends);
         for (int number = 0; number < 3; number++) syscall(SYS_close, ends[number]);
         reap(control, pid);

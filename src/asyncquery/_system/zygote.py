@@ -23,13 +23,19 @@ IS_PYPY = sys.implementation.name == "pypy"
 
 def serve(control: _socket.socket) -> None:
     """Fork for each request. Only the forks return."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()  # PyPy lacks it
     while True:
         message, attached, _, _ = control.recvmsg(16, _socket.CMSG_SPACE(12))
         if not message:
             os._exit(0)
         ends = memoryview(attached[0][2]).cast("i").tolist()
+        (core,) = _struct.unpack("i", message)
+        if core in cores:
+            os.sched_setaffinity(0, [core])
         pid = os.fork()
         if pid == 0:
+            if core in cores:
+                os.sched_setaffinity(0, cores)
             os.setpgid(0, 0)
             control.send(_struct.pack("i", os.getpid()))
             control.close()
