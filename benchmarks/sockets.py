@@ -143,7 +143,7 @@ def stdio():
     compiled("judge.c")
     solvers = [*COMMAND, "solve", GAPS], [sys.executable, "-c", PRINT_AND_INPUT]
     measures = [partial(each_query, over_pipes, argv) for argv in solvers]
-    return row_of("`solve` on stdio, a C judge", "`print` and `input`", "<= 1.2", *measures)
+    return row_of("`solve` on stdio, a C judge", "`print` and `input`", "<= 1.5", *measures)
 
 
 def connect():

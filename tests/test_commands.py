@@ -198,18 +198,14 @@ def test_being_stopped_is_not_a_clients_idleness():
 
 
 ASKER = """
-import asyncio, sys
+import asyncio
 from asyncquery import ask, read, row, stop_on, tell
 
 async def query(*tokens, **shape):
-    reply = await ask(*tokens, **shape)
-    frame = sys._getframe()
-    while frame and frame.f_code.co_name != "_ask_in_step":
-        frame = frame.f_back
-    print("fast" if frame else "plain", repr(reply))
+    print(ascii(await ask(*tokens, **shape)))
 
 async def solve():
-    if PLAIN:  # a factory of its own makes the route step aside
+    if HAS_FACTORY:  # the link can then not use one of its own to learn of new tasks
         make = lambda loop, work, **options: asyncio.Task(work, loop=loop, **options)
         asyncio.get_running_loop().set_task_factory(make)
     await stop_on(-1)
@@ -230,12 +226,12 @@ async def solve():
 
 @pytest.mark.parametrize("idle", [(), ("--idle", PATIENCE)])
 @pytest.mark.parametrize(("last", "status"), [("-1\n", 0), ("x\n", 2), ("", 0)])
-def test_solves_fast_route_changes_nothing(idle, last, status):
+def test_solve_reads_any_reply_and_lets_the_solvers_tasks_run(idle, last, status):
     odd = ["YES\r\n", "né\n", " a \n", "+4\n", "\n007\n", "9" * 30 + "\n", "1\n2\n", "5 6\n", ""]
     replies = [*(f"{-3 * n}\n" for n in range(305)), *odd, "7 8\n", "9\n", "10\n", last]
 
-    def dialogue(is_plain):
-        write("s.py", f"PLAIN = {is_plain}\n", ASKER)
+    def dialogue(has_factory):
+        write("s.py", f"HAS_FACTORY = {has_factory}\n", ASKER)
         heard, printed = [], []
         with started("solve", "s.py", *idle) as process:
             for reply in replies:
@@ -248,9 +244,11 @@ def test_solves_fast_route_changes_nothing(idle, last, status):
             assert process.wait(PATIENCE) == status
             return heard, b"".join(printed) + process.stderr.read()
 
-    (heard, printed), plain = dialogue(False), dialogue(True)
-    assert printed.count(b"fast") > 290
-    assert (heard, printed.replace(b"fast", b"plain")) == plain
+    heard, printed = dialogue(False)
+    assert heard[299:304] == [b"? 299\n", b"\n", "é\n".encode(), b"%s -5\n", b"1 2 0.5 True\n"]
+    values = [*range(0, -915, -3), "YES", "né", "a", 4, 7, int("9" * 30), (1, 2), 5, 6, [7, 8]]
+    assert printed.decode().splitlines()[:318] == [*map(ascii, values), "task", "9", "10"]
+    assert (heard, printed) == dialogue(True)
 
 
 def test_solve_explains_a_bad_reply_and_a_crash():

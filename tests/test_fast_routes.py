@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anyio
@@ -64,13 +65,13 @@ def doubler(asked):
     return judge
 
 
-def judged_alone(judge, solver, case):
+def judged_alone(judge, solver, case, wall=None):
     """Judge as the command line does, which has its process to itself and so may block."""
 
     async def main():
         task = as_task(judge)
         with Host(dedicated=True) as host:
-            stage = Stage(settle(None, Limits(time=60)), host)
+            stage = Stage(settle(None, Limits(time=60, wall=wall)), host)
             return await stage.interact(task.judge, as_entrant(solver, task), task.resolve(case))
 
     unmeasured = dict.fromkeys(["timing", "cpu_time", "memory", "detail"])
@@ -177,6 +178,16 @@ def test_a_program_in_lock_step(monkeypatch, answered_by, twist, ending, verdict
     batches = answered_by(process_party, "answer_in_step")
     check_against_the_plain_route(monkeypatch, in_lock_step(twist, ending), verdict)
     assert sum(batches) > 0  # how many depends on how soon the program gets a core
+
+
+def test_a_slow_oracle_whose_replies_end_each_stretch_costs_the_solver_nothing():
+    @problem(lambda rng, size: size)
+    async def judge(wire, case):
+        wire.write(PLAIN)
+        await wire.answer(Message("?", int, reply=int), lambda _: not time.sleep(0.005))
+        await wire.read(Message("!", int))
+
+    assert judged_alone(judge, in_lock_step([]), Case(), wall=0.6)["verdict"] == "AC"
 
 
 VALIDATOR = """

@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from asyncquery import Message, UsageError, ask, problem, read, require, serve, solve, tell
-from asyncquery._remote import stream_party
+from asyncquery._core.shortcut import Shortcut, Stretch
 from support import GUESS, LOOPS, PATIENCE, descriptors, write
 
 QUERY, END = Message("?", int, reply=int), Message("!")
@@ -74,20 +74,21 @@ def in_lock_step(*lines):
 )
 def test_the_fast_route_changes_nothing(loop, twist, monkeypatch):
     client = in_lock_step(*[b"? %d\n" % n for n in range(100, 400)], *twist, b"? 7\n", b"!\n")
-    answer_socket, answered = stream_party.answer_socket, []
+    answer, replies = Stretch.answer, []
 
-    async def counting(link, shortcut, peer):
-        before = peer.interaction.queries
-        await answer_socket(link, shortcut, peer)
-        answered.append(peer.interaction.queries - before)
+    def watched(stretch, data):
+        replies.append(answer(stretch, data))
+        return replies[-1]
 
-    def outcome(route):
-        monkeypatch.setattr(stream_party, "answer_socket", route)
+    def outcome():
         heard, report = anyio.run(served, client, doubler, 700, **LOOPS[loop])
         return heard, {**report.to_dict(), "timing": None, "detail": None}
 
-    assert outcome(counting) == outcome(lambda *_: anyio.sleep(0))
-    assert sum(answered) > 50
+    monkeypatch.setattr(Stretch, "answer", watched)
+    fast = outcome()
+    assert sum(map(bool, replies)) >= 300
+    monkeypatch.setattr(Shortcut, "room", lambda _: 0)
+    assert fast == outcome()
 
 
 @every_loop

@@ -6,21 +6,21 @@ import inspect
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-import anyio.to_thread
 from anyio.abc import AnyByteStream
 
+from .._core.checking import check_callbacks, check_positive, wrong_argument
 from .._core.errors import UsageError
 from .._core.interaction import Observer
-from .._core.waits import check_idle
+from .._core.link import Link
 from .._loading.solvers import load_solver
+from .._programs.offloading import off_loop
 from .._programs.program import Program
-from .._remote.client import Solved, Target, connected, face_judge
-from .._remote.function_target import FunctionTarget
-from .._remote.program_target import started
-from .._remote.stream_link import StreamLink
+from .._remote.client import Solved, connected, face_judge
+from .._remote.links import FunctionLink, StreamLink, started
 from .arguments import AnySolver
 
 if TYPE_CHECKING:
@@ -57,17 +57,16 @@ async def solve(
     """
     if (target is None) == (stream is None):
         raise UsageError("solve takes one target: a stream, an address, a Program or a function")
-    check_idle(idle := inf if idle is None else idle)
-    if not (observe is None or callable(observe)):
-        raise UsageError(f"observe is a function of an Exchange, not {observe!r:.80}")
+    check_positive("the idle time", idle := inf if idle is None else idle, "seconds")
+    check_callbacks(observe=observe)
     checked = _checked_solver(await _loaded(solver))
-    async with _opened(stream if target is None else target, opening, idle) as opened:
-        return await face_judge(checked, opened, idle, observe)
+    async with _opened(stream if target is None else target, opening, idle) as link:
+        return await face_judge(checked, link, idle, observe)
 
 
 async def _loaded(solver: AnySolver) -> Solver | Program:
     if isinstance(solver, (str, os.PathLike)):
-        return await anyio.to_thread.run_sync(load_solver, solver)
+        return await off_loop(None, partial(load_solver, solver))
     return solver
 
 
@@ -96,12 +95,12 @@ def _is_running(value: object) -> bool:
 
 def _opened(
     target: Any, opening: Iterable[object] | None, idle: float
-) -> AbstractAsyncContextManager[Target]:
+) -> AbstractAsyncContextManager[Link]:
     is_stream = hasattr(target, "send") and hasattr(target, "receive")
     if callable(target) and not is_stream:
         if isinstance(opening, (str, bytes)) or not isinstance(opening, (Iterable, type(None))):
-            raise UsageError(f"opening is a list of lines, such as [100], not {opening!r:.80}")
-        return nullcontext(FunctionTarget(target, () if opening is None else opening))
+            raise wrong_argument("opening", "a list of lines, such as [100]", opening)
+        return nullcontext(FunctionLink(target, () if opening is None else opening))
     if opening is not None:
         raise UsageError("opening is for a target that is a function: any other speaks for itself")
     if is_stream:
@@ -111,4 +110,4 @@ def _opened(
     if isinstance(target, str):
         return connected(target, idle)
     kinds = "an anyio byte stream, an address, a Program or a function"
-    raise UsageError(f"a target is {kinds}, not {target!r:.80}")
+    raise wrong_argument("a target", kinds, target)

@@ -5,20 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from math import ceil
 from typing import Any
 
-from .._core.errors import Fault, UsageError, Verdict
+from .._core.checking import check_callbacks, check_positive
+from .._core.errors import Fault, Verdict
 from .._core.interaction import report_of
 from .._core.limits import MIB, settle
 from .._core.report import Report
-from .._core.streams import OneRunOnly
-from .._core.waits import check_idle
 from .._engine.stage import Stage
 from .._evaluation.evaluation import call
-from .._programs.host import Host
-from .._remote.server import listening
-from .._remote.socket_link import SocketLink
-from .._remote.stream_party import StreamEntrant
+from .._remote.links import LinkEntrant, OneRunOnly
+from .._remote.server import SocketLink, listening
 from .arguments import AnyProblem, load_task, python_problem
 
 
@@ -47,28 +45,21 @@ async def serve(
     Raises:
         UsageError: An argument is wrong, or the address cannot be listened on.
     """
-    check_idle(idle)
-    most = _checked_count("max_connections", max_connections)
-    longest = _checked_count("max_line", max_line)
-    if not (on_report is None or callable(on_report)):
-        raise UsageError(f"on_report is a function of a Report, not {on_report!r:.80}")
+    check_positive("the idle time", idle, "seconds")
+    check_positive("max_connections", max_connections)
+    check_positive("max_line", max_line)
+    check_callbacks(on_report=on_report)
+    most, longest = (ceil(min(x, sys.maxsize)) for x in (max_connections, max_line))
     task = await load_task(problem)
     allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
 
     async def attend(link: SocketLink) -> None:
-        entrant = StreamEntrant(link, idle, longest)
+        entrant = LinkEntrant(link, idle, longest)
         try:
-            report = await Stage(allowed, Host()).interact(task.judge, entrant, case)
+            report = await Stage(allowed, link.host).interact(task.judge, entrant, case)
         except OneRunOnly as error:  # it may depend on what this client said, so others go on
             report = report_of(Fault(Verdict.JE, str(error)), case)
         await call(on_report, report)
-        await link.drain()
 
     async with listening(address, most, attend) as bound:
         yield bound
-
-
-def _checked_count(name: str, value: object) -> int:
-    if isinstance(value, bool) or not (isinstance(value, (int, float)) and value >= 1):
-        raise UsageError(f"{name} must be a positive number, not {value!r:.80}")
-    return int(min(value, sys.maxsize))

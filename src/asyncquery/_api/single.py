@@ -61,11 +61,10 @@ async def run(
     count = len(task.tests) if judges_all else 1
     entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
-        from .._remote.stream_link import StreamLink
-        from .._remote.stream_party import StreamEntrant
+        from .._remote.links import LinkEntrant, StreamLink
 
         python_problem(task)
-        entrant = StreamEntrant(StreamLink(solver), allowed.wall)
+        entrant = LinkEntrant(StreamLink(solver), allowed.wall)
         jobs = 1
     else:
         entrant = await load_entrant(solver, task)

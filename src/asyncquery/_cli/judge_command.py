@@ -11,16 +11,16 @@ from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.limits import settle
+from .._core.link import Link
 from .._core.problem import Problem
 from .._core.report import Report
-from .._core.streams import Link
 from .._engine.loop import run_loop
 from .._engine.stage import Stage
 from .._engine.watchdog import Watchdog
 from .._judges.python_judge import PythonJudge
 from .._programs.host import Host
-from .._remote.stream_party import StreamEntrant
-from .._standalone.stdio import StdioLink, take_stdout
+from .._remote.links import LinkEntrant
+from .._standalone.stdio import BlockingLink, take_stdout
 from .._standalone.validators import act_as
 from .case_options import case_from
 from .status import status_of
@@ -34,7 +34,7 @@ def main(options: Namespace) -> int:
         return act_as(options.convention, options.words, problem, case, stdout, judge_link)
     if options.words:
         raise UsageError(f"{options.words[0]} is extra: name a case file with --case")
-    report = judge_link(problem, task.resolve(case), StdioLink(0, stdout))
+    report = judge_link(problem, task.resolve(case), BlockingLink(0, stdout))
     if options.json:
         print(json.dumps(report.to_dict()), file=sys.stderr)
     else:
@@ -51,7 +51,7 @@ def judge_link(problem: Problem, case: Case, link: Link, observe: Observer | Non
     with Watchdog(stage.limits) as watchdog:
 
         async def judge() -> Report:
-            running = stage.interact(PythonJudge(problem), StreamEntrant(link), case)
+            running = stage.interact(PythonJudge(problem), LinkEntrant(link), case)
             return await watchdog.guard(running, stage.interaction)
 
         return run_loop(judge())

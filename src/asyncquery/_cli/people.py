@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
-import threading
 from concurrent.futures import Future
 from typing import IO
 
 from rich.text import Text
 
 from .._core.limits import MIB
+from .._core.link import Link
+from .._core.party import Stall
 from .._judges.paced_judge import PacedJudge
-from .._system.interface import Stall
+from .._standalone.stdio import read_in_thread
 from .._views.terminal import console
 from .._views.text import safe
 
@@ -19,24 +20,26 @@ END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
 _PROMPT = Text(f"{'':10}< ", "bold green")
 
 
-class PersonAsSolver:
-    """A link whose far end is stdin and a stream."""
+class PersonAsSolver(Link):
+    """A link to a person, who types on stdin and reads a stream."""
 
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
-        self._is_over = False
 
-    async def send(self, data: bytes) -> None:
+    async def send(self, data: bytes) -> bool:
         print(safe(data.decode("utf-8", "replace")), end="", file=self._stream, flush=True)
+        return True
 
     async def receive(self) -> bytes:
-        if sys.stdin.isatty() and not self._is_over:
+        if sys.stdin.isatty():
             print("> ", end="", file=sys.stderr, flush=True)
-        return b"" if self._is_over else sys.stdin.buffer.readline(MIB)
+        return sys.stdin.buffer.readline(MIB)
 
-    async def hang_up(self, last_words: bytes) -> None:
-        await self.send(last_words)
-        self._is_over = True
+    async def send_last(self, data: bytes) -> None:
+        await self.send(data)
+
+    async def linger(self) -> bytes:
+        return b""  # a person need not end their input to get the verdict
 
 
 class PersonAsJudge(PacedJudge):
@@ -54,9 +57,8 @@ class PersonAsJudge(PacedJudge):
         if self._typing is None:
             if self.is_echoed:
                 self._terminal.print(_PROMPT, end="")
-            self._typing = Future()
             # The loop must go on meanwhile, to show late output and to heed Ctrl-C.
-            threading.Thread(target=_read_line, args=[self._typing], daemon=True).start()
+            self._typing = read_in_thread(_read_line)
         elif self._typing.done():
             typed, self._typing = self._typing.result(), None
             if typed:
@@ -72,10 +74,10 @@ class PersonAsJudge(PacedJudge):
         self.party.interaction.rule(None, "the solver has ended; the verdict is yours")
 
 
-def _read_line(line: Future[bytes]) -> None:
+def _read_line() -> bytes:
     # Not `sys.stdin`: Python aborts at exit if a thread still holds the lock of its buffer.
     try:
         with open(0, "rb", buffering=0, closefd=False) as stdin:
-            line.set_result(stdin.readline(MIB))
+            return stdin.readline(MIB)
     except OSError:
-        line.set_result(b"")
+        return b""

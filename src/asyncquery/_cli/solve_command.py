@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import socket
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import ExitStack
 from math import inf
 from typing import TYPE_CHECKING
 
+from .._core.checking import check_positive
 from .._core.errors import UsageError, Verdict, crash
-from .._core.waits import check_idle
+from .._core.link import Idle, Link
 from .._engine.loop import run_loop
-from .._engine.solver_driver import Idle, close, speak
+from .._engine.solver_driver import close, speak
 from .._loading.solvers import load_solver
 from .._protocol.inbox import BadReply
 from .._protocol.speaker import Speaker
-from .._remote.blocking_target import BlockingJudge, judge_at, judge_on_stdio
-from .._standalone.stdio import take_stdout
+from .._remote.addresses import BAD_ADDRESS, cannot, parse_address
+from .._standalone.stdio import BlockingLink, BlockingSocketLink, take_stdout
 from .status import ACCEPTED, JUDGE_FAILED, REJECTED
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
+_FOR_EVER = 1e6  # seconds; far more would overflow a timeout
 _ENDINGS = {
     "farewell": "the judge sent its farewell, which rejects the solver",
     "closed": "the judge hung up before the solver had finished",
@@ -30,16 +33,19 @@ _ENDINGS = {
 
 def main(options: Namespace) -> int:
     """Run the solver against the judge at the other end, and return the exit status."""
-    check_idle(idle := inf if options.idle is None else options.idle)
+    idle = inf if options.idle is None else options.idle
+    check_positive("the idle time", idle, "seconds")
     solver = load_solver(options.solver)
     if not callable(solver):
         raise UsageError(f"{solver} is not a coroutine solver: it has no `async def solve`")
     stdout, is_on_stdio = take_stdout(), options.connect is None
-    with (
-        nullcontext(judge_on_stdio(0, stdout, idle))
-        if is_on_stdio
-        else judge_at(options.connect, idle)
-    ) as judge:
+    with ExitStack() as stack:
+        if not is_on_stdio:
+            judge: BlockingLink = _connect(options.connect, idle, stack)
+        elif idle < inf and sys.platform == "win32":
+            raise UsageError("on Windows, --idle needs --connect")
+        else:
+            judge = BlockingLink(0, stdout, idle)
         try:
             ended = run_loop(_speak(solver, judge))
         except UsageError:
@@ -55,12 +61,28 @@ def main(options: Namespace) -> int:
     if ended not in _ENDINGS:
         return ACCEPTED
     # A judge that has started us gives the verdict itself, and would take a status for a crash.
-    if not is_on_stdio or (ended == "closed" and judge.was_spoken_to):
+    if not is_on_stdio or (ended == "closed" and judge.has_sent):
         print(f"asyncquery: {_ENDINGS[ended]}", file=sys.stderr)
     return ACCEPTED if is_on_stdio else REJECTED
 
 
-async def _speak(solver: Solver, judge: BlockingJudge) -> str | None:
+def _connect(address: str, idle: float, stack: ExitStack) -> BlockingLink:
+    """Connect to a judge until the stack closes, or raise a UsageError that says why not."""
+    place, timeout = parse_address(address), idle if idle < _FOR_EVER else None
+    try:
+        if isinstance(place, str):
+            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+            connection.settimeout(timeout)
+            connection.connect(place)
+        else:
+            connection = stack.enter_context(socket.create_connection(place, timeout))
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    except BAD_ADDRESS as error:
+        raise cannot("connect to", address, error) from None
+    return BlockingSocketLink(connection, idle)
+
+
+async def _speak(solver: Solver, judge: Link) -> str | None:
     """Run the solver, and return how it ended."""
     speaker = Speaker(solver)
     try:

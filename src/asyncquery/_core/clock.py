@@ -45,6 +45,10 @@ class Timeout:
         """Make the timeout for one turn of a judge, whose expiry is JE."""
         return cls(limits.judge_time, Verdict.JE, f"the judge took over {limits.judge_time:g} s")
 
+    def restart(self) -> None:
+        """Allow the whole time again, for another wait."""
+        self.spent = None
+
     def is_expired_after(self, seconds: float) -> bool:
         """Count another tick of waiting. The first is free, as the wait began during it."""
         self.spent = 0.0 if self.spent is None else self.spent + seconds

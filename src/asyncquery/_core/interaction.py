@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Sequence, Sized
 from math import inf
 from typing import Any, Callable
 
@@ -51,7 +51,7 @@ class Interaction:
         self.is_query = False
         self.began = self.clock.mark  # when the last exchange ended
         self._reply: list[bytes] = []
-        self.serving: Sequence[Served] = ()  # answered by a fast route, and not yet recorded
+        self.serving: Sized = ()  # queries that a fast route has answered, and not yet recorded
         self.is_binary = False
         self.sums_cpu = False  # the runs share one time limit
         self.test = 0  # which of a case's several tests is under way, counted from 1
@@ -223,7 +223,7 @@ class Interaction:
         run += f"test {self.test:,}, " if self.test else ""
         if is_about_line and self.is_query:
             return f"{run}query {self.queries:,}"
-        return f"{run}after {counted(self.queries, 'query', 'queries')}"
+        return f"{run}after {counted(self.queries + len(self.serving), 'query', 'queries')}"
 
     def fail(self, fault: Fault | Abort) -> Fault | Abort:
         """Latch a fault unless there was an earlier one, and return the first."""

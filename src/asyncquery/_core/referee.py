@@ -35,7 +35,7 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
             await wire._expect_end()
         interaction.rule(score)
     except Rejection as rejection:
-        last = next((each for each in wires if each._peer.run == interaction.run), wires[0])
+        last = next((each for each in wires if each._party.run == interaction.run), wires[0])
         last._refuse(rejection.verdict, rejection.message)
     except Fault as fault:
         interaction.fail_here(fault)
@@ -50,7 +50,7 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
     clock.charge_judge()
     interaction.close_exchange()
     for wire in wires if interaction.fault else ():
-        await wire._peer.hang_up()
+        await wire._party.hang_up()
 
 
 async def _judge_each(

@@ -30,6 +30,7 @@ def is_plain(message: Message) -> bool:
 
 @lru_cache(maxsize=64)
 def _matcher(tag: str, count: int, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+    """Return a function that matches a plain query which ends in `end`, and no other text."""
     pattern = re.escape(tag.encode()) + rb" (-?\d{1,18})" * count + rb" ?\r?" + end
     return re.compile(pattern).fullmatch
 
@@ -48,7 +49,7 @@ class Shortcut:
         self.tag = str(message.tag)
         self.count = len(message.fields)
         self.oracle = oracle
-        self._interaction = interaction
+        self.interaction = interaction
         self._run = run
         self._budget = budget
         self._window_size = 8  # until the oracle's pace is known
@@ -59,26 +60,11 @@ class Shortcut:
         """Hand the queries that were answered to the interaction."""
         if latencies:
             self._budget.left -= latencies if isinstance(latencies, int) else len(latencies)
-            self._interaction.add_batch(self._run, last, latencies)
-
-    def matcher(self, end: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
-        """Return a function that matches a plain query which ends in `end`, and no other line."""
-        return _matcher(self.tag, self.count, end)
+            self.interaction.add_batch(self._run, last, latencies)
 
     def room(self) -> int:
         """Return how many more queries a fast route may answer."""
         return 0 if self.deferred else self._budget.left
-
-    def reply_to(self, found: re.Match[bytes]) -> int:
-        """Ask the oracle about a matched line. The reply counts only if nothing is `deferred`."""
-        try:
-            reply = self.oracle(*map(int, found.groups()))
-            if type(reply) is int and SMALLEST < reply < BIGGEST:
-                return reply
-            self.deferred = reply, None
-        except BaseException as error:
-            self.deferred = None, error
-        return 0
 
     def call(self, *values: Any) -> Any:
         """Call the oracle for the plain route, unless a fast route has done so for this query."""
@@ -91,7 +77,7 @@ class Shortcut:
 
     def answer_lines(self, lines: deque[bytes]) -> bytes:
         """Answer the plain lines at the front, and return the replies."""
-        match, oracle = self.matcher(b""), self.oracle
+        match, oracle = _matcher(self.tag, self.count, b""), self.oracle
         replies: list[int] = []
         try:
             for line in islice(lines, min(self.room(), self._window_size)):
@@ -122,12 +108,12 @@ class Shortcut:
         return self._budget.left < before
 
     def _one_by_one(self, speaker: Speaker, stop: int | None, until: float) -> None:
-        clock, tag, oracle, width = self._interaction.clock, self.tag, self.oracle, self.count + 1
+        clock, tag, oracle, width = self.interaction.clock, self.tag, self.oracle, self.count + 1
         served: list[Served] = []
         latencies: list[float] = []
-        self._interaction.serving = served
+        self.interaction.serving = served
         resume, remember, record = speaker.steps.send, served.append, latencies.append
-        request, began, asked, judging = speaker.request, self._interaction.began, clock.mark, 0.0
+        request, began, asked, judging = speaker.request, self.interaction.began, clock.mark, 0.0
         try:
             for _ in range(min(self.room(), FOLD_AT)):
                 if type(request) is not Request or request.reply is not int:
@@ -171,7 +157,7 @@ class Shortcut:
         # The first windows are short, in case the solver is slow.
         wanted = min(self.room(), FOLD_AT, 32 + len(pipeline.replies), self._window_size)
         requests, others = self.pull(pipeline, wanted)
-        self._interaction.clock.charge_solver()
+        self.interaction.clock.charge_solver()
         oracle = self.oracle
         replies: list[int] = []
         try:
@@ -211,9 +197,51 @@ class Shortcut:
 
     def _record_window(self, last_sent: list[Any], replies: list[int]) -> None:
         """Time a window as a whole, since its queries have no latency of their own."""
-        clock = self._interaction.clock
+        clock = self.interaction.clock
         began = clock.mark
         clock.charge_judge()
         if clock.mark > began:  # a coarse clock may not have moved
             self._window_size = 1 + int(len(replies) * _WINDOW_TIME / (clock.mark - began))
         self.record(list(zip(last_sent[-RECENT:], replies[-RECENT:])), len(replies))
+
+
+class Stretch:
+    """Answers plain queries that come one at a time, and records them together at the end.
+
+    The caller must ask for no more answers than the shortcut has `room` for.
+    """
+
+    def __init__(self, shortcut: Shortcut) -> None:
+        self.oracle_time = 0.0
+        self._shortcut = shortcut
+        self._match = _matcher(shortcut.tag, shortcut.count, b"\n")
+        self._oracle = shortcut.oracle
+        self._last: deque[Served] = deque(maxlen=RECENT)
+        self._latencies: list[float] = []
+        self._began = shortcut.interaction.began  # when the last exchange ended
+        shortcut.interaction.serving = self._latencies
+
+    def answer(self, data: bytes) -> bytes:
+        """Return the reply if the data is one plain query, and else nothing."""
+        asked = perf_counter()
+        found = self._match(data)
+        if found is None:
+            return b""
+        error = None
+        try:
+            reply = self._oracle(*map(int, found.groups()))
+        except BaseException as raised:
+            reply, error = None, raised
+        answered = perf_counter()
+        self.oracle_time += answered - asked
+        if type(reply) is not int or not SMALLEST < reply < BIGGEST:
+            self._shortcut.deferred = reply, error
+            return b""
+        self._last.append((data, reply))
+        self._latencies.append(answered - self._began)
+        self._began = answered
+        return b"%d\n" % reply
+
+    def record(self) -> None:
+        """Hand the queries that were answered to the interaction."""
+        self._shortcut.record(list(self._last), self._latencies)

@@ -13,14 +13,14 @@ from .._protocol.shapes import Lines, format_line, lay_out, quote
 from .errors import Abort, Fault, Verdict
 from .interaction import Budget, Interaction
 from .parsing import as_declared, describe, has_tag, parse_fields
-from .peer import Peer
+from .party import Party
 from .shortcut import Shortcut, is_plain
 
 if TYPE_CHECKING:
     from .._protocol.generic import A, B, C, D
     from .._protocol.shapes import Flat, Four, Part, Shape, Three, Two
 
-Spawn = Callable[[], Coroutine[Any, Any, Peer]]  # starts a fresh run of the solver
+Spawn = Callable[[], Coroutine[Any, Any, Party]]  # starts a fresh run of the solver
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -77,13 +77,13 @@ class Wire:
     The errors that are listed here are the judge's own mistakes, and give the verdict JE.
     """
 
-    def __init__(self, peer: Peer, spawn: Spawn, farewell: object, wires: list[Wire]) -> None:
+    def __init__(self, party: Party, spawn: Spawn, farewell: object, wires: list[Wire]) -> None:
         wires.append(self)
         self._wires = wires  # all those of this interaction
         self._spawn = spawn
         self._farewell = farewell
-        self._peer = peer
-        self._interaction: Interaction = peer.interaction
+        self._party = party
+        self._interaction: Interaction = party.interaction
         self._unread: bytes | None = None
         self._declined: list[Message] = []  # what else the unread line could have been
         self._last: Message | None = None  # the one that `reply` answers
@@ -221,7 +221,7 @@ class Wire:
             self.budget(limit)
         shortcut = None
         if is_plain(message) and self._interaction.observe is None:
-            shortcut = Shortcut(message, oracle, self._interaction, self._peer.run, self._budget)
+            shortcut = Shortcut(message, oracle, self._interaction, self._party.run, self._budget)
         self._answering = True
         try:
             while (values := await self._next_query(message, shortcut)) is not None:
@@ -242,9 +242,9 @@ class Wire:
             RuntimeError: The judge has already started 1,000 runs.
         """
         await self._expect_end()
-        await self._peer.close()
-        self._interaction.next_pass(self._peer.run)
-        self._peer = await self._start_run()
+        await self._party.close()
+        self._interaction.next_pass(self._party.run)
+        self._party = await self._start_run()
 
     @_must_be_awaited
     async def spawn(self) -> Wire:
@@ -255,7 +255,7 @@ class Wire:
         """
         return Wire(await self._start_run(), self._spawn, self._farewell, self._wires)
 
-    async def _start_run(self) -> Peer:
+    async def _start_run(self) -> Party:
         self._interaction.check()
         if self._interaction.runs >= MAX_RUNS:
             raise RuntimeError(f"a judge may start at most {MAX_RUNS:,} runs of the solver")
@@ -289,8 +289,8 @@ class Wire:
             if interaction.unseen:
                 await interaction.show()
             for wire in self._wires:  # the other runs work while we wait for this one
-                if wire is not self and wire._peer.outgoing:
-                    await wire._peer.flush()
+                if wire is not self and wire._party.outgoing:
+                    await wire._party.flush()
             return await work
         except Fault as fault:
             raise interaction.fail_here(fault) from None
@@ -301,12 +301,12 @@ class Wire:
             clock.is_judges_turn = True
 
     async def _receive(self, shortcut: Shortcut | None) -> bytes | None:
-        interaction, peer = self._interaction, self._peer
-        interaction.heard(None, peer.run)
+        interaction, party = self._interaction, self._party
+        interaction.heard(None, party.run)
         for _ in range(MAX_BLANK_LINES):
-            line = await peer.receive(shortcut)
+            line = await party.receive(shortcut)
             if line is None or line.strip():
-                interaction.heard(line, peer.run)
+                interaction.heard(line, party.run)
                 return line
             interaction.warn(_BLANK_WARNING)
         raise Fault(Verdict.OLE, f"the solver wrote {MAX_BLANK_LINES:,} blank lines in a row")
@@ -340,8 +340,8 @@ class Wire:
     def _send(self, text: bytes) -> None:
         self._interaction.check()
         self._is_reply_owed = False
-        self._interaction.said(text, self._peer.run)
-        self._peer.outgoing += text
+        self._interaction.said(text, self._party.run)
+        self._party.outgoing += text
 
     def _refuse(self, verdict: Verdict, why: str) -> Fault | Abort:
         """Latch a rejection of the line that was last read, and send the farewell."""
@@ -371,7 +371,7 @@ class Wire:
 
 async def line_after_end(wire: Wire) -> bytes | None:
     """End the solver's input and wait for its exit. Return any line that it still writes."""
-    await wire._for_solver(wire._peer.hang_up())
+    await wire._for_solver(wire._party.hang_up())
     return wire._unread or await wire._for_solver(wire._receive(None))
 
 

@@ -11,11 +11,11 @@ from .._core.case import Case
 from .._core.clock import Timeout
 from .._core.errors import Fault, Verdict
 from .._core.limits import SettledLimits
+from .._core.party import Party, Stall
 from .._core.report import Report
 from .._core.shortcut import Shortcut
 from .._programs.host import Host
-from .._system.interface import Stall
-from .stage import Entrant, Judge, Party, Stage, Starter, Unrunnable
+from .stage import Entrant, Judge, Stage, Starter, Unrunnable
 from .task_groups import detached
 
 Move = bytes | None  # some lines, or the end of the run's output

@@ -14,14 +14,14 @@ import anyio
 
 from .._core.clock import Timeout, overtime
 from .._core.errors import Abort, Fault, Verdict, crash, is_machines_fault
+from .._core.party import Party, Stall
 from .._core.shortcut import Shortcut
 from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.speaker import ENDED, READY, Speaker
-from .._system.interface import Stall
 from .deadline import TICK
 from .heartbeat import HEARTBEAT
 from .solver_driver import CLEANUP_SECONDS, close
-from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
+from .stage import Entrant, Stage, Start, Starter, Unrunnable
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
+from .._core.party import Party, Stall
 from .._core.shortcut import Shortcut
 from .._core.textfiles import read_bytes
 from .._programs.build import build, build_identity, files_of
@@ -19,10 +20,8 @@ from .._programs.limited import LimitedProcess
 from .._programs.program import Program, with_recipe
 from .._programs.running import Channel
 from .._programs.warming import note_run
-from .._system.interface import Stall
-from .._system.placement import OnOurCore
-from .in_step import answer_in_step
-from .stage import Entrant, Party, Stage, Start, Starter, Unrunnable
+from .pump import answer_in_step
+from .stage import Entrant, Stage, Start, Starter, Unrunnable
 from .stall_advice import diagnose
 
 MAX_UNREAD = 64 * MIB
@@ -206,12 +205,11 @@ class ProcessParty(Party):
                 raise fault
             return False
         if shortcut and shortcut.room() > 0 and child.can_go_in_step and not self.incoming.partial:
-            with OnOurCore():
-                is_active = answer_in_step(child, shortcut, self.interaction)
+            is_active = answer_in_step(child, shortcut, self.interaction)
         else:
             is_active = await monitor.wait()
-            child.waited += monitor.waited
             self.interaction.clock.charge_waiting()
+        child.waited += monitor.waited
         if not is_active:
             self.interaction.release_stderr()
         if self.interaction.unseen:

@@ -6,6 +6,7 @@ import types
 from collections.abc import Generator
 from typing import Any
 
+from .._core.link import Link
 from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.requests import Request
 from .._protocol.speaker import ENDED, READY, Pipeline, Speaker
@@ -13,31 +14,7 @@ from .._protocol.speaker import ENDED, READY, Pipeline, Speaker
 CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
 
 
-class Idle(BaseException):
-    """The judge has kept the solver waiting for too long, or can never reply."""
-
-
-class RemoteJudge:
-    """The other side of a dialogue, as `speak` sees it. Sending and receiving may raise Idle."""
-
-    ends_both_ways = True  # once it has gone, its text ends too, so a read cannot wait for good
-
-    async def send(self, data: bytes) -> bool:
-        """Wait until the data is taken. Return False if the judge has gone."""
-        raise NotImplementedError
-
-    async def receive(self) -> bytes:
-        """Wait for some of the judge's text. Return none at its end."""
-        raise NotImplementedError
-
-    def renew_patience(self) -> None:
-        """Start the idle time afresh, since the next wait is for another reply."""
-
-    def take_shortcut(self, speaker: Speaker) -> None:
-        """Serve any number of the solver's requests at once, if there is a fast route."""
-
-
-async def speak(speaker: Speaker, judge: RemoteJudge) -> None:
+async def speak(speaker: Speaker, judge: Link) -> None:
     """Run the solver to its end. If that is cut short, the caller closes the speaker."""
     turns = speaker.turns()
     turn = next(turns, ENDED)
@@ -45,15 +22,14 @@ async def speak(speaker: Speaker, judge: RemoteJudge) -> None:
     while turn is not ENDED:
         request = speaker.request
         if turn is READY:
-            judge.take_shortcut(speaker)
-            judge.renew_patience()
+            judge.restart_idle_time()
         elif turn is NEEDS_INPUT:
             if type(request) is Pipeline and len(request.replies) != replies:
                 replies = len(request.replies)
-                judge.renew_patience()
+                judge.restart_idle_time()
             speaker.inbox.take(await judge.receive())
         elif type(turn) is not bytes:
-            turn = await pass_on(turn, turns)
+            turn = await _pass_on(turn, turns)
             continue
         elif not await judge.send(turn):
             # One lost query may still read its reply, which is often the judge's farewell.
@@ -72,7 +48,7 @@ def _throw(error: BaseException, turns: Generator[Any, Any, None]) -> Any:
 
 
 @types.coroutine
-def pass_on(awaited: object, turns: Generator[Any, Any, None]) -> Generator[Any, Any, Any]:
+def _pass_on(awaited: object, turns: Generator[Any, Any, None]) -> Generator[Any, Any, Any]:
     """Hand what the solver awaits to the event loop, and return the solver's next turn."""
     try:
         outcome = yield awaited

@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from .._core.case import Case
-from .._core.errors import Abort, Fault, UsageError, Verdict
+from .._core.errors import Abort, Fault, UsageError
 from .._core.interaction import Interaction, Observer
 from .._core.limits import SettledLimits
-from .._core.peer import Peer
+from .._core.party import Party
 from .._core.report import Report
 from .._programs.admission import admission
 from .._programs.fifos import FifoChannel
 from .._programs.host import Host
-from .._programs.running import TICK, Monitor
-from .._system.interface import Stall
+from .._programs.running import Monitor
 from .deadline import Deadline
 
 
@@ -31,60 +30,6 @@ class Unrunnable(UsageError):
 
 class Undecided(Exception):
     """A dialogue that nobody saw has gone in a way that only the relay can judge."""
-
-
-class Party(Peer):
-    """One run of a solver. A judge in Python uses it as a peer; a relay uses what is added here.
-
-    The defaults are those of a party that runs only inside `advance`.
-    """
-
-    has_ended = False
-    failure: Fault | None = None  # how it ended, if not cleanly
-    folder: Path | None = None  # where it runs, if it has a folder of its own
-    cpu_time = 0.0
-    runs_by_itself = False
-    patience = TICK  # how long a silence lasts before the judge is looked at
-
-    async def start(self) -> None:
-        """Set it going. It is closed even if this fails."""
-
-    def redirect(self, on_output: Callable[[bytes], None]) -> None:
-        """Pass its output to this function, and not to `receive`."""
-        raise NotImplementedError
-
-    def give(self, data: bytes) -> None:
-        """Deliver input at once."""
-        raise NotImplementedError
-
-    async def advance(self) -> bool:
-        """Run it for a moment, if it does not run by itself. Return whether it did anything."""
-        return False
-
-    def dismiss(self) -> None:
-        """Note that the judge program has ended."""
-
-    def unread(self) -> int:
-        """Count the bytes of input that we are holding for it."""
-        return 0
-
-    def throttle(self, paused: bool) -> None:
-        """Stop taking its output for now, or go on."""
-
-    def charge(self, seconds: float) -> None:
-        """Count time that the judge spent waiting for it."""
-
-    def stall(self) -> Stall:
-        """Tell how surely it can do nothing until it gets more input."""
-        return Stall.CERTAIN
-
-    def is_stuck(self, stall: Stall) -> bool:
-        """Tell whether a stall is certain, or has looked likely for long enough."""
-        return stall is Stall.CERTAIN
-
-    async def explain_stall(self, stall: Stall, unfinished: bytes, hint: str) -> Fault | None:
-        """Make the fault of a party that waits while its judge does, unless it then goes on."""
-        return Fault(Verdict.ILE, f"the solver waits for a reply, and the judge for a line{hint}")
 
 
 class Start(NamedTuple):

@@ -10,9 +10,10 @@ import signal
 from contextlib import suppress
 
 from .._core.errors import Fault, Verdict
+from .._core.party import Stall
 from .._programs.limited import LimitedProcess
 from .._protocol.shapes import quote
-from .._system.interface import Reader, Stall
+from .._system.interface import Reader
 
 _PATIENCE = 500  # waits of a millisecond, for a solver that neither ends nor blocks again
 _NATIVE_CPU, _INTERPRETED_CPU = 0.035, 0.5  # seconds that it may compute meanwhile

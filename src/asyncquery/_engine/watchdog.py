@@ -17,10 +17,9 @@ from .._core.errors import Fault, Verdict, is_users
 from .._core.interaction import Interaction
 from .._core.limits import SettledLimits
 from .._core.problem import hidden_value
-from .._core.shortcut import Shortcut
+from .._core.shortcut import Shortcut, Stretch
 from .._protocol.speaker import Pipeline, requests_of
 from .heartbeat import HEARTBEAT
-from .in_step import answer_in_step
 
 T = TypeVar("T")
 
@@ -35,7 +34,7 @@ SOLVER_ENTRY_POINTS = (requests_of.__code__, Pipeline.window.__code__, Shortcut.
 # Generators, and the oracles that fast routes call, run while it is not the judge's turn.
 _JUDGES_WORK = {
     x.__code__
-    for x in (hidden_value, Shortcut.answer_lines, Shortcut.answer_solver, answer_in_step)
+    for x in (hidden_value, Shortcut.answer_lines, Shortcut.answer_solver, Stretch.answer)
 }
 _MAX_ALARMS = 10
 

@@ -17,8 +17,9 @@ from .._conventions.base import Files, Ruling
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import RECENT, Interaction
+from .._core.party import Party
 from .._core.textfiles import read_bytes
-from .._engine.stage import Party, Stage, Start
+from .._engine.stage import Stage, Start
 from .._programs.build import build_identity, files_of
 from .._programs.program import Program
 from .checker import check, split_message

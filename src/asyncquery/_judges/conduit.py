@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._core.interaction import RECENT
+from .._core.party import Party
 from .._core.traffic import is_binary
-from .._engine.stage import Party
+from .._engine.process_party import ProcessParty
+from .._engine.pump import Lane
+from .._programs.limited import LimitedProcess
 from .._programs.running import Channel
 from .unanswered import Unanswered
 
@@ -73,7 +76,14 @@ class Conduit:
         self._speakers.add(is_judges)
         self.on_traffic(None if is_judges else self)
 
-    @property
-    def is_established(self) -> bool:
-        """Whether both sides have spoken, which settles the direction of their FIFOs."""
-        return len(self._speakers) == 2
+    def lanes(self, judge: LimitedProcess) -> list[Lane]:
+        """List the directions in which the pump can now carry this conduit's binary messages."""
+        party = self.party
+        # The direction of the FIFOs is settled only once both sides have spoken.
+        if len(self._speakers) < 2 or self.unfinished or not isinstance(party, ProcessParty):
+            return []
+        both = (
+            Lane(judge, self.channel, party.channel, is_judges=True, record=self.record),
+            Lane(party.child, party.channel, self.channel, record=self.record),
+        )
+        return [lane for lane in both if lane.is_clear]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._core.clock import overtime
 from .._core.limits import MIB
-from .._core.peer import MAX_LINE
+from .._core.party import MAX_LINE
 from .._engine.process_party import ProcessParty
 from .._engine.stage import Stage, Start, Undecided
 from .._programs.fifos import repeat_end

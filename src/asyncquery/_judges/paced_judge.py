@@ -6,8 +6,8 @@ from pathlib import Path
 
 from .._core.case import Case
 from .._core.errors import Fault
-from .._engine.stage import Party, Stage
-from .._system.interface import Stall
+from .._core.party import Party, Stall
+from .._engine.stage import Stage
 
 # Where stalls cannot be seen, a solver that neither writes nor computes is taken to be waiting:
 # after the first of these times well enough to be given a line, and after the second for good.

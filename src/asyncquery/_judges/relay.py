@@ -13,15 +13,12 @@ from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
 from .._core.interaction import RECENT
 from .._core.limits import MIB
-from .._core.peer import MAX_LINE
-from .._engine.in_step import relay_in_step
+from .._core.party import MAX_LINE, Stall
 from .._engine.process_party import MAX_UNREAD, ProcessParty
+from .._engine.pump import relay_binary, relay_in_step
 from .._engine.stage import Stage
 from .._programs.limited import MAYBE_UNFLUSHED, LimitedProcess
 from .._programs.running import TICK
-from .._system.interface import Stall
-from .._system.placement import OnOurCore
-from .binary_relay import lanes_of, relay_binary
 from .conduit import Conduit
 from .wiring import Wiring
 
@@ -141,7 +138,7 @@ class Relay:
         """Wait a moment, and charge it to the side that is waited for."""
         monitor, patience = (
             self._judge.monitor,
-            self._live[0].party.patience if self._live else TICK,
+            min(TICK, self._live[0].party.patience) if self._live else TICK,
         )
         is_active = self._try_fast_routes()
         self._has_spoken = False  # a fast route charges for what it carries by itself
@@ -167,13 +164,13 @@ class Relay:
         judge, interaction = self._judge, self._interaction
         if self._undecided or interaction.observe or not judge.monitor.may_block:
             return None
-        if interaction.is_binary and (lanes := lanes_of(judge, self._live)):
-            with OnOurCore():
-                return relay_binary(judge, lanes, interaction)
+        if interaction.is_binary and (
+            lanes := [lane for conduit in self._live for lane in conduit.lanes(judge)]
+        ):
+            return relay_binary(lanes, interaction)
         if (solver := self._solver_in_step()) is not None:
             run = self._conduits[0].party.run
-            with OnOurCore():
-                return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
+            return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
         return None
 
     def _solver_in_step(self) -> LimitedProcess | None:

@@ -10,8 +10,8 @@ from collections import deque
 from typing import NamedTuple
 
 from .._core.errors import Fault, Verdict, counted
+from .._core.party import Stall
 from .._protocol.shapes import quote
-from .._system.interface import Stall
 from .paced_judge import PacedJudge
 
 MAX_EXTRA_LINES = 100_000  # that a solver may write, beyond as many as the sample has

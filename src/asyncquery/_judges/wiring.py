@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from .._core.errors import Fault, UsageError, Verdict
+from .._core.party import Party
 from .._core.wire import MAX_RUNS
-from .._engine.stage import Party, Stage, Start
+from .._engine.stage import Stage, Start
 from .._programs.fifos import FifoChannel
 from .._programs.limited import LimitedProcess
 from .conduit import Conduit

@@ -11,8 +11,9 @@ from time import perf_counter
 from .._core.clock import overtime
 from .._core.errors import Fault, Verdict
 from .._core.limits import MIB, SettledLimits
+from .._core.party import Stall
 from .._core.timing import FOLD_AT
-from .._system.interface import Process, Stall
+from .._system.interface import Process
 from .._system.own_thread import starved
 from .._system.placement import OPENING_LINES
 from .crashes import crash_headline, sanitizer_finding

@@ -37,6 +37,17 @@ class BadReply(ValueError):
     """
 
 
+def split_lines(partial: bytearray, data: bytes) -> list[bytes]:
+    """Return the lines that `data` completes. `partial` keeps the text after the last newline."""
+    lines = data.split(b"\n")
+    rest = lines.pop()
+    if lines and partial:
+        lines[0] = bytes(partial) + lines[0]
+        partial.clear()
+    partial += rest
+    return lines
+
+
 class Inbox:
     """The text that the judge has sent and the solver has not yet read."""
 
@@ -51,12 +62,7 @@ class Inbox:
 
     def feed(self, data: bytes) -> None:
         """Add some of the judge's text, which may stop anywhere."""
-        *complete, rest = data.split(b"\n")
-        if complete and self._partial:
-            complete[0] = bytes(self._partial) + complete[0]
-            self._partial.clear()
-        self._lines.extend(complete)
-        self._partial += rest
+        self._lines += split_lines(self._partial, data)
 
     def take(self, data: bytes) -> None:
         """Add the result of a read from a stream, where no bytes mean the end of input."""
@@ -99,6 +105,8 @@ class Inbox:
             while not self._tokens:
                 while not self._next_line():
                     yield NEEDS_INPUT
+                    if shape is int and (number := self.plain_number()) is not None:
+                        return number
             return _parse_reply(shape, self._tokens.pop())
         values = []
         if isinstance(shape, tuple):

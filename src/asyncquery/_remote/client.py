@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import anyio
 
@@ -15,12 +15,13 @@ from .._core.clock import Timeout
 from .._core.errors import Abort, Verdict
 from .._core.interaction import Interaction, Observer
 from .._core.limits import Limits, settle
+from .._core.link import Idle, Link
 from .._core.timing import Timing
 from .._engine.deadline import Deadline
-from .._engine.solver_driver import CLEANUP_SECONDS, Idle, RemoteJudge, close, speak
+from .._engine.solver_driver import CLEANUP_SECONDS, close, speak
 from .._protocol.speaker import Speaker
-from .addresses import cannot
-from .stream_link import GONE, StreamLink, connect
+from .addresses import BAD_ADDRESS, cannot, parse_address
+from .links import GONE, StreamLink
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -43,26 +44,10 @@ class Solved(Timing):
     ended: Literal["finished", "farewell", "closed", "idle"] = "finished"
 
 
-class Target(Protocol):
-    """What carries text to a judge and back."""
-
-    @property
-    def is_broken(self) -> bool:
-        """Whether something that was sent could not be delivered."""
-
-    async def send(self, data: bytes) -> None:
-        """Wait until the data is taken, or is dropped because the judge has gone."""
-
-    async def receive(self) -> bytes:
-        """Wait for some bytes. Return none at the end, and raise Idle if none can ever come."""
-
-
-async def face_judge(
-    solver: Solver, target: Target, idle: float, observe: Observer | None
-) -> Solved:
+async def face_judge(solver: Solver, link: Link, idle: float, observe: Observer | None) -> Solved:
     """Run a solver until it ends or the dialogue does. Its errors and the observer's are raised."""
     interaction, speaker = Interaction(observe), Speaker(solver)
-    judge = _RecordedJudge(target, interaction, idle)
+    judge = _RecordedLink(link, interaction, idle)
     failure: BaseException | None = None
     try:
         await _speak_in_time(speaker, judge)
@@ -88,22 +73,27 @@ async def face_judge(
 
 
 @asynccontextmanager
-async def connected(address: str, idle: float) -> AsyncIterator[Target]:
+async def connected(address: str, idle: float) -> AsyncIterator[Link]:
     """Connect to a judge for the length of a block, or raise a UsageError that says why not."""
-    waiting, connection = Interaction(), None
+    place, waiting, stream = parse_address(address), Interaction(), None
     waiting.clock.timeout = Timeout(idle, Verdict.ILE, "no answer came")
-    with nullcontext() if idle == inf else Deadline(waiting, _UNUSED_LIMITS):
-        connection = await connect(address)
-    if connection is None:
-        raise cannot("connect to", address, TimeoutError("timed out"))
     try:
-        yield StreamLink(connection)
+        with nullcontext() if idle == inf else Deadline(waiting, _UNUSED_LIMITS):
+            stream = await (
+                anyio.connect_unix(place) if isinstance(place, str) else anyio.connect_tcp(*place)
+            )
+        if stream is None:
+            raise TimeoutError("timed out")
+    except BAD_ADDRESS as error:
+        raise cannot("connect to", address, error) from None
+    try:
+        yield StreamLink(stream)
     finally:
         with suppress(*GONE):
-            await connection.aclose()
+            await stream.aclose()
 
 
-async def _speak_in_time(speaker: Speaker, judge: _RecordedJudge) -> None:
+async def _speak_in_time(speaker: Speaker, judge: _RecordedLink) -> None:
     """Run the solver, and raise Idle if the judge keeps it waiting for too long."""
     if judge.idle == inf:
         return await speak(speaker, judge)
@@ -124,30 +114,29 @@ async def _unwind(speaker: Speaker, failure: BaseException) -> None:
                 raise
 
 
-class _RecordedJudge(RemoteJudge):
-    """Records what passes to and from a target, and puts a timeout on each wait for it."""
+class _RecordedLink(Link):
+    """Records what passes to and from a judge, and puts a timeout on each wait for it."""
 
-    def __init__(self, target: Target, interaction: Interaction, idle: float) -> None:
+    def __init__(self, link: Link, interaction: Interaction, idle: float) -> None:
         self.interaction = interaction
         self.idle = idle
-        self._target = target
+        self._link = link
         self._is_observer_busy = False
-        self.renew_patience()
+        self._timeout = Timeout(idle, Verdict.ILE, "no reply came")
 
-    def renew_patience(self) -> None:
-        self._timeout = Timeout(self.idle, Verdict.ILE, "no reply came")
+    def restart_idle_time(self) -> None:
+        self._timeout.restart()
 
     async def send(self, data: bytes) -> bool:
         self.interaction.overheard(data)
         self.interaction.clock.charge_solver()
         if self.interaction.unseen:
             await self._show()
-        await self._wait(self._target.send(data))
-        return not self._target.is_broken
+        return await self._wait(self._link.send(data))
 
     async def receive(self) -> bytes:
         self.interaction.clock.charge_solver()
-        data = await self._wait(self._target.receive())
+        data = await self._wait(self._link.receive())
         if data:
             self.interaction.said(data)
         return data

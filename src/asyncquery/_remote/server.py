@@ -1,27 +1,112 @@
-"""Listens on a socket, and hands each connection to a function."""
+"""Listens on a socket, and hands each connection to a function as a link."""
 
 from __future__ import annotations
 
+import asyncio
 import errno
 import os
 import socket
 import stat
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from itertools import count
+from time import perf_counter
 
 import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from .._core.waits import LINGER
+from .._core.link import LINGER
 from .._engine.task_groups import background
+from .._programs.host import Host
 from .addresses import BAD_ADDRESS, cannot, parse_address
-from .socket_link import SocketLink
+from .links import LoopLink
 
-Handler = Callable[[SocketLink], Awaitable[None]]
+_CHUNK = 1 << 16
 _BACKLOG = 65535
 _BURST = 64  # connections accepted in one turn. One at a time, a crowd would overflow the backlog.
+
+
+class SocketLink(LoopLink):
+    """A link over a connected socket, which it owns.
+
+    Anyio's socket streams would do, but each of their reads registers the socket with the loop and
+    removes it again, which costs several times as much as the query itself.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self.host = Host()
+        self._socket = connection
+        self._loop = _loop_with_readers()
+        self._is_watched = False
+        self._waiter: asyncio.Future[None] | None = None
+
+    async def send(self, data: bytes) -> bool:
+        unsent: bytes | memoryview = data
+        while True:
+            try:
+                if (sent := self._socket.send(unsent)) == len(unsent):
+                    return True
+                unsent = memoryview(unsent)[sent:]
+            except BlockingIOError:
+                await anyio.wait_writable(self._socket)
+            except OSError:
+                return False
+
+    async def receive(self) -> bytes:
+        if perf_counter() > self.host.next_break:
+            await self.host.take_break()
+        while True:
+            # The read must come before the wait, since uvloop reports a reset only once.
+            try:
+                return self._socket.recv(_CHUNK)
+            except BlockingIOError:
+                pass
+            except OSError:
+                return b""
+            await self._readable()
+            self.host.start_turn()
+
+    async def send_eof(self) -> None:
+        self._socket.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self._unwatch()
+        self._socket.close()
+
+    def _readable(self) -> Awaitable[None]:
+        """Let other tasks run, until there is probably something to read."""
+        if self._loop is None:
+            return anyio.wait_readable(self._socket)
+        if not self._is_watched:
+            self._loop.add_reader(self._socket.fileno(), self._wake)
+            self._is_watched = True
+        self._waiter = self._loop.create_future()
+        return self._waiter
+
+    def _wake(self) -> None:
+        if self._waiter is None or self._waiter.done():
+            self._unwatch()  # or the loop would spin until someone reads
+        else:
+            self._waiter.set_result(None)
+
+    def _unwatch(self) -> None:
+        if self._is_watched and self._loop is not None:
+            self._loop.remove_reader(self._socket.fileno())
+            self._is_watched = False
+
+
+def _loop_with_readers() -> asyncio.AbstractEventLoop | None:
+    """Return the running loop, unless it is trio's or may be one of Windows' that lack readers."""
+    with suppress(RuntimeError):
+        if sys.platform != "win32" and asyncio.current_task() is not None:
+            return asyncio.get_running_loop()
+    return None
+
+
+Handler = Callable[[SocketLink], Awaitable[None]]
 
 
 @asynccontextmanager
@@ -95,6 +180,7 @@ async def _accept(
     async def attend(link: SocketLink) -> None:
         try:
             await handle(link)
+            await link.drain()  # closing with unread input would reset it, and lose the farewell
         finally:
             places.release()
             links.remove(link)

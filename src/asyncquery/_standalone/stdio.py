@@ -1,7 +1,7 @@
-"""Implements a link over two descriptors, which may be pipes, files or terminals.
+"""Implements the link of a process that is only one side of a dialogue, and so may block.
 
-They are shared with other processes, so their flags are left alone. That rules out the event
-loops' own readers, which also refuse files.
+Its descriptors may be shared with other processes, so their flags are left alone. That rules out
+the event loops' own readers, which also refuse files.
 """
 
 from __future__ import annotations
@@ -10,14 +10,25 @@ import asyncio
 import errno
 import os
 import select
+import socket
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
+from math import inf
 from time import perf_counter
+from typing import Any
 
-from .._core.waits import LINGER
+from .._core.clock import chargeable
+from .._core.link import Idle, Link
+
+_TICK = 0.05  # seconds; with an idle time, no wait blocks for longer
+_CHUNK = 1 << 16
+_SHORT = 256  # bytes; a read of more would allocate a large buffer, and shrink it, for each query
+_READS_ALONE = 256  # after which we look for tasks that were made without our factory
+_ATOMIC = getattr(select, "PIPE_BUF", 4096)  # bytes, which a ready pipe takes without blocking
 
 
 def take_stdout() -> int:
@@ -29,18 +40,8 @@ def take_stdout() -> int:
     return real
 
 
-def is_broken_pipe(error: OSError) -> bool:
-    """Tell whether a write failed because its reader has gone, which on Windows is EINVAL."""
-    return isinstance(error, ConnectionError) or error.errno == errno.EINVAL
-
-
-def is_only_task() -> bool:
-    """Tell whether nothing else on the loop could run, so that blocking costs nothing."""
-    return len(asyncio.all_tasks()) == 1
-
-
-async def in_thread(read: Callable[[], bytes]) -> bytes:
-    """Do a read that may block for good, in a thread that does not hold up our exit."""
+def read_in_thread(read: Callable[[], bytes]) -> Future[bytes]:
+    """Start a read that may block for good, in a thread that does not hold up our exit."""
     arrival: Future[bytes] = Future()
     arrival.set_running_or_notify_cancel()
 
@@ -51,48 +52,117 @@ async def in_thread(read: Callable[[], bytes]) -> bytes:
             arrival.set_exception(error)
 
     threading.Thread(target=fetch, daemon=True).start()
-    return await asyncio.wrap_future(arrival)
+    return arrival
 
 
-class StdioLink:
-    """A link to a solver on two descriptors. Once we have hung up, it has only a moment more."""
+class BlockingLink(Link):
+    """A link over two descriptors: pipes, files or a terminal.
 
-    def __init__(self, reading: int, writing: int) -> None:
-        self._reading = reading
-        self._writing = writing
-        self._lingers_until: float | None = None
-        self.is_broken = False
+    A read blocks the loop, unless that has other tasks. Idle is raised once `idle` seconds have
+    been spent on one reply; on Windows, only a socket can have such a limit.
+    """
 
-    async def send(self, data: bytes) -> None:
-        while data and not self.is_broken:
+    # Input may stay open for good after the output has broken, as in `solve | head` at a terminal.
+    ends_both_ways = False
+
+    def __init__(self, reading: int, writing: int, idle: float = inf) -> None:
+        self.has_sent = False
+        self._reading, self._writing = reading, writing
+        self._read: Callable[[int], bytes] = partial(os.read, reading)
+        self._write: Callable[[bytes], int] = partial(os.write, writing)
+        self._idle = self._time_left = idle
+        self._is_closed = False
+        self._read_size = _SHORT
+        self._reads_alone = 0  # that may still block before we look for other tasks again
+
+    def restart_idle_time(self) -> None:
+        self._time_left = self._idle
+
+    async def send(self, data: bytes) -> bool:
+        self.has_sent = True
+        while data and not self._is_closed:
             try:
-                data = data[os.write(self._writing, data) :]
+                if self._time_left == inf:
+                    data = data[self._write(data) :]
+                else:
+                    self._wait([], [self._writing])
+                    data = data[self._write(data[:_ATOMIC]) :]
             except BlockingIOError:
-                select.select([], [self._writing], [])
+                self._wait([], [self._writing])
             except OSError as error:
-                if not is_broken_pipe(error):
+                # Windows reports a broken pipe as EINVAL.
+                if not (isinstance(error, ConnectionError) or error.errno == errno.EINVAL):
                     raise
-                self.is_broken = True
+                self._is_closed = True
+        return not data
 
     async def receive(self) -> bytes:
-        return self._read() if is_only_task() else await in_thread(self._read)
+        self._reads_alone -= 1
+        if self._reads_alone > 0 or self._is_only_task():
+            return self._receive()
+        return await asyncio.wrap_future(read_in_thread(self._receive))
 
-    def _read(self) -> bytes:
-        if self._lingers_until is not None and sys.platform != "win32":
-            left = max(0.0, self._lingers_until - perf_counter())
-            if not select.select([self._reading], [], [], left)[0]:
-                return b""
+    async def send_last(self, data: bytes) -> None:
+        with suppress(OSError):
+            await self.send(data)
+            os.close(self._writing)
+        self._is_closed = True
+
+    async def receive_within(self, seconds: float) -> bytes | None:
+        self._time_left = inf if sys.platform == "win32" else seconds
+        with suppress(Idle):
+            return await self.receive()
+        return None
+
+    def _is_only_task(self) -> bool:
+        """Tell whether blocking would hold up no other task.
+
+        Listing the tasks costs a quarter of a query. So the answer is kept for a while, and a task
+        factory drops it when a task is started.
+        """
+        if len(asyncio.all_tasks()) > 1:
+            return False
+        loop = asyncio.get_running_loop()
+        if loop.get_task_factory() in (None, self._make_task):
+            loop.set_task_factory(self._make_task)
+            self._reads_alone = _READS_ALONE
+        return True
+
+    def _make_task(self, loop: Any, coroutine: Any, /, **options: Any) -> asyncio.Task[Any]:
+        self._reads_alone = 0
+        return asyncio.Task(coroutine, loop=loop, **options)
+
+    def _receive(self) -> bytes:
+        must_wait = self._time_left < inf
         while True:
             try:
-                return os.read(self._reading, 1 << 16)
+                if must_wait:
+                    self._wait([self._reading], [])
+                data = self._read(self._read_size)
+                self._read_size = _SHORT if len(data) < _SHORT else _CHUNK
+                return data
             except BlockingIOError:
-                select.select([self._reading], [], [])
-            except OSError:  # a closed descriptor, or a terminal that has gone
+                must_wait = True
+            except OSError:  # a reset, a closed descriptor, or a terminal that has gone
                 return b""
 
-    async def hang_up(self, last_words: bytes) -> None:
-        with suppress(OSError):
-            await self.send(last_words)
-            os.close(self._writing)
-        self.is_broken = True
-        self._lingers_until = perf_counter() + LINGER
+    def _wait(self, to_read: list[int], to_write: list[int]) -> None:
+        """Block until a descriptor is ready, or raise Idle. Time spent stopped does not count."""
+        while self._time_left > 0:
+            began = perf_counter()
+            ready = select.select(to_read, to_write, [], _TICK)
+            self._time_left -= chargeable(perf_counter() - began, _TICK)
+            if any(ready):
+                return
+        raise Idle
+
+
+class BlockingSocketLink(BlockingLink):
+    """A blocking link over a socket, which on Windows cannot be read as a descriptor."""
+
+    ends_both_ways = True
+
+    def __init__(self, connection: socket.socket, idle: float) -> None:
+        super().__init__(connection.fileno(), connection.fileno(), idle)
+        connection.setblocking(idle == inf)
+        self._read, self._write = connection.recv, connection.send

@@ -14,9 +14,10 @@ from contextlib import suppress
 from operator import sub
 
 from .._core.limits import MIB
+from .._core.party import Stall
 from . import procfs, stall
 from .counter import CpuCounter
-from .interface import Launch, Reader, Stall, Thread, Usage
+from .interface import Launch, Reader, Thread, Usage
 from .parents import Ending, Reaper
 from .scratch import Growth
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+from .._core.party import Stall
 
 ZYGOTE = b"ASYNCQUERY_ZYGOTE"  # the variable that gives a zygote its control socket
 
@@ -48,15 +49,6 @@ class Thread(NamedTuple):
     cpu: float = 0.0
     starved: float = 0.0
     turns: int = 0  # how often it was given a core
-
-
-class Stall(enum.IntEnum):
-    """Whether a program can do nothing until it gets more input."""
-
-    NO = enum.auto()
-    UNKNOWN = enum.auto()
-    LIKELY = enum.auto()
-    CERTAIN = enum.auto()
 
 
 class Reader(NamedTuple):

@@ -23,7 +23,8 @@ import anyio.to_thread
 import psutil
 
 from .._core.limits import MIB
-from .interface import Forker, Launch, Poller, Process, Reader, Stall, Thread, Usage
+from .._core.party import Stall
+from .interface import Forker, Launch, Poller, Process, Reader, Thread, Usage
 from .scratch import Growth
 
 _CHUNK = 1 << 16
@@ -285,7 +286,7 @@ class Selector:
         if not self._selector.get_map():  # Windows refuses to select on nothing
             time.sleep(timeout)
             return []
-        return [(key.fd, events) for key, events in self._selector.select(timeout)]
+        return [(key.fd, events) for key, events in self._selector.select(timeout)][: most or None]
 
     async def wait(self, timeout: float) -> list[tuple[int, int]]:
         # With the loop's own limiter, a crowd of runs would take turns at 40 threads.

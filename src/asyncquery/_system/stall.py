@@ -15,8 +15,9 @@ from functools import partial
 from select import POLLIN
 from stat import S_ISFIFO
 
+from .._core.party import Stall
 from . import procfs
-from .interface import Reader, Stall
+from .interface import Reader
 from .own_thread import OUR_HOUSEKEEPER
 
 Family = dict[int, list[int]]  # each process, with its threads
