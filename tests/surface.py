@@ -15,7 +15,7 @@ import tempfile
 import typing
 from pathlib import Path
 
-from asyncquery._cli.parser import COMMANDS, Parser, flags_of
+from asyncquery._cli.parser import COMMANDS, Parser, command_module, flags_of
 from support import FIXTURES, GUESS, cli, record, write
 
 MODULES = ("asyncquery", "asyncquery.generators", "asyncquery.gym")
@@ -70,8 +70,8 @@ def library():
 
 
 def flags():
-    for name, command in COMMANDS.items():
-        command.add_arguments(parser := Parser(add_help=False))
+    for name in COMMANDS:
+        command_module(name).add_arguments(parser := Parser(add_help=False))
         second_names = re.findall(r"^  --.*?, (-\w)\b", parser.format_help(), re.MULTILINE)
         yield f"{name} flags", sorted({*flags_of(parser), *second_names} - {"--help"})
 

@@ -378,7 +378,7 @@ def test_each_command_has_help_with_an_example_that_parses(name):
     from asyncquery._cli.parser import parse
 
     example = cli(name, "--help", status=0).stdout.partition("example:")[2].split()
-    assert parse(example[1:]).module == f"{name}_command"
+    assert parse(example[1:]).main.__module__.endswith(f"{name}_command")
 
 
 @pytest.mark.parametrize(

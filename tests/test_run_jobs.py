@@ -71,3 +71,29 @@ def test_the_command_hands_slow_tests_to_workers_after_the_first():
 async def test_a_wrong_number_of_jobs_is_refused():
     with pytest.raises(UsageError, match="jobs"):
         await run("range-sums", jobs=0)
+
+
+NESTING = """
+from asyncquery import Case, problem, require, run
+
+@problem(lambda rng, size: size)
+async def judge(wire, case):
+    seen = []
+
+    async def inner():
+        seen.append("in the judge's process")
+
+    await run("range-sums", inner, Case(size=3))
+    require(bool(seen), "the inner solver was sent to a worker")
+"""
+
+
+def test_a_run_that_a_judge_starts_does_not_get_the_commands_rights():
+    write("silent.sh", "#!/bin/sh\n").chmod(0o755)
+    assert record("run", write("p.py", NESTING), "silent.sh")["verdict"] == "AC"
+
+
+@pytest.mark.parametrize("wrong", [{"minimize": "no"}, {"observe": "print"}, {"min_score": "1"}])
+async def test_run_refuses_what_stress_refuses(wrong):
+    with pytest.raises(UsageError, match=f"not '{next(iter(wrong.values()))}'"):
+        await run("range-sums", **wrong)

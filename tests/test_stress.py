@@ -375,7 +375,7 @@ def test_the_page_shows_debug_output_and_each_run_in_their_places():
 @pytest.mark.parametrize(
     ("options", "why"),
     [
-        ({"cases": 0}, "must be positive"),
+        ({"cases": 0}, "from 1 up"),
         ({"size": (9, 3)}, "wrong order"),
         ({"size": 10**7}, "takes sizes"),
         ({"jobs": 0}, "jobs must be"),

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import string
 from contextlib import ExitStack
+from os import PathLike
 from typing import Any
 
 import gymnasium
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from gymnasium.spaces import Text
 
-from ._api.arguments import AnyProblem, as_problem, as_task
+from ._api.arguments import AnyProblem, as_task
 from ._api.episodes import Episode, episode
 from ._core.case import Case
 from ._core.errors import UsageError
+from ._loading.problems import load_problem
 
 __all__ = ["Env"]
 
@@ -46,7 +48,7 @@ class Env(gymnasium.Env[str, str]):
     ) -> None:
         self.action_space = Text(_LONGEST_ACTION, min_length=0, charset=string.printable)
         self.observation_space = Text(_LONGEST_OBSERVATION, min_length=0, charset=string.printable)
-        self._problem = as_problem(problem)
+        self._problem = load_problem(problem) if isinstance(problem, (str, PathLike)) else problem
         self._task = as_task(self._problem)
         self._size, self._family, self._retries = size, family, retries
         self._resources, self._playing = ExitStack(), ExitStack()

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import TypedDict, Unpack
 
-from .._core.errors import UsageError
+from .._core.checking import check_callbacks, check_switches, checked_path
 from .._core.limits import Limits
-from .._core.problem import rules_of
 from .._core.report import Report
-from .._evaluation.campaign import Campaign
-from .._evaluation.comparison import Comparison
-from .._evaluation.evaluation import Evaluation
-from .._evaluation.scope import COMPARED, Scope
-from .._evaluation.score_bar import with_score_bar
+from .._evaluation.campaign import prepare_campaign
+from .._evaluation.comparison import prepare_comparison
+from .._evaluation.pools import Workers
+from .._evaluation.scope import Scope
 from .._evaluation.summary import Summary
-from .._evaluation.task_limits import limits_for
-from .._evaluation.work import Setup
 from .._programs.offloading import off_loop
-from .arguments import AnyProblem, AnySolver, as_entrant, load_task
+from .arguments import AnyProblem, AnySolver, load_entrant, load_task
 from .candidates import Solvers, entrants_of
-from .front_end import FRONT_END
 
 _ASSERTED = 500  # cases, when `assert_accepted` is given no bound
 
@@ -81,19 +74,16 @@ async def stress(
     Raises:
         UsageError: An argument or a file is wrong, or `results` is from a different run.
     """
-    _check_switches(keep_going=keep_going, shrink=shrink, minimize=minimize)
-    _check_callbacks(on_report=on_report)
-    results, failures = _path("results", results), _path("failures", failures)
-    scope = Scope(cases, duration, size, seed, families, exhaustive, worst)
-    front_end = FRONT_END.get()
-    workers = front_end.workers(jobs, scheduler)
-    task = await load_task(problem, _path("tests", tests))
-    entrant, plan = await off_loop(None, lambda: as_entrant(solver, task)), scope.plan(task)
-    allowed = await limits_for(task, limits, workers)
-    setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan, concurrency)
-    evaluation = Evaluation(setup, workers, keep_going, results, on_report)
-    campaign = Campaign(evaluation, scope, shrink, failures)
-    front_end.on_start(campaign)
+    check_switches(shrink=shrink)
+    check_callbacks(on_report=on_report)
+    results, failures = checked_path("results", results), checked_path("failures", failures)
+    scope = Scope(cases, duration, size, seed, families, exhaustive, worst, keep_going)
+    workers = Workers(jobs, scheduler, concurrency)
+    task = await load_task(problem, checked_path("tests", tests))
+    task, entrant = task.with_score_bar(min_score, minimize), await load_entrant(solver, task)
+    campaign = await prepare_campaign(
+        task, entrant, scope, limits, workers, shrink, failures, results, on_report
+    )
     return await campaign.run()
 
 
@@ -132,25 +122,16 @@ async def compare(
     Raises:
         UsageError: An argument or a file is wrong, or `results` is from a different run.
     """
-    _check_switches(keep_going=keep_going, minimize=minimize)
-    _check_callbacks(on_report=on_report, on_summary=on_summary)
-    results, front_end = _path("results", results), FRONT_END.get()
-    scope, workers = Scope(cases, None, size, seed, families), front_end.workers(jobs, scheduler)
-    task = await load_task(problem, _path("tests", tests))
-    if cases is None and size is None and not families:
-        task = task.graded()
-    scope, reads_files = scope.bounded(task, COMPARED), bool(results or scheduler)
-    entrants = await off_loop(None, lambda: entrants_of(solvers, task, reads_files))
-    # One file that never yields must not hang a grader. Only the caller's own judge rules that out.
-    can_travel = not task.cases.editable or rules_of(task.cases.editable).origin is not None
-    workers = replace(workers, needs_worker=can_travel and any(x.is_a_file for x in entrants))
-    allowed, plan = await limits_for(task, limits, workers), scope.plan(task)
-    setup = Setup(with_score_bar(task, min_score, minimize), entrants, allowed, plan, concurrency)
-    evaluation = Evaluation(
-        setup, workers, keep_going, results, on_report, excuses_trouble=True, keeps_scores=True
+    check_callbacks(on_report=on_report, on_summary=on_summary)
+    results = checked_path("results", results)
+    scope = Scope(cases, None, size, seed, families, keep_going=keep_going)
+    workers = Workers(jobs, scheduler, concurrency)
+    task = await load_task(problem, checked_path("tests", tests))
+    task = task.with_score_bar(min_score, minimize)
+    entrants = await off_loop(None, lambda: entrants_of(solvers, task, bool(results or scheduler)))
+    comparison = await prepare_comparison(
+        task, entrants, scope, limits, workers, results, on_report, on_summary
     )
-    comparison = Comparison(evaluation, scope.count(), bool(minimize), on_summary)
-    front_end.on_start(comparison)
     return await comparison.run()
 
 
@@ -202,24 +183,3 @@ async def assert_accepted(
 
         raise AssertionError(plain(failure_view(summary.failure)))
     return summary
-
-
-def _path(name: str, given: str | os.PathLike[str] | None) -> Path | None:
-    if given is None:
-        return None
-    text = os.fspath(given) if isinstance(given, os.PathLike) else given
-    if not (isinstance(text, str) and text) or "\0" in text:
-        raise UsageError(f"{name} is a path, not {given!r:.80}")
-    return Path(text)
-
-
-def _check_switches(**switches: object) -> None:
-    for name, value in switches.items():
-        if value not in (True, False, None):
-            raise UsageError(f"{name} is True or False, not {value!r:.80}")
-
-
-def _check_callbacks(**callbacks: object) -> None:
-    for name, value in callbacks.items():
-        if not (value is None or callable(value)):
-            raise UsageError(f"{name} is a function, not {value!r:.80}")

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, count
+from pathlib import Path
 from typing import Any, TypeAlias
 
+from .._core.checking import wrong_argument
 from .._core.errors import UsageError
 from .._engine.stage import Entrant, Stage, Starter, Unrunnable
-from .._loading.folders import solvers_in
 from .._programs.cache import fingerprint
+from .._programs.languages import language_of, load_languages
 from .._programs.program import Program
+from .._programs.sources import files_in
 from .._tasks.task import Task
 from .arguments import AnySolver, as_entrant
 
@@ -43,6 +46,21 @@ def entrants_of(solvers: Solvers, task: Task, reads_files: bool) -> list[Entrant
     return entrants
 
 
+def solvers_in(name: str, on_other: Callable[[Path], None] = lambda path: None) -> list[str]:
+    """List a folder's sources and executables, at any depth. Any other name is listed alone."""
+    if not os.path.isdir(name):
+        return [name]
+    languages, found = load_languages(), []
+    for path in files_in(Path(name)):
+        if language_of(path, languages) or (not path.suffix and os.access(path, os.X_OK)):
+            found.append(str(path))
+        else:
+            on_other(path)
+    if not found:
+        raise UsageError(f"there is no solver in {name}")
+    return found
+
+
 def distinct(names: list[str]) -> list[str]:
     """Tell equal names apart, as `solve` and `solve (2)`."""
     given, taken = set(names), dict[str, None]()
@@ -57,7 +75,7 @@ def _named(solvers: Solvers) -> list[tuple[str, Any]]:
     if isinstance(solvers, Mapping):
         return [(str(name), solver) for name, solver in solvers.items()]
     if not isinstance(solvers, (Iterable, os.PathLike)):
-        raise UsageError(f"solvers is a list, a dict by name or a folder, not {solvers!r:.80}")
+        raise wrong_argument("solvers", "a list, a dict by name or a folder", solvers)
     named: list[tuple[str, Any]] = []
     for each in [solvers] if isinstance(solvers, (str, os.PathLike)) else solvers:
         if isinstance(each, (str, os.PathLike)):

@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from .._core.case import Case
+from .._core.checking import check_count, check_kind, check_positive
 from .._core.errors import UsageError, Verdict
 from .._core.limits import Limits, SettledLimits
 from .._core.report import Report
@@ -79,8 +80,7 @@ class Episode:
             UsageError: `line` is not text, the episode is over, or an earlier step is still under
                 way or was cancelled.
         """
-        if not (line is None or isinstance(line, str)):
-            raise UsageError(f"a step is a line of text, such as '? 5', not {line!r:.80}")
+        check_kind("a step", line, str, "a line of text, such as '? 5'")
         if self._is_busy:
             raise UsageError("the episode is over, or its last step has not returned")
         self._is_busy = True
@@ -156,10 +156,9 @@ async def episode(
     Raises:
         UsageError: An argument or a file is wrong.
     """
-    if not (isinstance(retries, int) and retries >= 0):
-        raise UsageError(f"retries is a whole number from 0 up, not {retries!r}")
-    if not (idle is None or (isinstance(idle, (int, float)) and idle > 0)):
-        raise UsageError(f"idle is a positive number of seconds, not {idle!r}")
+    check_count("retries", retries, low=0)
+    if idle is not None:
+        check_positive("idle", idle, "seconds")
     task = await load_task(problem)
     if case is None and task.has_fixed_cases:
         case = task.cases.of_test(task.tests[0])

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from typing import Any
 
 from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 
+from .._core.checking import check_callbacks
 from .._core.interaction import Observer
-from .._core.limits import Limits
+from .._core.limits import Limits, settle
 from .._core.report import Report
 from .._engine.stage import Entrant
-from .._evaluation.evaluation import Evaluation
-from .._evaluation.one_solver import judge_one
-from .._evaluation.plan import Listed, OwnTests
-from .._evaluation.score_bar import with_score_bar
-from .._evaluation.task_limits import limits_for
-from .._evaluation.work import Setup
+from .._evaluation.one_solver import judge_solver
+from .._evaluation.pools import Workers
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
-from .front_end import FRONT_END
 
 
 async def run(
@@ -53,26 +48,16 @@ async def run(
     Raises:
         UsageError: An argument or a file is wrong.
     """
-    workers, task = FRONT_END.get().workers(jobs), await load_task(problem, tests)
-    task = task.graded() if case is None else task
-    judges_all = case is None and task.has_fixed_cases
-    plan = OwnTests() if judges_all else Listed([await resolve_case(task, case)])
-    allowed = await limits_for(task, limits, workers)
-    count = len(task.tests) if judges_all else 1
+    check_callbacks(observe=observe)
+    workers = Workers(jobs)
+    task = (await load_task(problem, tests)).with_score_bar(min_score, minimize)
+    resolved = None if case is None else await resolve_case(task, case)
     entrant: Entrant
     if isinstance(solver, (ByteStream, ObjectStream)):
         from .._remote.links import LinkEntrant, StreamLink
 
-        python_problem(task)
-        entrant = LinkEntrant(StreamLink(solver), allowed.wall)
-        jobs = 1
+        allowed = settle(limits, python_problem(task).limits)
+        entrant, workers = LinkEntrant(StreamLink(solver), allowed.wall), Workers()
     else:
         entrant = await load_entrant(solver, task)
-        if jobs > 1 and task.cases.editable is None:
-            from .._evaluation.building_ahead import build_both_sides
-
-            await build_both_sides(task, entrant, jobs)
-    workers = replace(workers, jobs=1 if observe else min(jobs, count))
-    setup = Setup(with_score_bar(task, min_score, minimize), [entrant], allowed, plan)
-    evaluation = Evaluation(setup, workers, observe=observe)
-    return await judge_one(evaluation, count)
+    return await judge_solver(task, entrant, resolved, limits, workers, observe)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
-from pathlib import Path
 
-from .._core.errors import UsageError
-from .._core.limits import Limits, settle
+from .._core.checking import check_switches, checked_path
+from .._core.limits import Limits
+from .._evaluation.pools import Workers
 from .._evaluation.verified import Verified
 from .._evaluation.verify import Verification
 from .arguments import AnyProblem, load_task
-from .front_end import FRONT_END
 
 
 async def verify(
@@ -40,23 +38,9 @@ async def verify(
     Raises:
         UsageError: An argument is wrong, or the package cannot be read or has no submissions.
     """
-    if not isinstance(results, str | os.PathLike | None):
-        raise UsageError(f"results is the path of a file, not {results!r:.80}")
-    task, front_end = await load_task(package), FRONT_END.get()
-    if not task.submissions:
-        raise UsageError(f"{task.name} has no submissions to verify")
-    settle(limits, task.limits)  # refuses what is not a Limits
-    submissions = [
-        replace(each, program=replace(each.program, sandbox=sandbox, warm_start=warm_start))
-        for each in task.submissions
-    ]
-    verification = Verification(
-        replace(task, submissions=submissions),
-        front_end.workers(jobs, scheduler),
-        limits or Limits(),
-        every_test,
-        None if results is None else Path(results),
-    )
-    front_end.on_start(verification)
+    check_switches(every_test=every_test, sandbox=sandbox, warm_start=warm_start)
+    workers, path = Workers(jobs, scheduler), checked_path("results", results)
+    task = (await load_task(package)).confined(sandbox, warm_start)
+    verification = Verification(task, workers, limits or Limits(), every_test, path)
     await verification.run()
     return verification.rows()

@@ -7,7 +7,6 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from .._core.errors import MissingArgument, UsageError, is_shortage
 from .parser import parse
@@ -21,17 +20,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         words = list(sys.argv[1:] if argv is None else argv)
-        options = parse(list(words))
+        # What imports make lives for good, so the collector need never look at it.
+        gc.disable()
+        try:
+            options = parse(list(words))
+        finally:
+            gc.freeze()
+            gc.enable()
         if vars(options).get("watch"):
             from .watching import watch
 
             watch(options, words)
-        # What imports make lives for good, so the collector need never look at it.
-        gc.disable()
-        command = import_module(f"{__name__}.{options.module}")
-        gc.freeze()
-        gc.enable()
-        status: int = command.main(options)
+        status: int = options.main(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._api.campaigns import compare
-from .._api.candidates import Unloadable, distinct
+from .._api.candidates import Unloadable, distinct, entrants_of, solvers_in
+from .._core.checking import checked_path
 from .._core.errors import UsageError
-from .._core.problem import Problem
 from .._core.textfiles import check_writable, write_whole
+from .._evaluation.comparison import prepare_comparison
 from .._evaluation.summary import Summary
-from .._loading.folders import solvers_in
 from .._loading.solvers import load_solver
-from .._tasks.interactor import Interactor
-from .options import problem_from, search_from, solver_from
-from .process import Output, until_signal, warn
+from .._tasks.task import Task
+from . import flags
+from .options import limits_from, scope_from, solver_from, task_from, workers_from
+from .process import Output, complete, until_signal, warn
 from .status import INTERRUPTED, status_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.problem(parser, "?")
+    flags.solver(parser, "*")
+    flags.search(parser)
+    flags.results(parser)
+    parser.add_argument("--report", metavar="FILE.html", help="write a page with charts")
+    flags.json(parser)
+    flags.limits(parser)
+    flags.programs(parser)
+    flags.interactor(parser)
 
 
 def main(options: Namespace) -> int:
     """Compare the solvers, print their results, and return the exit status."""
-    output, problem = Output(options.json), problem_from(options)
-    solvers = _solvers(options, problem)
+    output, task = Output(options.json), task_from(options)
+    solvers = _solvers(options, task)
     if options.report:
         check_writable(Path(options.report))
-    arguments = search_from(options) | {
-        name: vars(options)[name] for name in ("tests", "min_score", "minimize", "results")
-    }
     final: dict[str, Summary] = {}
     unprinted = list(solvers)
 
@@ -38,12 +48,16 @@ def main(options: Namespace) -> int:
         while output.as_json and unprinted and unprinted[0] in final:
             output.record(final[unprinted.pop(0)].to_dict())
 
-    summaries, signal, comparison = until_signal(
-        lambda: compare(problem, solvers, on_summary=print_in_order, **arguments),
-        lambda comparison: comparison.status() if comparison else (None, "timing the submissions"),
+    prepare = partial(
+        prepare_comparison,
+        task,
+        entrants_of(solvers, task, reads_files=bool(options.results or options.scheduler)),
+        *(scope_from(options), limits_from(options), workers_from(options)),
+        results=checked_path("results", options.results),
+        on_summary=print_in_order,
     )
-    if comparison is None:
-        return INTERRUPTED
+    comparison = complete(prepare, "timing the submissions")
+    summaries, signal = until_signal(comparison.run, comparison.status)
     summaries = summaries or comparison.summaries()
     for warning in dict.fromkeys(warning for each in summaries for warning in each.warnings):
         warn(warning)
@@ -58,13 +72,13 @@ def main(options: Namespace) -> int:
     if options.report:
         from .._views.page import comparison_page
 
-        page = comparison_page(f"Solvers of {problem.name}", summaries, options.minimize)
+        page = comparison_page(f"Solvers of {task.name}", summaries, options.minimize)
         write_whole(Path(options.report), page)
     verdicts = [verdict for each in summaries for verdict in [*each.verdicts, each.verdict]]
     return INTERRUPTED if signal else status_of(verdicts)
 
 
-def _solvers(options: Namespace, problem: Problem | Interactor) -> dict[str, Any]:
+def _solvers(options: Namespace, task: Task) -> dict[str, Any]:
     """Load the solvers that are named or in folders, and then the command after `--`."""
     named = Namespace(**vars(options) | {"command": None})
     names = [
@@ -72,10 +86,10 @@ def _solvers(options: Namespace, problem: Problem | Interactor) -> dict[str, Any
         for given in options.solver
         for name in solvers_in(given, lambda path: warn(f"{path} is no solver, and is left out"))
     ]
-    solvers = [_unloadable(name) or solver_from(named, name, problem) for name in names]
+    solvers = [_unloadable(name) or solver_from(named, name, task) for name in names]
     if options.command:
         names.append(" ".join(options.command))
-        solvers.append(solver_from(options, None, problem))
+        solvers.append(solver_from(options, None, task))
     if not solvers:
         raise UsageError("name the solvers to compare, or a folder of them")
     return dict(zip(distinct(names), solvers))

@@ -7,20 +7,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from .._api.arguments import as_task
-from .._api.single import run
+from .._api.arguments import as_entrant, as_task
 from .._core.errors import UsageError, Verdict
 from .._core.interaction import Observer
 from .._core.report import Exchange, Report
 from .._core.textfiles import cannot_write
+from .._evaluation.one_solver import judge_solver
+from .._evaluation.pools import Workers
 from .._judges.transcript_judge import transcript_judge
 from .._programs.program import Program
 from .._programs.sources import CODE
-from .options import as_process, confined, jobs_from, limits_from, solver_from
-from .process import Output, until_signal, warn
+from .._tasks.task import Task
+from .options import as_process, confined, limits_from, solver_from, workers_from
+from .process import Output, complete, print_safely, warn
 
 if TYPE_CHECKING:
-    from .._api.arguments import AnyProblem
     from .._protocol.speaker import Solver
 
 _SOURCES = CODE | {".go", ".kt", ".cs", ".sh"}
@@ -30,11 +31,11 @@ class Debugging:
     """Serves --stderr and --gdb for one command. Make it first, so that it can refuse early."""
 
     def __init__(
-        self, options: Namespace, solver: Solver | Program, problem: AnyProblem | None = None
+        self, options: Namespace, solver: Solver | Program, task: Task | None = None
     ) -> None:
         self._options = options
         self._solver = solver
-        self._problem = problem
+        self._task = task
         self._dialogue: list[Exchange] = []
         self._for_gdb: Program | None = None
         self._stderr = None if options.stderr is None else Path(options.stderr)
@@ -45,8 +46,8 @@ class Debugging:
                 raise UsageError("--gdb is for a person at a terminal: leave out --json")
             if vars(options).get("tool") or vars(options).get("user_io") == "fifo_io":
                 raise UsageError("--gdb gives replies on stdin, so not with --tool or with FIFOs")
-            if problem is not None and isinstance(solver, Program):
-                solver = as_task(problem).adapt(solver)
+            if task is not None and isinstance(solver, Program):
+                solver = task.adapt(solver)
             self._for_gdb = check_debuggable(solver)
         if self._stderr is not None:
             if self._stderr.suffix in _SOURCES or self._is_an_input(self._stderr):
@@ -85,31 +86,23 @@ class Debugging:
 
     def examine(self, case: object, found: Report, output: Output) -> None:
         """Run one case of many again, this time to observe it, and then call `finish`."""
-        problem, observe = self._problem, self.observer()
-        if problem is None or observe is None or found.verdict is Verdict.CE:
+        task, observe = self._task, self.observer()
+        if task is None or observe is None or found.verdict is Verdict.CE:
             return
-        report = judge_case(self._options, problem, self._solver, case, observe)
-        if report is None:
-            raise KeyboardInterrupt
+        report = judge_by_flags(self._options, task, self._solver, case, observe)
         if report.verdict is not found.verdict:
             warn(f"the case was run again to be recorded, and this time it got {report.verdict}")
         self.finish(report, output)
 
 
-def judge_case(
-    options: Namespace,
-    problem: AnyProblem,
-    solver: Solver | Program,
-    case: object,
-    observe: Observer | None,
-) -> Report | None:
-    """Judge a case by the rules that the flags set. Return None if a signal came first."""
-    rules = {name: vars(options)[name] for name in ("tests", "min_score", "minimize")}
-    limits, rules["jobs"] = limits_from(options), jobs_from(options)
-    return until_signal(
-        lambda: run(problem, solver, case, limits=limits, observe=observe, **rules),
-        shows_prints=True,
-    ).result
+def judge_by_flags(
+    options: Namespace, task: Task, solver: Solver | Program, case: object, observe: Observer | None
+) -> Report:
+    """Judge as `run` does, on this machine, and pass on what the solver prints."""
+    entrant, resolved = as_entrant(solver, task), None if case is None else task.resolve(case)
+    workers = Workers(workers_from(options).jobs, owns_process=True, on_print=print_safely)
+    limits = limits_from(options)
+    return complete(lambda: judge_solver(task, entrant, resolved, limits, workers, observe))
 
 
 def _write(path: Path, mode: str, text: str) -> None:
@@ -138,4 +131,4 @@ def shown_live(stream: IO[str] | None = None) -> Observer:
 
 def program_from(options: Namespace, name: str | None) -> Program:
     """Return the solver of a command that has no problem, always as a process of its own."""
-    return confined(as_process(solver_from(options, name, transcript_judge)), options)
+    return confined(as_process(solver_from(options, name, as_task(transcript_judge))), options)

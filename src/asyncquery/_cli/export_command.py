@@ -5,41 +5,46 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._api.arguments import as_solver, as_task, python_problem
-from .._api.campaigns import stress
-from .._api.single import run
+from .._api.arguments import as_entrant, as_solver, as_task, python_problem
+from .._core.case import Case
 from .._core.errors import UsageError, counted
-from .._core.problem import Problem
+from .._core.interaction import Observer
 from .._core.report import Exchange, is_next_pass
 from .._core.textfiles import read_bytes, write_whole
 from .._core.transcripts import InteractionText
+from .._engine.stage import Entrant
+from .._evaluation.campaign import prepare_campaign
+from .._evaluation.one_solver import judge_solver
+from .._evaluation.pools import Workers
+from .._evaluation.scope import Scope
 from .._evaluation.summary import Summary
 from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone
-from .._loading.problems import load_problem
 from .._loading.solvers import load_solver, split_reference
 from .._programs.build import files_of
 from .._programs.coroutines import parse
 from .._programs.program import Program
 from .._programs.sources import with_dependencies
-from .._tasks.interactor import Interactor
+from .._tasks.task import Task
 from .._views.summaries import failure_view
 from .._views.terminal import console, show
 from .._views.text import safe
+from . import flags
 from .options import source_of
-from .process import Output, until_signal
-from .status import ACCEPTED, INTERRUPTED, status_of
+from .process import Output, complete
+from .status import ACCEPTED, status_of
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
 
 _CASES = 12
+_HERE = Workers(owns_process=True)
 _EXPORTED = "solution.py"
 
 
@@ -51,30 +56,35 @@ class _Rehearsal:
     passes: int = 1
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.solver(parser, None)
+    add = parser.add_argument
+    add("--output", "-o", metavar="FILE", help="default: stdout")
+    add("--problem", metavar="PROBLEM", help="judge the file on this problem first")
+    add("--package", metavar="FOLDER", help="write the whole problem as an ICPC package instead")
+    add("--format", choices=("2025-09", "legacy"), default="2025-09", help="of the package")
+
+
 def main(options: Namespace) -> int:
     """Judge the solver as it would be exported, write it if it passes, and return the status."""
-    output, problem = Output(False), _known_problem(options)
-    if options.package and problem is None:
+    output, task = Output(False), _known_task(options)
+    if options.package and task is None:
         raise UsageError("a package needs a problem: name its file, or add --problem")
     is_own = options.problem is None and split_reference(options.solver)[1] is None
-    solver = (
-        as_solver(None, as_task(problem)) if problem and is_own else load_solver(options.solver)
-    )
+    solver = as_solver(None, task) if task and is_own else load_solver(options.solver)
     files = _files_to_submit(solver, options)
     note = "It was not judged, as its problem is unknown: --problem names it."
     rehearsal = _Rehearsal() if options.package else None
-    if problem is not None:
-        ending = until_signal(lambda: _judge(problem, files, rehearsal))
-        if (summary := ending.result) is None:
-            return INTERRUPTED
+    if task is not None:
+        summary = complete(lambda: _judge(task, files, rehearsal))
         if (failure := summary.failure) is not None:
             heading = "Nothing was written, because the exported solver is rejected:"
             show([heading, *failure_view(failure)], console(sys.stderr))
             return status_of([failure.report.verdict])
-        note = f"The solver was accepted on {counted(summary.cases, 'case')} of {problem.name}."
-    if problem is not None and rehearsal is not None:
+        note = f"The solver was accepted on {counted(summary.cases, 'case')} of {task.name}."
+    if task is not None and rehearsal is not None:
         folder, sample = Path(options.package), "".join(map(InteractionText(), rehearsal.sample))
-        ours = python_problem(as_task(problem))
+        ours = python_problem(task)
         write_package(ours, files, sample, folder, options.format, rehearsal.passes)
     elif options.output:
         write_whole(Path(options.output), files[_EXPORTED])
@@ -102,36 +112,34 @@ def _files_to_submit(solver: Solver | Program, options: Namespace) -> dict[str, 
     return {folder + x.relative_to(top).as_posix(): read_bytes(x) for x in paths}
 
 
-def _known_problem(options: Namespace) -> Problem | Interactor | None:
+def _known_task(options: Namespace) -> Task | None:
     """Load the problem that --problem names, or else the solver's own, if it has one."""
     if options.problem is not None:
-        return load_problem(options.problem)
+        return as_task(options.problem)
     path, _ = split_reference(options.solver)
     if not path.is_file():
         with suppress(UsageError):
-            return load_problem(options.solver)
+            return as_task(options.solver)
     elif path.suffix == ".py" and b"@problem" in path.read_bytes().replace(b"asyncquery.", b""):
-        return load_problem(path)
+        return as_task(path)
     return None
 
 
-async def _judge(
-    problem: Problem | Interactor, files: dict[str, bytes], rehearsal: _Rehearsal | None
-) -> Summary:
+async def _judge(task: Task, files: dict[str, bytes], rehearsal: _Rehearsal | None) -> Summary:
     """Judge the files that are to be written, and fill in the rehearsal if there is one."""
-    task = as_task(problem)
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
         for name, content in files.items():
             write_whole(Path(folder, name), content)
-        program = Program(next(Path(folder).iterdir()))
+        entrant = as_entrant(Program(next(Path(folder).iterdir())), task)
         if rehearsal is not None:
-            await _rehearse(python_problem(task), program, rehearsal)
-        return await stress(problem, program, cases=None if task.has_fixed_cases else _CASES)
+            await _rehearse(task, entrant, rehearsal)
+        scope = Scope(cases=None if task.has_fixed_cases else _CASES)
+        return await (await prepare_campaign(task, entrant, scope, None, _HERE)).run()
 
 
-async def _rehearse(problem: Problem, program: Program, rehearsal: _Rehearsal) -> None:
+async def _rehearse(task: Task, entrant: Entrant, rehearsal: _Rehearsal) -> None:
     """Record the sample's dialogue, and count the runs of the solver that a test can take."""
-    restarts = 0
+    problem, restarts = python_problem(task), 0
 
     def count_runs(exchange: Exchange) -> None:
         nonlocal restarts
@@ -143,10 +151,13 @@ async def _rehearse(problem: Problem, program: Program, rehearsal: _Rehearsal) -
         restarts += is_next_pass(exchange)
         rehearsal.passes = max(rehearsal.passes, restarts + 1)
 
-    await run(problem, program, sample_case(problem), observe=rehearsal.sample.append)
+    async def judge(case: Case, observe: Observer) -> None:
+        await judge_solver(task, entrant, task.resolve(case), None, _HERE, observe)
+
+    await judge(sample_case(problem), rehearsal.sample.append)
     for exchange in rehearsal.sample:
         count_runs(exchange)
     for cases in secret_cases(problem).values() if may_start_runs(problem) else ():
         for case in cases:
             restarts = 0
-            await run(problem, program, case, observe=count_runs)
+            await judge(case, count_runs)

@@ -25,7 +25,7 @@ from .._programs.languages import Language
 from .._programs.layout import lay_out
 from .._programs.program import Program
 from .._programs.pruning import Lease
-from .process import until_signal, warn
+from .process import complete, warn
 
 _MEMORY = 1024  # MiB, for the stack and for commands that name a size
 _FRAMES = 15
@@ -81,11 +81,9 @@ def open_in_gdb(
 ) -> None:
     """Run gdb until the user leaves it. It stops at the crash, or at `main` if there was none."""
     try:
-        built = until_signal(lambda: build_alone(program)).result
+        built = complete(lambda: build_alone(program))
     except Fault as fault:
         raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
-    if built is None:
-        raise KeyboardInterrupt
     (executable, *arguments), variables = built.for_memory(_MEMORY)
     environment = os.environ | {os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()}
     run = _last_run(report, dialogue)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from .._api.arguments import as_task, python_problem
 from .._core.case import Case
@@ -22,8 +22,17 @@ from .._programs.host import Host
 from .._remote.links import LinkEntrant
 from .._standalone.stdio import BlockingLink, take_stdout
 from .._standalone.validators import act_as
-from .case_options import case_from
+from . import flags
+from .options import case_from
 from .status import status_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.problem(parser)
+    parser.add_argument("words", nargs="*", metavar="ARGUMENT", help="what the convention passes")
+    flags.case(parser)
+    flags.convention(parser, "act as the interactor of another tool")
+    parser.add_argument("--json", action="store_true", help="write the report to stderr as JSON")
 
 
 def main(options: Namespace) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from .._api.single import run
@@ -14,8 +14,13 @@ from .._loading import BUILT_IN
 from .._loading.plugins import plug_ins
 from .._loading.problems import load_problem
 from .._views.terminal import table
+from . import flags
 from .process import Output, warn
 from .status import ACCEPTED
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.json(parser)
 
 
 def main(options: Namespace) -> int:

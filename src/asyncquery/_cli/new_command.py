@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from .._export.starter import write_starter
 from .._views.text import safe
 from .status import ACCEPTED
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="NAME.py is made")
 
 
 def main(options: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Turns parsed arguments into problems and solvers, and back into a command that repeats a case."""
+"""Turns parsed arguments into tasks and solvers, and back into a command that repeats a case."""
 
 from __future__ import annotations
 
@@ -15,15 +15,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._api.arguments import as_solver, as_task
+from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.limits import Limits
-from .._core.problem import Problem
-from .._loading.problems import load_problem
+from .._evaluation.pools import Workers
+from .._evaluation.scope import Scope
 from .._loading.solvers import FileSolver
 from .._programs.compiler_flags import split_words
 from .._programs.offloading import core_count
 from .._programs.program import Program, with_recipe
-from .._tasks.interactor import Interactor, face_of
+from .._tasks.interactor import Interactor, as_generator, with_generator
+from .._tasks.task import Task
+from .._tasks.test_files import with_tests
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -51,7 +54,23 @@ def limits_from(options: Namespace) -> Limits:
     return Limits(*(vars(options)[name] for name in _LIMITS))
 
 
-def problem_from(options: Namespace) -> Problem | Interactor:
+def case_from(options: Namespace) -> Case | None:
+    """Return the case that the flags name, if they name one."""
+    case = Case(options.size, options.seed, options.family)
+    if options.case is not None and case != Case():
+        raise UsageError("--case names the whole case, so leave out --size, --seed and --family")
+    case.file = options.case
+    return None if case == Case() else case
+
+
+def task_from(options: Namespace) -> Task:
+    """Load the problem, with the tests and the score to reach that the flags give."""
+    task = _problem_from(options)
+    task = task if options.tests is None else with_tests(task, options.tests)
+    return task.with_score_bar(options.min_score, options.minimize)
+
+
+def _problem_from(options: Namespace) -> Task:
     """Load the problem. If a flag names the judge, the first word moves along to the solvers."""
     has_judge_program = options.interactor is not None or options.tool is not None
     if options.grader and not has_judge_program and _names_a_solution(options.problem):
@@ -63,19 +82,14 @@ def problem_from(options: Namespace) -> Problem | Interactor:
     if not has_judge_program:
         if options.problem is None:
             raise UsageError("name a problem, such as colour-scheme; `asyncquery list` shows them")
-        problem = load_problem(options.problem)
-        if options.generator is None:
-            return problem
-        if isinstance(problem, Problem):
-            raise UsageError(f"{problem.name} has its own generator")
-        return replace(problem, generator=_command(options.generator), sizes=_sizes(options))
+        return _with_generator_flag(as_task(options.problem), options)
     if options.interactor is not None and options.tool is not None:
         raise UsageError("give --interactor or --tool, and not both")
     if options.convention is None and options.tool is None:
         raise UsageError("say how the interactor is called: --convention testlib, icpc, dmoj, ...")
     _take_problem_as_solver(options)
     program, arguments = _judge_program(options.interactor or options.tool or "")
-    return Interactor(
+    interactor = Interactor(
         program,
         options.convention or "tool",
         arguments=arguments,
@@ -86,6 +100,15 @@ def problem_from(options: Namespace) -> Problem | Interactor:
         user_io=options.user_io,
         accept=options.accept,
     )
+    return as_task(interactor)
+
+
+def _with_generator_flag(task: Task, options: Namespace) -> Task:
+    if options.generator is None:
+        return task
+    if task.problem is not None:
+        raise UsageError(f"{task.name} has its own generator")
+    return with_generator(task, as_generator(_command(options.generator)), _sizes(options))
 
 
 def _names_a_solution(word: str | None) -> bool:
@@ -94,15 +117,15 @@ def _names_a_solution(word: str | None) -> bool:
     return word is not None and is_solution(Path(word))
 
 
-def _sample_grader_from(options: Namespace) -> Interactor:
+def _sample_grader_from(options: Namespace) -> Task:
     """Make the problem for a solution that has only --grader, and no judge."""
     from .._tasks.sample_grader import sample_grader_task
 
     _take_problem_as_solver(options)
     checker = options.checker and _judge_program(options.checker)[0]
     checker = Program(checker) if isinstance(checker, str) else checker
-    face = face_of(sample_grader_task(options.grader, checker, options.convention, options.accept))
-    return replace(face, generator=_command(options.generator or ""), sizes=_sizes(options))
+    task = sample_grader_task(options.grader, checker, options.convention, options.accept)
+    return _with_generator_flag(task, options)
 
 
 def _take_problem_as_solver(options: Namespace) -> None:
@@ -138,15 +161,11 @@ def _command(text: str) -> list[str]:
     return [text] if os.path.exists(text) else split_words(text)
 
 
-def solver_from(
-    options: Namespace, name: str | None, problem: Problem | Interactor
-) -> Solver | Program:
+def solver_from(options: Namespace, name: str | None, task: Task) -> Solver | Program:
     """Load the solver of this name, or the command after `--`, with the flags that bear on it."""
     if name is not None and options.command is not None:
         raise UsageError("give a solver or a command after --, and not both")
-    solver = as_solver(
-        name if options.command is None else Program(options.command), as_task(problem)
-    )
+    solver = as_solver(name if options.command is None else Program(options.command), task)
     needs_a_process = ("sandbox", "memory_limit", "language", "flags", "grader", "debug")
     if any(vars(options).get(name) for name in needs_a_process):
         solver = as_process(solver)
@@ -180,20 +199,17 @@ def source_of(solver: Solver) -> tuple[Path, str]:
     return Path(solver.__code__.co_filename), solver.__name__
 
 
-def search_from(options: Namespace) -> dict[str, Any]:
-    """Return the arguments that `stress` and `compare` share."""
-    same = ("cases", "size", "seed", "keep_going", "concurrency", "scheduler")
-    shared = {
-        "families": options.family,
-        "limits": limits_from(options),
-        "jobs": jobs_from(options),
-    }
-    return shared | {name: vars(options)[name] for name in same}
+def scope_from(options: Namespace, **more: Any) -> Scope:
+    """Return the choice of cases that the flags of both `stress` and `compare` make."""
+    same = {name: vars(options)[name] for name in ("cases", "size", "seed", "keep_going")}
+    return Scope(families=options.family, **same, **more)
 
 
-def jobs_from(options: Namespace) -> int:
-    """Return --jobs, which by default is the number of cores."""
-    return core_count() if options.jobs is None else int(options.jobs)
+def workers_from(options: Namespace) -> Workers:
+    """Return where the flags say that cases are judged, with a command's rights to its process."""
+    given = vars(options)
+    jobs = core_count() if given.get("jobs") is None else options.jobs
+    return Workers(jobs, given.get("scheduler"), given.get("concurrency", 1), owns_process=True)
 
 
 def repeat_command(options: Namespace, case_file: Path | None) -> str | None:

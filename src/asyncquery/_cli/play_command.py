@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -16,14 +16,25 @@ from .._core.transcripts import TranscriptWriter
 from .._views.dialogues import outcome_view
 from .._views.reports import report_view
 from .._views.text import safe
-from .case_options import case_from
+from . import flags
 from .debugging import program_from, shown_live
 from .judge_command import judge_link
+from .options import case_from
 from .people import END_OF_INPUT, PersonAsJudge, PersonAsSolver
-from .process import Output, until_signal
-from .status import INTERRUPTED, status_of
+from .process import Output, complete
+from .status import status_of
 
 _COMFORTABLE_SIZE = 5
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.problem(parser, "?")
+    parser.add_argument(
+        "--as-judge", metavar="SOLVER", help="answer this solver's queries yourself"
+    )
+    flags.programs(parser)
+    flags.case(parser)
+    parser.add_argument("--transcript", metavar="FILE", help="save the dialogue")
 
 
 def main(options: Namespace) -> int:
@@ -31,8 +42,7 @@ def main(options: Namespace) -> int:
     if (options.problem is None) == (options.as_judge is None):
         raise UsageError("name either a PROBLEM to solve, or a solver to answer with --as-judge")
     play = _as_solver if options.as_judge is None else _as_judge
-    report = play(options, Output(False))
-    return INTERRUPTED if report is None else status_of([report.verdict])
+    return status_of([play(options, Output(False)).verdict])
 
 
 def _transcript(options: Namespace) -> AbstractContextManager[TranscriptWriter | None]:
@@ -55,7 +65,7 @@ def _as_solver(options: Namespace, output: Output) -> Report:
     return report
 
 
-def _as_judge(options: Namespace, output: Output) -> Report | None:
+def _as_judge(options: Namespace, output: Output) -> Report:
     if case_from(options) is not None:
         raise UsageError("with --as-judge the case is yours to make up, so no flag names one")
     program, judge = program_from(options, options.as_judge), PersonAsJudge(output.file)
@@ -70,9 +80,7 @@ def _as_judge(options: Namespace, output: Output) -> Report | None:
             if saved is not None:
                 saved(exchange)
 
-        report = until_signal(lambda: converse(judge, program, None, observe)).result
-        if report is None:
-            return None
+        report = complete(lambda: converse(judge, program, None, observe))
         if saved is not None:
             saved.finish(report)
     output.show(outcome_view(report))

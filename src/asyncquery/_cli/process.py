@@ -9,14 +9,13 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import anyio
 
-from .._api.front_end import FRONT_END, FrontEnd
 from .._core.report import Report
 from .._engine.loop import run_loop
-from .._views.progress import progress
+from .._views.progress import Status, progress
 from .._views.text import safe
 
 if TYPE_CHECKING:
@@ -35,31 +34,21 @@ class Finished(NamedTuple, Generic[T]):
 
     result: T | None  # None if a signal came first
     signal: int | None
-    started: Any  # what the library told its front end of, if it got that far
 
 
-def until_signal(
-    work: Callable[[], Awaitable[T]],
-    status: Callable[[Any], tuple[float | None, str]] | None = None,
-    shows_prints: bool = False,
-) -> Finished[T]:
-    """Run a call of the library. A signal cancels it, so that it can clean up.
-
-    `status` gives the progress to show, from what the library has started.
-    """
+def until_signal(work: Callable[[], Awaitable[T]], status: Status | None = None) -> Finished[T]:
+    """Run some work on a new loop, and show its `status`. A signal cancels it, so it cleans up."""
     _raise_descriptor_limit()
     caught: list[int] = []
-    started: list[Any] = [None]
 
     async def with_progress() -> T:
         if status is None:
             return await work()
-        async with progress(lambda: status(started[-1])):
+        async with progress(status):
             return await work()
 
     async def cancellable() -> T | None:
         loop = asyncio.get_running_loop()
-        FRONT_END.set(FrontEnd(True, _print_safely if shows_prints else None, started.append))
 
         def cancel(number: int, frame: object) -> None:
             caught.append(number)
@@ -77,10 +66,19 @@ def until_signal(
                     signal.signal(each, handler)
         return None
 
-    return Finished(run_loop(cancellable()), caught[0] if caught else None, started[-1])
+    return Finished(run_loop(cancellable()), caught[0] if caught else None)
 
 
-def _print_safely(data: bytes) -> None:
+def complete(work: Callable[[], Awaitable[T]], doing: str = "") -> T:
+    """Run work that is of no use unless it ends. After a signal, raise KeyboardInterrupt."""
+    result, caught = until_signal(work, (lambda: (None, doing)) if doing else None)
+    if caught is not None:
+        raise KeyboardInterrupt
+    return cast(T, result)
+
+
+def print_safely(data: bytes) -> None:
+    """Pass on to stderr what a solver has printed, with its control characters spelled out."""
     sys.stderr.write(safe(data.decode("utf-8", "replace")))
 
 

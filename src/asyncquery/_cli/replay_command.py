@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from .._api.single import run
+from .._api.arguments import as_task
 from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.transcripts import read_transcript
 from .._judges.transcript_judge import transcript_judge
 from .._views.text import safe
-from .debugging import Debugging, shown_live
-from .options import limits_from, solver_from
-from .process import Output, until_signal
-from .status import ACCEPTED, INTERRUPTED, status_of
+from . import flags
+from .debugging import Debugging, judge_by_flags, shown_live
+from .options import solver_from
+from .process import Output
+from .status import ACCEPTED, status_of
 
 _DEBUGGING_TIME = 86_400  # a solver may sit at a breakpoint
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("transcript", metavar="TRANSCRIPT", help="an .interaction or .jsonl file")
+    flags.solver(parser, "?")
+    parser.add_argument("--show", action="store_true", help="show the dialogue as it happens")
+    flags.debugging(parser, watch=False)
+    flags.json(parser)
+    flags.limits(parser)
+    flags.programs(parser)
 
 
 def main(options: Namespace) -> int:
@@ -31,15 +42,11 @@ def main(options: Namespace) -> int:
             print(safe(line) if output.file.isatty() else line, file=output.file)
         output.file.flush()
         return ACCEPTED
-    judge = replace(transcript_judge, limits=Limits(wall=_DEBUGGING_TIME, time=10))
-    solver, limits = solver_from(options, options.solver, judge), limits_from(options)
+    task = replace(as_task(transcript_judge), limits=Limits(wall=_DEBUGGING_TIME, time=10))
+    solver = solver_from(options, options.solver, task)
     case, debugging = Case(value=exchanges), Debugging(options, solver)
     observe = debugging.observer(shown_live() if options.show else None)
-    report = until_signal(
-        lambda: run(judge, solver, case, limits=limits, observe=observe), shows_prints=True
-    ).result
-    if report is None:
-        return INTERRUPTED
+    report = judge_by_flags(options, task, solver, case, observe)
     if report.accepted:
         report.message = "the solver keeps to the transcript"
     output.report(report, "replay")

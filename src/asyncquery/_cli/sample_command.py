@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from .._api.edit_loop import converse
 from .._core.errors import UsageError
@@ -12,12 +12,23 @@ from .._judges.sample_judge import SampleJudge
 from .._loading.samples import load_sample
 from .._views.dialogues import outcome_view
 from .._views.styled import indented
+from . import flags
 from .debugging import Debugging, program_from, shown_live
 from .options import limits_from
-from .process import Output, until_signal
-from .status import INTERRUPTED, status_of
+from .process import Output, complete
+from .status import status_of
 
 _MOST_SHOWN = 1000  # exchanges
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.solver(parser, None)
+    parser.add_argument("input", metavar="INPUT", help="a file with the sample's input, or -")
+    parser.add_argument("output", metavar="OUTPUT", nargs="?", help="a file with its output")
+    flags.debugging(parser)
+    flags.json(parser)
+    flags.limits(parser)
+    flags.programs(parser)
 
 
 def main(options: Namespace) -> int:
@@ -30,9 +41,7 @@ def main(options: Namespace) -> int:
     judge = SampleJudge(load_sample(options.input, options.output))
     debugging, limits = Debugging(options, program), limits_from(options)
     observe = debugging.observer(None if options.json else _shown_up_to_a_point(output))
-    report = until_signal(lambda: converse(judge, program, limits, observe)).result
-    if report is None:
-        return INTERRUPTED
+    report = complete(lambda: converse(judge, program, limits, observe))
     if options.json:
         departure = judge.departure and judge.departure._asdict()
         output.record({**report.to_dict(), "departure": departure})

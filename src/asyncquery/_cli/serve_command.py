@@ -5,19 +5,31 @@ from __future__ import annotations
 import gc
 import signal
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 import anyio
 
 from .._api.serving import serve
 from .._core.report import Report
 from .._system import current
-from .case_options import case_from
+from . import flags
+from .options import case_from
 from .process import Output, until_signal
 from .status import ACCEPTED, INTERRUPTED
 
 _QUIET = 0.5  # seconds
 _CROWD = 100  # connections
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.problem(parser)
+    add = parser.add_argument
+    add("--listen", metavar="ADDRESS", default="127.0.0.1:0", help="HOST:PORT or unix:PATH")
+    flags.case(parser)
+    add("--max-connections", metavar="K", type=int, default=10_000, help="default: 10,000")
+    add("--max-line", metavar="BYTES", type=int, default=1 << 20, help="default: 1 MiB")
+    add("--idle", metavar="SECONDS", type=float, default=30, help="for each line; default: 30")
+    add("--json", action="store_true", help="reports are JSON with or without this")
 
 
 def main(options: Namespace) -> int:

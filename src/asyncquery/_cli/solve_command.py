@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from math import inf
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from .._protocol.inbox import BadReply
 from .._protocol.speaker import Speaker
 from .._remote.addresses import BAD_ADDRESS, cannot, parse_address
 from .._standalone.stdio import BlockingLink, BlockingSocketLink, take_stdout
+from . import flags
 from .status import ACCEPTED, JUDGE_FAILED, REJECTED
 
 if TYPE_CHECKING:
@@ -29,6 +30,14 @@ _ENDINGS = {
     "farewell": "the judge sent its farewell, which rejects the solver",
     "closed": "the judge hung up before the solver had finished",
 }
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.solver(parser, None)
+    parser.add_argument("--connect", metavar="ADDRESS", help="HOST:PORT or unix:PATH, not stdio")
+    parser.add_argument(
+        "--idle", metavar="SECONDS", type=float, help="the longest wait for a reply"
+    )
 
 
 def main(options: Namespace) -> int:

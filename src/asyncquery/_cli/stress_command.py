@@ -2,48 +2,70 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .._api.campaigns import stress
+from .._api.arguments import as_entrant
+from .._core.checking import checked_path
 from .._core.errors import counted
 from .._core.textfiles import check_writable, write_whole
+from .._evaluation.campaign import prepare_campaign
 from .._evaluation.saved import file_name
 from .._evaluation.summary import Summary
-from .._loading.entrants import entrant_of
 from .._views.text import safe
+from . import flags
 from .debugging import Debugging
-from .options import problem_from, repeat_command, search_from, solver_from
-from .process import Output, until_signal, warn
+from .options import limits_from, repeat_command, scope_from, solver_from, task_from, workers_from
+from .process import Output, complete, until_signal, warn
 from .status import INTERRUPTED, status_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_PASSED_ON = ("duration", "exhaustive", "worst", "results", "tests", "min_score", "minimize")
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.problem(parser, "?")
+    flags.solver(parser, "?")
+    add = flags.search(parser).add_argument
+    add("--duration", metavar="SECONDS", type=float, help="default: 10, unless --cases is given")
+    add("--exhaustive", action="store_true", help="try every case, up to --size")
+    add("--worst", action="store_true", help="climb toward the case that costs the most queries")
+    add("--no-shrink", action="store_true", help="report a failure as it was found")
+    flags.debugging(parser)
+    add = (output := parser.add_argument_group("output")).add_argument
+    flags.results(output)
+    add("--report", metavar="FILE.html", help="write a page with charts")
+    add("--failures", metavar="FOLDER", help="where failures are saved; default: .asyncquery")
+    flags.json(parser)
+    flags.limits(parser)
+    flags.programs(parser)
+    flags.interactor(parser)
 
 
 def main(options: Namespace) -> int:
     """Run the campaign, print what it found even if it was interrupted, and return the status."""
-    output, problem = Output(options.json), problem_from(options)
-    solver = solver_from(options, options.solver, problem)
+    output, task = Output(options.json), task_from(options)
+    solver = solver_from(options, options.solver, task)
     if options.report:
         check_writable(Path(options.report))
-    debugging = Debugging(options, solver, problem)
-    names = file_name(problem.name), file_name(entrant_of(solver).name)
-    arguments: dict[str, Any] = search_from(options) | {
-        **{name: vars(options)[name] for name in _PASSED_ON},
-        "shrink": not options.no_shrink,
-        "failures": Path(options.failures or ".asyncquery", *names),
-    }
-    _, signal, campaign = until_signal(
-        lambda: stress(problem, solver, **arguments),
-        lambda campaign: campaign.status() if campaign else (None, "timing the submissions"),
+    debugging, entrant = Debugging(options, solver, task), as_entrant(solver, task)
+    scope = scope_from(
+        options, duration=options.duration, exhaustive=options.exhaustive, worst=options.worst
     )
-    if campaign is None:
-        return INTERRUPTED
+    prepare = partial(
+        prepare_campaign,
+        *(task, entrant, scope, limits_from(options), workers_from(options)),
+        shrink=not options.no_shrink,
+        failures=Path(
+            options.failures or ".asyncquery", *map(file_name, [task.name, entrant.name])
+        ),
+        results=checked_path("results", options.results),
+    )
+    campaign = complete(prepare, "timing the submissions")
+    signal = until_signal(campaign.run, campaign.status).signal
     summary, interrupted = campaign.summary(), signal is not None
     command = repeat_command(options, summary.failure.case_file if summary.failure else None)
     for warning in summary.warnings:
@@ -57,7 +79,7 @@ def main(options: Namespace) -> int:
     if options.report:
         from .._views.page import stress_page
 
-        title = f"{summary.solver} on {problem.name}"
+        title = f"{summary.solver} on {task.name}"
         write_whole(Path(options.report), stress_page(title, summary, campaign.tally, command))
     if summary.failure is not None and not interrupted:
         debugging.examine(summary.failure.case, summary.failure.report, output)

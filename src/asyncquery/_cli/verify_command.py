@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .._api.verification import verify
+from .._core.checking import checked_path
 from .._core.errors import Verdict
 from .._evaluation.verify import Verification
 from .._packages import open_package
-from .._tasks.interactor import face_of
-from .options import jobs_from, limits_from
+from . import flags
+from .options import limits_from, workers_from
 from .process import Output, until_signal, warn
 from .status import ACCEPTED, BAD_CALL, INTERRUPTED, JUDGE_FAILED, REJECTED
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PACKAGE", help="a folder or a zip")
+    parser.add_argument("--all", action="store_true", help="run even the tests that cannot matter")
+    flags.jobs(parser)
+    flags.scheduler(parser)
+    flags.results(parser)
+    flags.json(parser)
+    flags.limits(parser)
+    flags.confinement(parser)
 
 
 def main(options: Namespace) -> int:
     """Judge the submissions, print a row for each, and return the exit status."""
     output, package = Output(options.json), open_package(Path(options.problem))
-    _, interrupted, verification = until_signal(
-        lambda: verify(
-            face_of(package),
-            every_test=options.all,
-            limits=limits_from(options),
-            jobs=jobs_from(options),
-            scheduler=options.scheduler,
-            results=options.results,
-            sandbox=options.sandbox,
-            warm_start=not options.no_warm_start,
-        ),
-        _progress,
+    verification = Verification(
+        package.confined(options.sandbox, not options.no_warm_start),
+        workers_from(options),
+        limits_from(options),
+        options.all,
+        checked_path("results", options.results),
     )
-    if verification is None:
-        return INTERRUPTED
+    interrupted = until_signal(verification.run, verification.status).signal
     rows = verification.rows()
     if output.as_json:
         for row in rows:
@@ -52,10 +56,3 @@ def main(options: Namespace) -> int:
         if verdict in unexpected:
             return code
     return REJECTED if unexpected else ACCEPTED
-
-
-def _progress(verification: Verification | None) -> tuple[float | None, str]:
-    if verification is None or verification.limits is None:
-        return None, "building and timing the submissions"
-    done, count = len(verification.rows()), len(verification.task.submissions)
-    return done / count, f"{done} of {count} submissions"

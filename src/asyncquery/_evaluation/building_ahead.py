@@ -21,12 +21,12 @@ from .._programs.program import Program
 from .._tasks.task import Task
 
 
-async def build_both_sides(task: Task, entrant: Entrant, jobs: int) -> None:
+async def build_both_sides(task: Task, entrant: Entrant, jobs: int, often: bool) -> None:
     """Build a judge program and a solver program side by side, if both are programs."""
     if isinstance(task.judge, FileJudge) and isinstance(entrant, ProgramEntrant):
         generator = task.judge.generator and task.judge.generator.program  # it may not be needed
         judges = [each for each in task.judge.programs() if each is not generator]
-        await build_ahead([*judges, entrant.program], jobs, often=len(task.tests) > 1)
+        await build_ahead([*judges, entrant.program], jobs, often)
 
 
 async def build_ahead(

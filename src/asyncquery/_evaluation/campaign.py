@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from math import inf
@@ -13,20 +14,44 @@ import anyio
 
 from .._core.case import Case
 from .._core.errors import UsageError, Verdict, counted
+from .._core.limits import Limits
 from .._core.report import Report
+from .._engine.stage import Entrant
 from .._programs.offloading import off_loop
+from .._tasks.task import Task
 from .evaluation import Evaluation, call
-from .pools import open_pool
+from .pools import Workers, open_pool
 from .saved import SavedCases
 from .scope import Scope
 from .shrink import Shrinker
 from .summary import Failure, Summary
-from .work import Pool, Work
+from .task_limits import limits_for
+from .work import Pool, Setup, Work
 
 _SCOUTING = 4  # cases of each family, from the costliest of which a climb starts
 # A failure is confirmed by at least the first number of fresh runs, and by up to the second
 # while they take no more than so many seconds.
 _FEWEST_REPEATS, _MOST_REPEATS, _CONFIRMING_SECONDS = 2, 8, 1.0
+
+
+async def prepare_campaign(
+    task: Task,
+    entrant: Entrant,
+    scope: Scope,
+    limits: Limits | None,
+    workers: Workers,
+    shrink: bool = True,
+    failures: Path | None = None,
+    results: Path | None = None,
+    on_report: Callable[[Report], object] | None = None,
+) -> Campaign:
+    """Plan a campaign and settle its limits, for which a package may have to be timed."""
+    plan = scope.plan(task)
+    setup = Setup(
+        task, [entrant], await limits_for(task, limits, workers), plan, workers.concurrency
+    )
+    evaluation = Evaluation(setup, workers, scope.keep_going, results, on_report)
+    return Campaign(evaluation, scope, shrink, failures)
 
 
 @dataclass
@@ -39,8 +64,8 @@ class Campaign:
     failures: Path | None = None
 
     def __post_init__(self) -> None:
-        self.setup, (self.entry,) = self.evaluation.setup, self.evaluation.entries
-        self.tally = self.entry.tally
+        self.setup, (self.progress,) = self.evaluation.setup, self.evaluation.solvers
+        self.tally = self.progress.tally
         self.failure: Failure | None = None
         self._retried = 0
         self._began, self._ended = perf_counter(), inf
@@ -49,8 +74,8 @@ class Campaign:
 
     def summary(self) -> Summary:
         """Sum up what has been found so far."""
-        self.entry.seconds = min(self._ended, perf_counter()) - self._began
-        summary = self.evaluation.summary(self.entry, self.failure)
+        self.progress.seconds = min(self._ended, perf_counter()) - self._began
+        summary = self.evaluation.summary(self.progress, self.failure)
         summary.retried, summary.worst_file = self._retried, self._worst and self._worst[1]
         if self.setup.task.is_scored:
             summary.score = None  # a package's lowest test says nothing of its total
@@ -67,7 +92,7 @@ class Campaign:
 
     async def run(self) -> Summary:
         """Search until the scope is used up or a case fails, and return the summary."""
-        async with self.evaluation.open() as pool:
+        async with self.evaluation.open(), open_pool(self.setup, self.evaluation.workers) as pool:
             await self._note_first_failure()
             await self._retry_saved(pool)
             if self.evaluation.keep_going or self.failure is None:
@@ -114,11 +139,11 @@ class Campaign:
         task, scope = self.setup.task, self.scope
         count, seconds = scope.count(), scope.seconds(self.setup.plan) or inf
         until, stop = perf_counter() + seconds, count
-        climbable = task.cases.editable if scope.worst and not task.has_fixed_cases else None
+        climbable = task.problem if scope.worst and not task.has_fixed_cases else None
         if climbable:
             stop = min(count, _SCOUTING * len(scope.families_of(task)))
         try:
-            await self.evaluation.advance(pool, self.entry, self.evaluation.up_to(stop), seconds)
+            await self.evaluation.judge_cases(pool, self.evaluation.up_to(stop), seconds=seconds)
         finally:
             with anyio.CancelScope(shield=True):  # a failure is kept even after Ctrl-C
                 await self._note_first_failure()
@@ -147,7 +172,7 @@ class Campaign:
             self._worst = report, (await self._describe(case, report, "worst.txt")).case_file
 
     async def _note_first_failure(self) -> None:
-        if self.failure is None and (first := await self.evaluation.first_failure(self.entry)):
+        if self.failure is None and (first := await self.evaluation.first_failure(self.progress)):
             await self._fail(first.case, first.report)
 
     async def _fail(self, case: Case, report: Report) -> None:
@@ -177,7 +202,7 @@ class Campaign:
         failure.flaky = failure.flaky or not await self._repeats(pool, case, report)
         if failure.flaky or case.value is not None or not failure.text:
             return
-        shrinker = Shrinker(pool, self.setup.task.cases, case, report)
+        shrinker = Shrinker(pool, self.setup.task, case, report)
         await shrinker.shrink()
         if shrinker.case is case:
             return
@@ -202,9 +227,9 @@ class Campaign:
 
     async def _repeats(self, pool: Pool, case: Case, report: Report) -> bool:
         """Tell whether a case gets the same verdict when it is judged afresh, as by `run`."""
-        work = replace(Work.of([case]), wants_reports=True, is_fresh=True)
+        work = Work.of([case], wants_reports=True, is_fresh=True)
         workers = replace(self.evaluation.workers, jobs=1, scheduler=None)
         async with AsyncExitStack() as stack:
-            if workers.owns_process and self.setup.entrants[0].can_hang_us:
+            if workers.must_isolate(self.setup.entrants):
                 pool = await stack.enter_async_context(open_pool(self.setup, workers))
             return (await pool.run(work)).reports[0].verdict is report.verdict

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
@@ -63,7 +62,7 @@ async def _judge(pool: Pool, cases: list[Case]) -> list[Report]:
     reports: dict[int, Report] = {}
 
     async def judge(place: int) -> None:
-        outcome = await pool.run(replace(Work.of([cases[place]]), wants_reports=True))
+        outcome = await pool.run(Work.of([cases[place]], wants_reports=True))
         reports[place] = outcome.reports[0]
 
     async with background(wait=True) as group:

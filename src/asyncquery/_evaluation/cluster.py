@@ -121,7 +121,7 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
     parcel = await off_loop(None, lambda: pickle.dumps(wrap(setup)))
     connect = partial(distributed.Client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
     try:
-        client = await anyio.to_thread.run_sync(connect)
+        client = await off_loop(None, connect)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     try:
@@ -132,7 +132,7 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
             yield cluster
     finally:
         with anyio.CancelScope(shield=True), suppress(OSError):
-            await anyio.to_thread.run_sync(client.close)
+            await off_loop(None, client.close)
 
 
 def _judge_piece(wrapped: bytes, order: bytes) -> bytes:

@@ -14,7 +14,7 @@ from .._conventions.base import Contradiction
 from .._core.errors import Verdict
 from .._core.report import Claim, Report, claim_of
 from .._judges.tests import Test
-from .work import Work, ends_work
+from .work import ends_work
 
 
 def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
@@ -69,14 +69,15 @@ def _copy_for(test: Test, report: Report) -> Report:
 
 
 class Duplicates:
-    """Takes one solver through some tests in order, copying the report of any that it has met."""
+    """Filters one solver's tests down to those that need a run, and copies reports for the rest."""
 
     def __init__(
         self,
         tests: Sequence[Test],
         originals: Sequence[int],
         reports: Mapping[int, Report],
-        work: Work,
+        numbers: Sequence[int],
+        keep_going: bool,
     ) -> None:
         self._tests = tests
         self._originals = originals
@@ -88,8 +89,8 @@ class Duplicates:
             for number, report in reports.items()
             if originals[number] not in of_mixed_worth or _can_be_rescored(tests[number], report)
         }
-        self._left = deque(takewhile(lambda number: number < len(tests), work.numbers))
-        self._keep_going = work.keep_going
+        self._left = deque(takewhile(lambda number: number < len(tests), numbers))
+        self._keep_going = keep_going
         self.was_stopped = False  # by a rejection
 
     def to_judge(self) -> list[int]:

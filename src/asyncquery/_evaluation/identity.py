@@ -19,7 +19,6 @@ from .._programs.cache import fingerprint
 from .._tasks.group_graders import Grader
 from .._tasks.scoring import Group
 from .._tasks.task import TimeRule
-from .score_bar import ScoreBar
 from .work import Setup
 
 _NO_DEFAULT = object()
@@ -29,13 +28,14 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     """Make the header. Its fingerprint covers all else that can change a verdict."""
     task, entrants, limits = setup.task, setup.entrants, setup.limits
     sources = [*task.judge.files(), *(path for each in entrants for path in each.files())]
-    facts = [task.judge.identity(), *(each.identity() for each in entrants)]
+    judge = task.judge.identity()
+    if task.min_score is not None:
+        judge = [judge, task.min_score, task.minimize]
+    facts = [judge, *(each.identity() for each in entrants)]
     facts += _describe_limits(limits)
     facts += [_describe_group(task.groups), *map(_describe_test, task.tests), *more_facts]
     # A header of release 1.0 has no fingerprint, but by lacking these it shows that it had neither.
-    newer: dict[str, Any] = (
-        {"min_score": task.judge.bar} if isinstance(task.judge, ScoreBar) else {}
-    )
+    newer: dict[str, Any] = {} if task.min_score is None else {"min_score": task.min_score}
     newer |= {"choice_of_tests": "given"} if task.timed_as else {}
     return {
         "problem": task.name,

@@ -5,46 +5,86 @@ from __future__ import annotations
 from dataclasses import replace
 from time import perf_counter
 
+from .._core.case import Case
 from .._core.errors import counted
+from .._core.interaction import Observer
+from .._core.limits import Limits
 from .._core.report import Report
+from .._engine.stage import Entrant
+from .._engine.watchdog import Watchdog
+from .._tasks.task import Task
 from .evaluation import Evaluation
-from .pools import open_pool
+from .judge_case import judge_case, open_context
+from .plan import OwnTests
+from .pools import Workers, open_pool
+from .task_limits import limits_for
+from .work import Setup, Work
 
 _HEAD_START = 0.3  # seconds; about what it takes to start workers
 
 
-async def judge_one(evaluation: Evaluation, count: int) -> Report:
-    """Judge one solver on so many cases, and return the first rejection or else the slowest.
+async def judge_solver(
+    task: Task,
+    entrant: Entrant,
+    case: Case | None,
+    asked: Limits | None,
+    workers: Workers,
+    observe: Observer | None = None,
+) -> Report:
+    """Judge a case that has been resolved. With none, judge the task's tests or its usual case."""
+    if case is None and not (task := task.graded()).has_fixed_cases:
+        case = task.resolve(None)
+    limits, often = await limits_for(task, asked, workers), len(task.tests) > 1
+    if workers.jobs > 1 and task.problem is None:
+        from .building_ahead import build_both_sides
 
-    On a task with scores, a rejection is not the end.
-    """
-    evaluation.keep_going |= evaluation.setup.is_scored
-    (entry,), workers, setup = evaluation.entries, evaluation.workers, evaluation.setup
-    rule = evaluation.up_to(count)
-    if workers.owns_process and workers.jobs > 1 and not setup.entrants[0].can_hang_us:
-        # The command judges the first tests itself, so a few quick ones start no workers.
-        async with evaluation.open(replace(workers, jobs=1)) as pool:
-            until = perf_counter() + _HEAD_START
-            while rule(entry) and perf_counter() < until:
-                await evaluation.advance(pool, entry, evaluation.up_to(entry.upcoming + 1))
-        if rule(entry):
-            async with open_pool(setup, workers) as pool:
-                await evaluation.advance(pool, entry, rule)
+        await build_both_sides(task, entrant, workers.jobs, often)
+    workers = replace(
+        workers, jobs=1 if case or observe else min(workers.jobs, len(task.tests) or 1)
+    )
+    if case is None:
+        report = await _judge_tests(Setup(task, [entrant], limits, OwnTests()), workers, observe)
+    elif workers.must_isolate([entrant]):
+        async with open_pool(Setup(task, [entrant], limits, OwnTests()), workers) as pool:
+            (report,) = (await pool.run(Work.of([case], wants_reports=True), observe)).reports
     else:
-        await evaluation.run(rule)
-    task, reports = evaluation.setup.task, entry.reports.values()
-    score = task.score(entry.reports)
-    report = evaluation.overruled(entry) or next((x for x in reports if not x.accepted), None)
+        watchdog = Watchdog(limits) if workers.owns_process else None
+        async with open_context(watchdog, often) as context:
+            report = await judge_case(task, entrant, case, limits, context, observe)
+    report.warnings += tuple(task.checks.unenforced)
+    return report
+
+
+async def _judge_tests(setup: Setup, workers: Workers, observe: Observer | None) -> Report:
+    """Judge the task's tests up to the first rejection, or all of them if it has scores."""
+    evaluation = Evaluation(setup, workers, keep_going=setup.is_scored, observe=observe)
+    (progress,), rule = evaluation.solvers, evaluation.up_to(len(setup.task.tests))
+    async with evaluation.open():
+        if workers.owns_process and workers.jobs > 1 and not workers.must_isolate(setup.entrants):
+            # The command judges the first tests itself, so a few quick ones start no workers.
+            async with open_pool(setup, replace(workers, jobs=1)) as pool:
+                until = perf_counter() + _HEAD_START
+                while rule(progress) and perf_counter() < until:
+                    await evaluation.judge_cases(pool, evaluation.up_to(progress.upcoming + 1))
+        if rule(progress):
+            async with open_pool(setup, workers) as pool:
+                await evaluation.judge_cases(pool, rule)
+    return _overall_report(setup.task, progress.reports, evaluation.overruled(progress))
+
+
+def _overall_report(task: Task, reports: dict[int, Report], ruling: Report | None) -> Report:
+    """Return a grader's ruling, the first rejection or else the slowest test, with the total."""
+    count, score = len(task.tests), task.score(reports)
+    report = ruling or next((each for each in reports.values() if not each.accepted), None)
     if report is None:
-        report = max(reports, key=lambda each: each.cpu_time or each.timing.solver)
+        report = max(reports.values(), key=lambda each: each.cpu_time or each.timing.solver)
         if count > 1:
             passed = f"accepted on all {counted(count, 'test')}"
-            scores = [each.score for each in reports if each.score is not None]
+            scores = [each.score for each in reports.values() if each.score is not None]
             if task.timed_as and scores:  # tests that were given have no groups to score them
                 score = sum(scores)
                 passed += f", with a mean score of {score / len(scores):.10g}"
             report.message = f"{passed}; this was the slowest"
-    if evaluation.setup.is_scored or count > 1:
-        report = replace(report, score=score, subtasks=task.subtask_scores(entry.reports))
-    report.warnings += tuple(evaluation.warnings)
+    if task.is_scored or count > 1:
+        report = replace(report, score=score, subtasks=task.subtask_scores(reports))
     return report

@@ -10,7 +10,6 @@ from itertools import islice, takewhile
 from typing import Any
 
 from .._core.case import Case
-from .._core.problem import rules_of
 from .._tasks.task import Task
 
 ENDLESS = 1 << 62
@@ -25,7 +24,7 @@ _ANY_SCALE_EVERY = 61  # a size with each number of digits equally likely
 class Plan:
     """Numbers the cases of an evaluation."""
 
-    is_short = False  # so every report can be kept
+    is_short = False  # it is of the task's own tests, so every report can be kept
     is_endless = False
 
     def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
@@ -125,7 +124,7 @@ class Exhaustive(Plan):
 
     def _take(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
         if self._listing is None or numbers[0] < self._reached:
-            every = rules_of(task.cases.editable).every if task.cases.editable else None
+            every = task.cases.every
             assert every is not None
             sizes = range(self.sizes[0], self.sizes[1] + 1)
             listing = (Case(size, value=value) for size in sizes for value in every(size))
@@ -151,15 +150,4 @@ class OwnTests(Plan):
         return [task.cases.of_test(task.tests[number]) for number in real]
 
     def is_slow(self, task: Task) -> bool:
-        return task.cases.editable is not None
-
-
-@dataclass(frozen=True)
-class Listed(Plan):
-    """A plan of cases that are given one by one."""
-
-    given: Sequence[Case]
-    is_short = True
-
-    def cases(self, numbers: Sequence[int], task: Task) -> Sequence[Case]:
-        return [self.given[number] for number in numbers]
+        return task.problem is not None

@@ -1,59 +1,127 @@
-"""Chooses where cases are judged."""
+"""Chooses where cases are judged, and holds the pool that judges them on the current loop."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from time import perf_counter
 
-from .._core.errors import UsageError
+import anyio
+
+from .._core.checking import check_count, wrong_argument
+from .._core.interaction import Observer, report_of
+from .._core.report import Report
+from .._engine.stage import Entrant
+from .._engine.task_groups import in_lanes
 from .._engine.watchdog import Watchdog
-from .._programs.host import Host
 from .._programs.offloading import off_loop
-from .runner import Runner
-from .work import Pool, Setup
+from .direct_first import direct_first
+from .judge_case import LoopContext, judge_case, open_context
+from .summary import Tally
+from .work import TICKET, Outcome, Pool, Setup, Work, ends_work
 
-MAX_JOBS = 1024
+MAX_JOBS, MAX_CONCURRENCY = 1024, 1_000_000
+
+_TURN = 0.002  # what each other interaction on the loop may add to one's waiting
 
 
 @dataclass(frozen=True)
 class Workers:
-    """The caller's choice of where cases are judged, from which `open_pool` makes a pool."""
+    """The caller's choice of where cases are judged, and what it allows us to do."""
 
     jobs: int = 1
     scheduler: str | None = None
-    owns_process: bool = False  # the command line does, so it may use signals and block its loop
+    concurrency: int = 1  # interactions at once on each loop
+    # Only a command sets this. We may then block its loop, and take its signals and its stdout.
+    owns_process: bool = False
     needs_worker: bool = False  # even for one job
     on_print: Callable[[bytes], None] | None = None  # gets what solvers print in a worker
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.jobs, int) and 1 <= self.jobs <= MAX_JOBS):
-            raise UsageError(f"jobs must be from 1 to {MAX_JOBS:,}, not {self.jobs!r:.80}")
+        check_count("jobs", self.jobs, high=MAX_JOBS)
+        check_count("concurrency", self.concurrency, high=MAX_CONCURRENCY)
         if not (self.scheduler is None or (isinstance(self.scheduler, str) and self.scheduler)):
-            raise UsageError(
-                f"the scheduler is an address such as tcp://HOST:8786, not {self.scheduler!r:.80}"
-            )
+            rule = "an address such as tcp://HOST:8786"
+            raise wrong_argument("the scheduler", rule, self.scheduler)
+
+    def must_isolate(self, entrants: Iterable[Entrant]) -> bool:
+        """Tell whether one of these solvers needs a worker, which can be killed if it hangs."""
+        return self.needs_worker or (self.owns_process and any(x.can_hang_us for x in entrants))
 
 
 @asynccontextmanager
 async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
     """Open the pool that suits these workers: a cluster, worker processes or this loop."""
-    is_at_risk = workers.owns_process and any(each.can_hang_us for each in setup.entrants)
     if workers.scheduler is not None:
         from .cluster import open_cluster
 
         async with open_cluster(setup, workers.scheduler, workers.owns_process) as cluster:
             yield cluster
-    elif workers.jobs > 1 or workers.needs_worker or is_at_risk:
-        from .pickling import pack
-        from .processes import open_processes
+    elif workers.jobs > 1 or workers.must_isolate(setup.entrants):
+        from .processes import open_processes, pack
 
         packed = await off_loop(None, lambda: pack(setup))
         async with open_processes(packed, setup.limits, workers.jobs, workers.on_print) as pool:
             yield pool
-    elif workers.owns_process:
-        with Host(dedicated=setup.concurrency == 1) as host, Watchdog(setup.limits) as watchdog:
-            yield Runner(setup, host, watchdog)
     else:
-        async with Host() as host:
-            yield Runner(setup, host)
+        watchdog = Watchdog(setup.limits) if workers.owns_process else None
+        async with open_context(watchdog, setup.is_long, setup.concurrency) as context:
+            yield LocalPool(setup, context)
+
+
+class LocalPool:
+    """Judges work on the current loop. Each worker of any other pool has one of these."""
+
+    stride = 0.1
+
+    def __init__(self, setup: Setup, context: LoopContext) -> None:
+        self.width = min(2, setup.concurrency)  # a second piece fills the places that one leaves
+        self._setup = setup
+        self._context = context
+        self._places = anyio.Semaphore(setup.concurrency, fast_acquire=True)
+        self._direct = direct_first(setup, context.host)
+        limits, slack = setup.limits, _TURN * (setup.concurrency - 1)
+        self._limits = limits._replace(
+            wall=limits.wall + slack, judge_time=limits.judge_time + slack
+        )
+
+    async def run(self, work: Work, observe: Observer | None = None, ticket: int = 0) -> Outcome:
+        setup, context, host = self._setup, self._context, self._context.host
+        cases = await setup.cases(work.numbers, host) if work.given is None else work.given
+        entrant, limits = setup.entrants[work.entrant], self._limits
+        if work.is_fresh:
+            entrant, limits = entrant.afresh(), setup.limits
+        direct = None if observe or work.is_fresh else self._direct
+        reports: dict[int, Report] = {}
+        started, stop, began = 0, len(cases), 0.0
+        is_last = len(cases) < len(work.numbers)
+
+        async def judge_in_turn() -> None:
+            nonlocal started, stop, is_last, began
+            async with self._places:
+                began = began or perf_counter()
+                while started < stop:
+                    place, started = started, started + 1
+                    case, number = cases[place], ticket * TICKET + place
+                    if fault := work.decided.get(place):
+                        report = report_of(fault, case)
+                        report.solver = entrant.name
+                    else:
+                        report = await judge_case(
+                            setup.task, entrant, case, limits, context, observe, direct, number
+                        )
+                    reports[place], now = report, perf_counter()
+                    if ends_work(report, work.keep_going):
+                        stop, is_last = min(stop, place + 1), True
+                    if now > began + work.patience and started < stop:
+                        stop, is_last = started, False
+                    if now > host.next_break:
+                        await host.take_break()
+
+        await in_lanes(min(setup.concurrency, len(cases)), judge_in_turn)
+        tally = Tally(work.keeps_scores)
+        for place in range(stop):
+            tally.add(work.numbers[place], reports[place])
+        wanted = [reports[place] for place in range(stop)] if work.wants_reports else []
+        return Outcome(tally, wanted, is_last, perf_counter() - began if began else 0.0)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import anyio
+import cloudpickle
 
 from .._core.errors import Fault, UsageError
 from .._core.interaction import Observer
 from .._core.limits import SettledLimits
+from .._core.problem import Problem, rules_of
 from .._core.report import Exchange
 from .._engine.task_groups import background
 from .._engine.watchdog import NONE
+from .._loading.problems import load_problem, load_problem_file
 from .._programs.host import Host
-from .runner import TICKET, Runner
 from .supervised import Supervised
-from .work import Outcome, Work
+from .work import TICKET, Outcome, Setup, Work
 
 _MAX_FALSE_STARTS = 3
 
@@ -85,7 +89,7 @@ class Processes:
     stride = 0.3  # long enough that sending a tally back costs little
 
     def __init__(self, slots: list[_Slot]) -> None:
-        self.width = Runner.width * len(slots)
+        self.width = 2 * len(slots)  # so each worker has its next piece at hand
         self._slots = slots
         self._room = anyio.Semaphore(self.width)
         self._tickets = count()
@@ -136,3 +140,29 @@ async def open_processes(
         for slot in slots:
             group.start_soon(keep_filled, slot)
         yield pool
+
+
+def pack(setup: Setup, reduce: Callable[[Any], Any] = lambda value: None) -> bytes:
+    """Pickle a setup. `reduce` may say how else to pickle a value, as `__reduce__` would."""
+    problem = setup.task.problem
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        """Sends the functions of the caller's own script, and closures, by value."""
+
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Problem) and (origin := rules_of(value).origin):
+                if isinstance(origin, str):
+                    return load_problem, (origin,)
+                return load_problem_file, origin
+            if problem and value is problem.solver and rules_of(problem).origin:
+                return attrgetter("solver"), (problem,)
+            return reduce(value) or super().reducer_override(value)
+
+    try:
+        Pickler(buffer := io.BytesIO()).dump(setup)
+    except Exception as error:
+        raise UsageError(
+            f"the problem and the solver must be sent to other processes, and cannot be: {error}; "
+            "pass them as files, or use jobs=1"
+        ) from None
+    return buffer.getvalue()

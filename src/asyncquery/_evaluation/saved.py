@@ -48,7 +48,7 @@ class SavedCases:
 
     def _case(self, path: Path) -> Case:
         # As a generated case it can still be shrunk, if the generator has not changed.
-        if (problem := self._task.cases.editable) and (found := _GENERATED.fullmatch(path.name)):
+        if (problem := self._task.problem) and (found := _GENERATED.fullmatch(path.name)):
             with suppress(UsageError, Fault):
                 case = self._task.resolve(Case(int(found[1]), int(found[2]), found[3]))
                 if format_case(problem, case) == read_text(path):

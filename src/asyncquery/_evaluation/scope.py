@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._core.case import Case
+from .._core.checking import (
+    check_count,
+    check_kind,
+    check_positive,
+    check_switches,
+    checked_words,
+    wrong_argument,
+)
 from .._core.errors import UsageError
-from .._core.problem import complete, rules_of
+from .._core.problem import complete
 from .._tasks.task import Task
 from .plan import ENDLESS, Exhaustive, OwnTests, Plan, Search
 
 DEFAULT_SECONDS = 10.0
-COMPARED = 50  # cases, when solvers are compared
 
 
 @dataclass(frozen=True)
@@ -26,31 +33,26 @@ class Scope:
     families: Sequence[str] = ()
     exhaustive: bool = False
     worst: bool = False
+    keep_going: bool = False  # past a solver's first failure
 
     def __post_init__(self) -> None:
-        cases, duration, size, families = self.cases, self.duration, self.size, self.families
-        if cases is not None and not (isinstance(cases, int) and cases > 0):
-            raise UsageError(f"the number of cases must be positive and whole, not {cases!r:.80}")
-        if duration is not None and not (isinstance(duration, (int, float)) and duration > 0):
-            raise UsageError(f"the duration must be positive, in seconds, not {duration!r:.80}")
+        cases, size, families = self.cases, self.size, self.families
+        if cases is not None:
+            check_count("the number of cases", cases)
+        if self.duration is not None:
+            check_positive("the duration", self.duration, "seconds")
         ends = size if isinstance(size, (tuple, list)) and len(size) == 2 else [size]
         if size is not None and not all(isinstance(end, int) for end in ends):
-            raise UsageError(f"size is a number or (smallest, largest), not {size!r:.80}")
+            raise wrong_argument("size", "a number or (smallest, largest)", size)
         if not isinstance(self.seed, int):
-            raise UsageError(f"the seed is a whole number, not {self.seed!r:.80}")
-        if isinstance(families, str):
-            raise UsageError(f"families is a list, such as [{families!r:.80}]")
-        is_list = isinstance(families, Collection) and all(isinstance(x, str) for x in families)
-        if families is not None and not is_list:
-            raise UsageError(f"families is a list of names, not {families!r:.80}")
+            raise wrong_argument("the seed", "a whole number", self.seed)
+        check_kind("families", families, Collection, "a list of names")
+        checked_words("families", families or (), "a list of names")
+        check_switches(exhaustive=self.exhaustive, worst=self.worst, keep_going=self.keep_going)
         if self.exhaustive and (self.worst or self.families):
             raise UsageError(
                 "an exhaustive search tries every case, so it takes no family or climb"
             )
-
-    def bounded(self, task: Task, cases: int) -> Scope:
-        """Return a scope with this many cases, if it would otherwise never end."""
-        return replace(self, cases=self.cases or cases) if self.plan(task).is_endless else self
 
     def count(self) -> int:
         """Return the most cases to judge, which is ENDLESS if there is no bound."""
@@ -76,7 +78,7 @@ class Scope:
         for family in self.families or ():
             complete(Case(family=family), task.cases)
         if self.exhaustive:
-            if not (task.cases.editable and rules_of(task.cases.editable).every):
+            if task.cases.every is None:
                 raise UsageError(f"{task.name} cannot list its cases: give @problem every=...")
             if self.size is None:
                 raise UsageError("an exhaustive search needs a size to stop at, such as 6")

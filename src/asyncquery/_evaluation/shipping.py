@@ -15,7 +15,7 @@ from .._programs.cache import cached, fingerprint
 from .._programs.compiler_flags import anchored
 from .._programs.languages import settings_files
 from .._programs.program import Program, argv_of
-from .pickling import pack
+from .processes import pack
 from .work import Setup
 
 

@@ -13,9 +13,9 @@ from .._core.case import Case
 from .._core.casefiles import format_case, record, replay, show_case
 from .._core.draws import Streams
 from .._core.errors import Fault, UsageError
-from .._core.problem import Problem, hidden_value, rules_of
+from .._core.problem import Problem, hidden_value
 from .._core.report import Report
-from .._tasks.cases import Cases
+from .._tasks.task import Task
 from .edits import ranked, replaced, without
 from .pacing import Pacer
 from .work import Pool, Work
@@ -34,11 +34,11 @@ class _Spent(Exception):
 class Shrinker:
     """Shrinks one failure. `case` and `report` are the best so far, so it may be cut short."""
 
-    def __init__(self, pool: Pool, source: Cases, case: Case, report: Report) -> None:
+    def __init__(self, pool: Pool, task: Task, case: Case, report: Report) -> None:
         assert case.size is not None
         self.case, self.report = case, report
         self._pool = pool
-        self._source = source
+        self._source, self._problem = task.cases, task.problem
         self._size = case.size
         self._streams: Streams = {}
         self._draws: list[int] = []
@@ -50,14 +50,15 @@ class Shrinker:
 
     async def shrink(self) -> None:
         """Try smaller sizes, other seeds and simpler choices, until the effort is spent."""
+        problem = self._problem
         with suppress(_Spent):
             await self._first_to_fail([self._at(size) for size in self._rising_sizes()])
             await self._bisect_size()
             await self._try_other_seeds()
-            if (problem := self._source.editable) is not None:
+            if problem is not None:  # only a generator in Python has choices to edit
                 await self._edit_choices(problem)
                 await self._try_first_family(problem)
-        if (problem := self._source.editable) is not None and rules_of(problem).max_tests:
+        if problem is not None and self._source.has_several_tests:
             self._effort, self._until = 0, max(self._until, perf_counter() + MAX_SECONDS / 4)
             with suppress(_Spent, Fault, UsageError):  # the last two: it could not be saved
                 await self._drop_tests(problem)
@@ -210,13 +211,13 @@ class Shrinker:
 
     async def _try(self, size: int, streams: Streams) -> bool:
         """Adopt these choices, if they are simpler and fail in the same way."""
-        assert self._source.editable is not None
+        assert self._problem is not None
         edit = hash((size, self.case.family, *map(tuple, streams.values())))
         if edit in self._edits:
             return False
         self._edits.add(edit)
         self._spend(1 + size // 4)
-        remake = partial(replay, self._source.editable, size, self.case.family, streams)
+        remake = partial(replay, self._problem, size, self.case.family, streams)
         if (made := await self._pacer.make(size, remake)) is None:
             return False
         case, value, choices = made

@@ -16,4 +16,5 @@ async def limits_for(task: Task, asked: Limits | None, workers: Workers) -> Sett
         return allowed
     from .verify import implied_time_limit
 
-    return settle(asked, replace(task.limits, time=await implied_time_limit(task, workers)))
+    time = await implied_time_limit(replace(task, min_score=None), workers)
+    return settle(asked, replace(task.limits, time=time))

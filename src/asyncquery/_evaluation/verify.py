@@ -28,10 +28,10 @@ from .._tasks.group_graders import FATAL
 from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .building_ahead import build_ahead
-from .evaluation import Entry, Evaluation
+from .evaluation import Evaluation, Progress
 from .identity import describe_time_rule
 from .plan import OwnTests
-from .pools import Workers
+from .pools import Workers, open_pool
 from .valid_inputs import validate_inputs
 from .verified import Verified
 from .work import Phase, Setup
@@ -41,7 +41,7 @@ TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
 _TIMEOUTS = frozenset({"TLE"})
 
 # Gives the tests that a submission should still be judged on.
-_Rule = Callable[[Submission, Entry], Sequence[int]]
+_Rule = Callable[[Submission, Progress], Sequence[int]]
 
 
 @dataclass
@@ -64,8 +64,18 @@ class Verification:
         rows = (self._rows[name] for name in sorted(self._rows))
         return [replace(row, warnings=(*self.warnings, *row.warnings)) for row in rows]
 
+    def status(self) -> tuple[float | None, str]:
+        """Return the share that is done, if that can be known, and a few words."""
+        if self.limits is None:
+            return None, "building and timing the submissions"
+        done, count = len(self._rows), len(self.task.submissions)
+        return done / count, f"{done} of {count} submissions"
+
     async def run(self) -> None:
         """Judge the submissions and validate the inputs. `rows` then has the results."""
+        if not self.task.submissions:
+            raise UsageError(f"{self.task.name} has no submissions to verify")
+        settle(self.asked, self.task.limits)  # refuses what is not a Limits
 
         async def validate() -> None:
             self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
@@ -92,10 +102,10 @@ class Verification:
         task = self.task
         assert task.time_rule is not None
 
-        def timed_tests(submission: Submission, entry: Entry) -> Sequence[int]:
+        def timed_tests(submission: Submission, progress: Progress) -> Sequence[int]:
             if len(submission.timed_tests) == len(task.tests):
-                return self._tests_to_judge(submission, entry)
-            return [number for number in submission.timed_tests if number >= entry.upcoming]
+                return self._tests_to_judge(submission, progress)
+            return [number for number in submission.timed_tests if number >= progress.upcoming]
 
         generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
         timed = [each for each in task.submissions if each.timed_tests]
@@ -121,10 +131,12 @@ class Verification:
             for name, reports in timings.items()
         }
 
-        def conclude(submission: Submission, entry: Entry) -> None:
-            self._rows[submission.name] = _row(task, submission, entry)
+        def conclude(submission: Submission, progress: Progress) -> None:
+            self._rows[submission.name] = _row(task, submission, progress)
             if task.time_rule and not timings:
-                self._check_headroom(submission, entry.reports, task.time_rule.multiplier, limits)
+                self._check_headroom(
+                    submission, progress.reports, task.time_rule.multiplier, limits
+                )
 
         reports = await self._judge(
             "judging", task.submissions, limits, self._tests_to_judge, known, conclude
@@ -139,7 +151,7 @@ class Verification:
         limits: SettledLimits,
         rule: _Rule,
         known: Mapping[str, Reports] = {},
-        on_done: Callable[[Submission, Entry], object] = lambda submission, entry: None,
+        on_done: Callable[[Submission, Progress], object] = lambda submission, progress: None,
     ) -> dict[str, Reports]:
         """Run one phase, and return each submission's reports by its name."""
         if not submissions:
@@ -152,17 +164,19 @@ class Verification:
             self.workers,
             keep_going=self.every_test and phase != "margin",
             results=self.results,
-            excuses_trouble=True,
+            unrunnable_is_ce=True,
             phase=Phase(phase, whole, facts),
         )
-        for entry in evaluation.entries:
-            entry.known.update(known.get(entry.name, {}))
-        await evaluation.run(
-            lambda entry: rule(submissions[entry.index], entry),
-            lambda entry: on_done(submissions[entry.index], entry),
-        )
+        for progress in evaluation.solvers:
+            progress.known.update(known.get(progress.name, {}))
+        async with evaluation.open(), open_pool(evaluation.setup, self.workers) as pool:
+            await evaluation.judge_cases(
+                pool,
+                lambda progress: rule(submissions[progress.index], progress),
+                lambda progress: on_done(submissions[progress.index], progress),
+            )
         self.warnings += [each for each in evaluation.warnings if each not in self.warnings]
-        return {entry.name: entry.reports for entry in evaluation.entries}
+        return {progress.name: progress.reports for progress in evaluation.solvers}
 
     def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
         entrants = [ProgramEntrant(self.task.adapt(x.program), x.name) for x in submissions]
@@ -171,14 +185,14 @@ class Verification:
         setup.should_pass = [each.name for each in submissions if each.should_pass]
         return setup
 
-    def _tests_to_judge(self, submission: Submission, entry: Entry) -> Sequence[int]:
+    def _tests_to_judge(self, submission: Submission, progress: Progress) -> Sequence[int]:
         """List the tests that can still change a submission's score, or whether it is expected."""
-        task, board = self.task, self.task.scoreboard(entry.reports)
-        may_skip = entry.tally.failures and not self.every_test
+        task, board = self.task, self.task.scoreboard(progress.reports)
+        may_skip = progress.tally.failures and not self.every_test
         if not (may_skip and submission.is_settled(board, task.is_scored)):
-            return range(entry.upcoming, len(task.tests))
+            return range(progress.upcoming, len(task.tests))
         mattering = board.tests_that_matter() if task.is_scored else []
-        return [number for number in mattering if number >= entry.upcoming]
+        return [number for number in mattering if number >= progress.upcoming]
 
     def _check_headroom(
         self, submission: Submission, reports: Reports, multiplier: float, limits: SettledLimits
@@ -202,10 +216,10 @@ class Verification:
             if self._rows[each.name].as_expected
         }
 
-        def until_a_timeout(submission: Submission, entry: Entry) -> Sequence[int]:
-            if any(is_among(report.verdict, _TIMEOUTS) for report in entry.reports.values()):
+        def until_a_timeout(submission: Submission, progress: Progress) -> Sequence[int]:
+            if any(is_among(report.verdict, _TIMEOUTS) for report in progress.reports.values()):
                 return ()
-            return [number for number in suspects[submission.name] if number >= entry.upcoming]
+            return [number for number in suspects[submission.name] if number >= progress.upcoming]
 
         longer = limits._replace(time=limits.time * margin, wall=limits.wall * margin)
         slow = [each for each in self.task.submissions if suspects.get(each.name)]
@@ -217,13 +231,13 @@ class Verification:
                 )
 
 
-def _row(task: Task, submission: Submission, entry: Entry) -> Verified:
+def _row(task: Task, submission: Submission, progress: Progress) -> Verified:
     """Make a submission's row from its reports, and hold it against what is expected."""
-    if entry.trouble is not None:
-        return Verified(submission.name, message=entry.trouble)
-    board, score = task.scoreboard(entry.reports), task.score(entry.reports)
+    if progress.trouble is not None:
+        return Verified(submission.name, message=progress.trouble)
+    board, score = task.scoreboard(progress.reports), task.score(progress.reports)
     complaint = submission.complaint(board, score in (None, task.best_score))
-    reports, verdict = list(entry.reports.values()), board.grade().verdict
+    reports, verdict = list(progress.reports.values()), board.grade().verdict
     if complaint is None and verdict is not Verdict.AC:
         # Of several faults, the one that it is kept for says the most.
         required = submission.expectations[0].required - {"AC"}
@@ -236,7 +250,7 @@ def _row(task: Task, submission: Submission, entry: Entry) -> Verified:
         message=complaint or "",
         slowest=max((report.cpu_time or 0.0 for report in reports), default=0.0),
         tests={str(report.test): report.verdict for report in reports},
-        subtasks=task.subtask_scores(entry.reports),
+        subtasks=task.subtask_scores(progress.reports),
         detail=next((x.detail for x in reports if x.verdict in FATAL), ""),
         warnings=tuple(_scores_out_of_range(task, submission, board)),
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict, crash
@@ -17,10 +17,10 @@ from .._engine.stage import Entrant
 from .._programs.host import Host
 from .._programs.offloading import off_loop
 from .._tasks.task import Task
-from .plan import OwnTests, Plan
+from .plan import Plan
 from .summary import Tally
 
-MAX_CONCURRENCY = 1_000_000
+TICKET = 1 << 32  # a running case is known as its work's ticket times this, plus its place
 
 
 @dataclass
@@ -34,12 +34,6 @@ class Setup:
     concurrency: int = 1
     counts_queries: bool = True  # if not, only verdicts, scores and times are wanted
     should_pass: Sequence[str] = ()  # the entrants that are expected to pass every case
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.concurrency, int) and 1 <= self.concurrency <= MAX_CONCURRENCY):
-            raise UsageError(
-                f"concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency!r:.80}"
-            )
 
     async def cases(self, numbers: Sequence[int], host: Host | None = None) -> Sequence[Case]:
         """Make the plan's cases with these numbers, off the loop if that can take long."""
@@ -60,7 +54,7 @@ class Setup:
     @property
     def is_scored(self) -> bool:
         """Whether its reports add up to a total, by the task's groups."""
-        return self.task.is_scored and self.plan == OwnTests()
+        return self.task.is_scored and self.plan.is_short
 
 
 class Phase(NamedTuple):
@@ -86,9 +80,9 @@ class Work:
     decided: dict[int, Fault] = field(default_factory=dict)  # by place: those that kill a worker
 
     @classmethod
-    def of(cls, cases: Sequence[Case], patience: float = inf) -> Work:
+    def of(cls, cases: Sequence[Case], **options: Any) -> Work:
         """Make work of cases that are given outright, and are not taken from the plan."""
-        return cls(range(len(cases)), patience=patience, given=cases)
+        return cls(range(len(cases)), given=cases, **options)
 
 
 def ends_work(report: Report, keep_going: bool) -> bool:

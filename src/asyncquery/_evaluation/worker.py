@@ -20,10 +20,10 @@ from .._core.report import Exchange
 from .._engine.loop import run_loop
 from .._engine.task_groups import background
 from .._engine.watchdog import Watchdog
-from .._programs.host import Host
 from .._standalone.stdio import take_stdout
+from .judge_case import open_context
 from .messages import frame, map_pulse, take_frames
-from .runner import Runner
+from .pools import LocalPool
 from .work import Work
 
 
@@ -60,7 +60,7 @@ async def _serve(incoming: int, outgoing: IO[bytes], pulse_file: IO[bytes]) -> N
 
         with scopes[ticket]:
             try:
-                tell(ticket, await runner.run(work, observe if is_observed else None, ticket))
+                tell(ticket, await pool.run(work, observe if is_observed else None, ticket))
             except (UsageError, OSError) as error:
                 if isinstance(error, OSError) and not is_shortage(error):
                     error = UsageError(str(error))
@@ -75,8 +75,8 @@ async def _serve(incoming: int, outgoing: IO[bytes], pulse_file: IO[bytes]) -> N
     except Exception as error:
         return tell(None, UsageError(f"a worker cannot load the problem or the solver: {error}"))
     watchdog = Watchdog(setup.limits, map_pulse(pulse_file))
-    with Host(dedicated=setup.concurrency == 1) as host, watchdog:
-        runner = Runner(setup, host, watchdog)
+    async with open_context(watchdog, setup.is_long, setup.concurrency) as context:
+        pool = LocalPool(setup, context)
         async with background() as group:
             while message := await inbox.get():
                 if len(message) > 1:

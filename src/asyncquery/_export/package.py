@@ -23,6 +23,7 @@ from .._core.problem import Problem, complete, rules_of
 from .._core.textfiles import write_whole
 from .._loading import BUILT_IN, built_in_module
 from .._programs.sources import with_dependencies
+from .._tasks.cases import PythonCases
 from .._tasks.subtask_tests import tests_and_groups
 from .modules import OURS
 
@@ -67,7 +68,7 @@ def sample_case(problem: Problem) -> Case:
 def secret_cases(problem: Problem) -> dict[str, list[Case]]:
     """Choose the package's secret tests, by the folder under `data/` that they go in."""
     if rules_of(problem).subtasks:
-        tests, root = tests_and_groups(problem)
+        tests, root = tests_and_groups(PythonCases(problem))
         return {
             f"secret/{_file_name(f'{number:02d}-{group.name}')}": [
                 case for each in group.tests() if (case := tests[each].generated)

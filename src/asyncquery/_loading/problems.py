@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from .._core.checking import wrong_argument
 from .._core.errors import MissingArgument, UsageError, Verdict, crash, suggest
 from .._core.problem import Problem, rules_of
 from .._programs.coroutines import is_coroutine_solver
+from .._tasks.interactor import Interactor, as_interactor
+from .._tasks.task import Task, python_task
 from . import BUILT_IN, built_in_module
 from .importer import run_file
 from .solvers import FileSolver, split_reference
-
-if TYPE_CHECKING:
-    from .._tasks.interactor import Interactor
 
 
 def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
@@ -29,30 +28,36 @@ def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
         UsageError: There is no such problem, or it does not load.
     """
     if not isinstance(reference, (str, os.PathLike)):
-        raise UsageError(f"a problem is loaded by its name or its path, not {reference!r:.80}")
+        raise wrong_argument("a problem", "loaded by its name or its path", reference)
+    task = find_task(reference)
+    return task.problem or as_interactor(task)
+
+
+def find_task(reference: str | os.PathLike[str]) -> Task:
+    """Load the problem that a name or a path stands for, as `load_problem` does."""
     text = os.fspath(reference)
     if isinstance(reference, str) and text in BUILT_IN:
         found: Problem = import_module(built_in_module(text, "judge")).judge
         rules_of(found).origin = text
-        return found
+        return python_task(found)
     path, name = split_reference(text)
     if path.suffix == ".py" and os.path.isfile(path):
-        return load_problem_file(Path(os.path.abspath(path)), name)
+        return python_task(load_problem_file(Path(os.path.abspath(path)), name))
     from .plugins import load_plug_in, names_near, plug_ins
 
     if isinstance(reference, str) and text in plug_ins():
-        return load_plug_in(text)
+        return python_task(load_plug_in(text))
     if not text or not os.path.exists(path):
         hint = suggest(text, names_near(text), listing=False)
         why = f"there is no problem {text}: no such name or file{hint}"
         raise MissingArgument(why, "" if hint else "see `asyncquery list`")
     from .._packages import open_package
     from .._packages.statements import statement_in
-    from .._tasks.interactor import face_of
 
     package = open_package(path)
     roots = [each for each in package.judge.secrets() if each.is_dir()]
-    return face_of(package, statement_in(roots[0]) if roots else "")
+    package.statement = statement_in(roots[0]) if roots else ""
+    return package
 
 
 def load_problem_file(path: Path, name: str | None) -> Problem:

@@ -41,6 +41,10 @@ def open_package(path: Path) -> Task:
         root, mark = _find_mark(root, path)
         module, function = _FORMATS[mark]
         task: Task = vars(import_module(f".{module}", __name__))[function](root, name)
+        accepted = (
+            x for x in task.submissions if [y.permitted for y in x.expectations][:1] == [{"AC"}]
+        )
+        task.solver = next((each.program for each in accepted), None)
         return task
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or path}: {error.strerror}") from None

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from .._core.case import Case
 from .._core.casefiles import format_case, resolve, show_case, takes_text
 from .._core.errors import Fault, MissingArgument, UsageError, suggest
-from .._core.problem import Generating, Problem, complete
+from .._core.problem import Generating, Problem, complete, rules_of
 from .._core.report import Report, generated_input
+from .._core.subtasks import Subtask
 from .._core.textfiles import decode
 from .._judges.tests import FileJudge, Test
 from .._programs.host import Host
@@ -24,16 +25,12 @@ _SHOWN = 1 << 16  # bytes of a case file
 class Cases(Generating, Protocol):
     """A source of cases."""
 
-    @property
-    def can_generate(self) -> bool: ...
-
-    @property
-    def heeds_size(self) -> bool:
-        """Whether a generated case depends on the size that is asked for."""
-
-    @property
-    def editable(self) -> Problem | None:
-        """The problem whose generator's choices can be recorded and edited, if there is one."""
+    can_generate: bool
+    heeds_size: bool  # a generated case depends on the size that is asked for
+    has_several_tests: bool  # each case is a list of independent tests
+    can_be_reloaded: bool  # by another process, from a name or from files
+    every: Callable[[int], Iterable[Any]] | None  # lists all the cases of a size
+    subtasks: Sequence[Subtask]
 
     def resolve(self, given: object, tests: Sequence[Test]) -> Case:
         """Turn a Case, a path or a hidden value into a case that is ready to be judged."""
@@ -56,8 +53,15 @@ class PythonCases:
     can_generate = heeds_size = True
 
     def __post_init__(self) -> None:
-        self.name, self.sizes, self.editable = self.problem.name, self.problem.sizes, self.problem
-        self.families, self.adversaries = self.problem.families, self.problem.adversaries
+        problem, rules = self.problem, rules_of(self.problem)
+        self.name, self.sizes = problem.name, problem.sizes
+        self.families, self.adversaries = problem.families, problem.adversaries
+        self.every, self.subtasks = rules.every, rules.subtasks
+        self.has_several_tests = rules.max_tests is not None
+        self.can_be_reloaded = rules.origin is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PythonCases, (self.problem,)  # a worker may load the problem, functions and all
 
     def resolve(self, given: object, tests: Sequence[Test]) -> Case:
         is_value = isinstance(given, str) and takes_text(self.problem)
@@ -86,10 +90,12 @@ class FileCases:
     name: str
     judge: FileJudge
     sizes: tuple[int, int] = (1, 100)
-    editable = None
+    has_several_tests, can_be_reloaded = False, True
 
     def __post_init__(self) -> None:
         self.families, self.adversaries = ["generated"], list[str]()
+        self.every: Callable[[int], Iterable[Any]] | None = None
+        self.subtasks: Sequence[Subtask] = ()
         generator = self.judge.generator
         self.can_generate = generator is not None
         self.heeds_size = generator is not None and "{size}" in " ".join(generator.arguments)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._conventions import convention_named
+from .._core.checking import check_count, checked_words, wrong_argument
 from .._core.errors import UsageError
 from .._core.limits import Limits
 from .._core.problem import Problem
@@ -64,25 +65,23 @@ class Interactor:
     def __post_init__(self) -> None:
         if not convention_named(self.convention).has_checker and self.checker is not None:
             raise UsageError("only the testlib and cms conventions have a checker")
-        if isinstance(self.generator, str):
-            raise UsageError(f"generator is a list of words, such as {self.generator.split()!r}")
-        if not (isinstance(self.processes, int) and 1 <= self.processes <= MAX_PROCESSES):
-            raise UsageError(f"processes is from 1 to {MAX_PROCESSES}, not {self.processes!r}")
+        check_count("processes", self.processes, high=MAX_PROCESSES)
+        for name, words in {"generator": self.generator, "arguments": self.arguments}.items():
+            if isinstance(words, str):
+                checked_words(name, words)
         if (self.processes > 1 or self.user_io) and self.convention != "cms":
             raise UsageError("only the cms convention has several processes, or a choice of FIFOs")
         if self.user_io not in (None, "std_io", "fifo_io"):
-            raise UsageError(f'user_io is "std_io" or "fifo_io", not {self.user_io!r}')
+            raise wrong_argument("user_io", '"std_io" or "fifo_io"', self.user_io)
         if self.accept is not None:
             _check_accept(self.accept, self.convention)
-        if isinstance(self.arguments, str):
-            raise UsageError(f"arguments is a list of words, such as {self.arguments.split()!r}")
         self.program = _as_program(self.program)
         if self.convention == "tool" and (words := argv_of(self.program)):
             fixed = max(1, _first_placeholder(words))
             self.program = replace(self.program, source=words[:fixed])
             self.arguments = [*words[fixed:], *self.arguments]
         self.checker = self.checker and _as_program(self.checker)
-        self._generator = _as_generator(list(self.generator)) if self.generator else None
+        self._generator = as_generator(self.generator)
         self.name = self.name or Path(str(self.program)).stem
 
     @property
@@ -103,10 +102,8 @@ class Interactor:
     @property
     def solver(self) -> Program | None:
         """A package's first submission that should be accepted."""
-        for submission in self._package.submissions if self._package else ():
-            if [each.permitted for each in submission.expectations][:1] == [{"AC"}]:
-                return submission.program
-        return None
+        solver = self._package.solver if self._package else None
+        return solver if isinstance(solver, Program) else None
 
 
 def package_task(name: str, judge: FileJudge, limits: Limits) -> Task:
@@ -114,8 +111,8 @@ def package_task(name: str, judge: FileJudge, limits: Limits) -> Task:
     return Task(name, judge, FileCases(name, judge), limits, has_fixed_cases=True)
 
 
-def face_of(package: Task, statement: str = "") -> Interactor:
-    """Wrap a package's task in the class that users see."""
+def as_interactor(package: Task) -> Interactor:
+    """Wrap a package's task in the class that `load_problem` gives to users."""
     from .._judges.program_judge import ProgramJudge
 
     face = Interactor(package.name, "cms", limits=package.limits, name=package.name)
@@ -123,26 +120,27 @@ def face_of(package: Task, statement: str = "") -> Interactor:
         face = replace(
             face, program=judge.program, convention=judge.convention, checker=judge.checker
         )
-    return replace(face, statement=statement, _package=package)
+    return replace(face, statement=package.statement, _package=package)
 
 
 def task_of(problem: Problem | Interactor) -> Task:
-    """Convert either public face of a problem. Nothing past this point asks which it was."""
+    """Convert either public form of a problem to the model that the engine works with."""
     if isinstance(problem, Problem):
         return python_task(problem)
     task = problem._package or _task_of_program(problem)
+    task = replace(task, name=problem.name, limits=problem.limits, statement=problem.statement)
+    return with_generator(task, problem._generator, problem.sizes)
+
+
+def with_generator(task: Task, generator: Generator | None, sizes: tuple[int, int]) -> Task:
+    """Return the task of a judge program, with this generator, if any, to make its cases."""
     judge: Any = task.judge
-    judge = replace(judge, generator=problem._generator)
-    return replace(
-        task,
-        name=problem.name,
-        judge=judge,
-        cases=FileCases(problem.name, judge, problem.sizes),
-        limits=problem.limits,
-        solver=problem.solver,
-        statement=problem.statement,
-        has_fixed_cases=task.has_fixed_cases and not problem.generator,
+    judge = replace(judge, generator=generator)
+    cases, has_fixed_cases = (
+        FileCases(task.name, judge, sizes),
+        task.has_fixed_cases and not generator,
     )
+    return replace(task, judge=judge, cases=cases, has_fixed_cases=has_fixed_cases)
 
 
 def _task_of_program(problem: Interactor) -> Task:
@@ -177,7 +175,10 @@ def _first_placeholder(words: Sequence[str]) -> int:
     return next((place for place, word in enumerate(words) if "{" in word), len(words))
 
 
-def _as_generator(words: list[str]) -> Generator:
+def as_generator(command: Sequence[str]) -> Generator | None:
+    """Make a generator of a command's words, or return None if there are none."""
+    if not (words := list(command or ())):
+        return None
     # A command's own words stay with it, so that the files among them are known.
     is_file = os.path.exists(words[0])
     fixed = 1 if is_file else _first_placeholder(words)

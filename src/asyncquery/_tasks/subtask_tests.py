@@ -7,28 +7,28 @@ from random import Random
 
 from .._conventions.base import Scoring
 from .._core.case import Case
-from .._core.problem import Problem, rules_of
 from .._core.subtasks import Subtask
 from .._judges.tests import Test
+from .cases import Cases
 from .scoring import Group
 
 
-def tests_and_groups(problem: Problem) -> tuple[list[Test], Group]:
+def tests_and_groups(cases: Cases) -> tuple[list[Test], Group]:
     """Return the tests of a problem's subtasks, and a group with a member for each subtask."""
     tests: list[Test] = []
     root = Group("")
-    for number, subtask in enumerate(rules_of(problem).subtasks, 1):
+    for number, subtask in enumerate(cases.subtasks, 1):
         name, first = subtask.name or f"subtask {number}", len(tests)
-        for place, case in enumerate(_cases(subtask, number, problem), 1):
+        for place, case in enumerate(_cases(subtask, number, cases), 1):
             tests.append(Test(f"{name}/{place}", scoring=Scoring(1), generated=case))
         members, points = range(first, len(tests)), subtask.points
         root.members.append(Group(name, [*members], "min", most=points, scale=points))
     return tests, root
 
 
-def _cases(subtask: Subtask, number: int, problem: Problem) -> Iterator[Case]:
+def _cases(subtask: Subtask, number: int, cases: Cases) -> Iterator[Case]:
     """Choose a subtask's cases. Stored results rely on this choice, so it must not change."""
-    (low, high), families = subtask.sizes or problem.sizes, subtask.families or problem.families
+    (low, high), families = subtask.sizes or cases.sizes, subtask.families or cases.families
     rng = Random(number)
     for place in range(subtask.cases):
         size = low + int(rng.random() * (high - low + 1))

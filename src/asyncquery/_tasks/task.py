@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._core.case import Case
+from .._core.checking import check_switches, wrong_argument
+from .._core.errors import Fault, Verdict
 from .._core.limits import Limits
-from .._core.problem import Problem, rules_of
+from .._core.problem import Problem
 from .._engine.stage import Judge
 from .._judges.python_judge import PythonJudge
 from .._judges.tests import Test
@@ -57,6 +59,9 @@ class Task:
     grader: tuple[Path, ...] = ()  # what a solver program is built with
     included: tuple[Path, ...] = ()  # ICPC `include` folders, for the same
     checks: Checks = field(default_factory=Checks)
+    problem: Problem | None = None  # what it was made from, if its judge is in Python
+    min_score: float | None = None  # a case whose score is worse than this is WA
+    minimize: bool = False  # a lower score is better
 
     def adapt(self, program: Program) -> Program:
         """Return a solver program as this task builds it."""
@@ -67,11 +72,35 @@ class Task:
 
     def graded(self) -> Task:
         """Return the task with its subtasks' cases as its tests, if it has subtasks."""
-        problem = self.cases.editable
-        if self.has_fixed_cases or problem is None or not rules_of(problem).subtasks:
+        if self.has_fixed_cases or not self.cases.subtasks:
             return self
-        tests, groups = tests_and_groups(problem)
+        tests, groups = tests_and_groups(self.cases)
         return replace(self, tests=tests, groups=groups, is_scored=True, has_fixed_cases=True)
+
+    def with_score_bar(self, min_score: float | None, minimize: bool) -> Task:
+        """Return the task with a score that each case must reach, and the direction of scores."""
+        check_switches(minimize=minimize)
+        if min_score is not None:
+            if not (isinstance(min_score, (int, float)) and abs(min_score) < 1e300):
+                raise wrong_argument("the score to reach", "a finite number", min_score)
+            min_score = float(min_score)
+        return replace(self, min_score=min_score, minimize=bool(minimize))
+
+    def confined(self, sandbox: bool, warm_start: bool) -> Task:
+        """Return the task with these settings of `Program` on each of its submissions."""
+        submissions = [
+            replace(each, program=replace(each.program, sandbox=sandbox, warm_start=warm_start))
+            for each in self.submissions
+        ]
+        return replace(self, submissions=submissions)
+
+    def score_fault(self, score: float | None) -> Fault | None:
+        """Return the fault of a case whose score is worse than `min_score`."""
+        bar = self.min_score
+        if score is None or bar is None or (score <= bar if self.minimize else score >= bar):
+            return None
+        side = "above the most allowed" if self.minimize else "below the least allowed"
+        return Fault(Verdict.WA, f"the score {score:.15g} is {side}, {bar:.15g}")
 
     def resolve(self, given: object) -> Case:
         """Turn whatever the caller gave as a case into one that is ready to be judged."""
@@ -102,6 +131,6 @@ class Task:
 def python_task(problem: Problem) -> Task:
     """Return the task of a problem that is written in Python."""
     judge, cases = PythonJudge(problem), PythonCases(problem)
-    return Task(
-        problem.name, judge, cases, problem.limits, problem.solver, statement=problem.statement
-    )
+    task = Task(problem.name, judge, cases, problem.limits, problem.solver, problem=problem)
+    task.statement = problem.statement
+    return task
