@@ -27,8 +27,8 @@ with (
     from asyncquery._core.limits import settle
     from asyncquery._core.parsing import parse_fields
     from asyncquery._core.transcripts import InteractionText, read_transcript
+    from asyncquery._evaluation.plan import Scope
     from asyncquery._evaluation.results import Results
-    from asyncquery._evaluation.scope import Scope
     from asyncquery._evaluation.summary import Tally
     from asyncquery._evaluation.work import Setup
     from asyncquery._loading.samples import load_sample

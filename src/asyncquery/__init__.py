@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._core.timing import Timing
     from ._core.wire import Wire, reject, require
     from ._evaluation.summary import Failure, Summary
-    from ._evaluation.verified import Verified
+    from ._evaluation.verify import Verified
     from ._loading.problems import load_problem
     from ._programs.program import Program
     from ._remote.client import Solved
@@ -84,7 +84,7 @@ _HOMES = {
     "_api.single": ("run",),
     "_api.verification": ("verify",),
     "_remote.client": ("Solved",),
-    "_evaluation.verified": ("Verified",),
+    "_evaluation.verify": ("Verified",),
     "_core.case": ("Case",),
     "_core.errors": ("UsageError", "Verdict"),
     "_core.fields": ("Fields",),

@@ -17,8 +17,7 @@ from .._programs.admission import admission
 from .._programs.offloading import off_loop
 from .._programs.program import Program
 from .._tasks.interactor import Interactor, task_of
-from .._tasks.task import Task
-from .._tasks.test_files import with_tests
+from .._tasks.task import Task, with_tests
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

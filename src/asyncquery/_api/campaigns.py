@@ -11,8 +11,8 @@ from .._core.limits import Limits
 from .._core.report import Report
 from .._evaluation.campaign import prepare_campaign
 from .._evaluation.comparison import prepare_comparison
+from .._evaluation.plan import Scope
 from .._evaluation.pools import Workers
-from .._evaluation.scope import Scope
 from .._evaluation.summary import Summary
 from .._programs.offloading import off_loop
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task

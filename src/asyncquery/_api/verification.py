@@ -7,8 +7,7 @@ import os
 from .._core.checking import check_switches, checked_path
 from .._core.limits import Limits
 from .._evaluation.pools import Workers
-from .._evaluation.verified import Verified
-from .._evaluation.verify import Verification
+from .._evaluation.verify import Verification, Verified
 from .arguments import AnyProblem, load_task
 
 

@@ -66,7 +66,7 @@ def main(options: Namespace) -> int:
             if summary.solver in unprinted:
                 output.record(summary.to_dict())
     else:
-        from .._views.comparisons import comparison_view
+        from .._views.summaries import comparison_view
 
         output.show(comparison_view(summaries, options.minimize))
     if options.report:

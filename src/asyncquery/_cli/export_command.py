@@ -21,8 +21,8 @@ from .._core.transcripts import InteractionText
 from .._engine.stage import Entrant
 from .._evaluation.campaign import prepare_campaign
 from .._evaluation.one_solver import judge_solver
+from .._evaluation.plan import Scope
 from .._evaluation.pools import Workers
-from .._evaluation.scope import Scope
 from .._evaluation.summary import Summary
 from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone

@@ -18,15 +18,14 @@ from .._api.arguments import as_solver, as_task
 from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.limits import Limits
+from .._evaluation.plan import Scope
 from .._evaluation.pools import Workers
-from .._evaluation.scope import Scope
 from .._loading.solvers import FileSolver
 from .._programs.compiler_flags import split_words
 from .._programs.offloading import core_count
 from .._programs.program import Program, with_recipe
 from .._tasks.interactor import Interactor, as_generator, with_generator
-from .._tasks.task import Task
-from .._tasks.test_files import with_tests
+from .._tasks.task import Task, with_tests
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

@@ -13,8 +13,7 @@ from .._core.case import Case
 from .._core.errors import UsageError
 from .._core.report import Exchange, Report
 from .._core.transcripts import TranscriptWriter
-from .._views.dialogues import outcome_view
-from .._views.reports import report_view
+from .._views.reports import outcome_view, report_view
 from .._views.text import safe
 from . import flags
 from .debugging import program_from, shown_live

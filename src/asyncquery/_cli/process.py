@@ -1,4 +1,4 @@
-"""Manages the process that a command owns: its signals, its descriptors and its stdout."""
+"""Manages the process that a command owns: its signals, descriptors, stdout and progress bar."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import anyio
 
 from .._core.report import Report
 from .._engine.loop import run_loop
-from .._views.progress import Status, progress
+from .._engine.task_groups import background
 from .._views.text import safe
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ ENDING_SIGNALS = [
     x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 ]
 _MOST_DESCRIPTORS = 1 << 16
+
+Status = Callable[[], tuple[float | None, str]]  # the share that is done, and a few words
+
+_QUIET_START = 0.3
+_LINE_EVERY = 2.0
 
 
 class Finished(NamedTuple, Generic[T]):
@@ -128,3 +133,41 @@ class Output:
 def warn(text: object) -> None:
     """Print a line on stderr under our name, with its control characters spelled out."""
     print(f"asyncquery: {safe(text)}", file=sys.stderr)
+
+
+@asynccontextmanager
+async def progress(status: Status) -> AsyncIterator[None]:
+    """Show `status` on stderr for the length of a block, unless that ends quickly."""
+    async with background() as group:
+        group.start_soon(_bar if sys.stderr.isatty() else _lines, status)
+        yield
+
+
+async def _lines(status: Status) -> None:
+    pause = _LINE_EVERY
+    while True:
+        await anyio.sleep(pause)
+        print(status()[1], file=sys.stderr, flush=True)
+        pause = min(60, pause * 1.5)
+
+
+async def _bar(status: Status) -> None:
+    await anyio.sleep(_QUIET_START)
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from .._views.terminal import console
+
+    with Progress(
+        BarColumn(30),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console(sys.stderr),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("", total=None if status()[0] is None else 1)
+        while True:
+            share, words = status()
+            bar.update(task, completed=min(share or 0, 0.999), description=words, refresh=True)
+            await anyio.sleep(0.2)

@@ -10,8 +10,8 @@ from .._core.interaction import Observer
 from .._core.report import Exchange
 from .._judges.sample_judge import SampleJudge
 from .._loading.samples import load_sample
-from .._views.dialogues import outcome_view
-from .._views.styled import indented
+from .._views.reports import outcome_view
+from .._views.text import indented
 from . import flags
 from .debugging import Debugging, program_from, shown_live
 from .options import limits_from

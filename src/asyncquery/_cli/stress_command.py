@@ -12,8 +12,7 @@ from .._api.arguments import as_entrant
 from .._core.checking import checked_path
 from .._core.errors import counted
 from .._core.textfiles import check_writable, write_whole
-from .._evaluation.campaign import prepare_campaign
-from .._evaluation.saved import file_name
+from .._evaluation.campaign import file_name, prepare_campaign
 from .._evaluation.summary import Summary
 from .._views.text import safe
 from . import flags

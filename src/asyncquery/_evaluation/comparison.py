@@ -1,7 +1,8 @@
-"""Does the work of `compare`, which judges several solvers on the same cases."""
+"""Does the work of `compare`: judges several solvers on the same cases, and ranks them."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,14 +15,15 @@ from .._engine.stage import Entrant
 from .._programs.offloading import off_loop
 from .._tasks.task import Task
 from .evaluation import Evaluation, Progress, call
+from .plan import Scope
 from .pools import Workers, open_pool
-from .scope import Scope
-from .standings import add_standings
 from .summary import Failure, Summary
 from .task_limits import limits_for
 from .work import Setup
 
 _CASES = 50  # by default, where they are generated
+
+Score = float | None  # None is a rejected case, which is worse than any score
 
 
 async def prepare_comparison(
@@ -130,3 +132,79 @@ class Comparison:
         for index in sorted(self._summaries.keys() - self._announced):
             self._announced.add(index)
             await call(self.on_summary, self._summaries[index])
+
+
+def add_standings(
+    summaries: Sequence[Summary], minimize: bool, totals: Sequence[float | None] | None = None
+) -> None:
+    """Fill in each summary's figures from the `scores` of them all.
+
+    `totals` stand in for the plain sums, where a task adds its scores up by its own rules.
+    """
+    count = max((len(each.scores) for each in summaries), default=0)
+    if not count:
+        return
+    for each in summaries:
+        each.scores += [None] * (count - len(each.scores))  # one that did not compile has too few
+    # Counting a rejected case as 0 would reward it wherever a real score can be worse than 0.
+    zero_is_worst = not minimize and all((x or 0) >= 0 for each in summaries for x in each.scores)
+    relative = relative_scores([each.scores for each in summaries], minimize)
+    for place, each in enumerate(summaries):
+        if zero_is_worst or None not in each.scores:
+            total = totals[place] if totals else None
+            each.total = math.fsum(x or 0 for x in each.scores) if total is None else total
+            each.mean = each.total / count
+        each.relative = math.fsum(relative[place]) / count
+    leader = ranked(summaries, minimize)[0]
+    for each in summaries:
+        if each is not leader:
+            pairs = zip(each.scores, leader.scores)
+            merits = [(_merit(own, minimize), _merit(other, minimize)) for own, other in pairs]
+            each.wins = sum(own > other for own, other in merits)
+            each.losses = sum(own < other for own, other in merits)
+            each.ties = count - each.wins - each.losses
+            each.p_value = sign_test(each.wins, each.losses)
+
+
+def ranked(summaries: Sequence[Summary], minimize: bool) -> list[Summary]:
+    """Sort solvers from best to worst: by mean score if there are scores, or else by verdicts."""
+
+    def rank(each: Summary) -> tuple[float, ...]:
+        by_score = -_merit(each.mean, minimize), -(each.relative or 0)
+        passed = sum(count for verdict, count in each.verdicts.items() if verdict == "AC")
+        return *by_score, not each.accepted, -passed, each.queries
+
+    return sorted(summaries, key=rank)
+
+
+def relative_scores(solvers: Sequence[Sequence[Score]], minimize: bool) -> list[list[float]]:
+    """Give each solver's score on each case as a share, from 0 to 1, of the best on that case."""
+    bests = [max(case, key=lambda score: _merit(score, minimize)) for case in zip(*solvers)]
+    return [list(map(_share, scores, bests)) for scores in solvers]
+
+
+def _merit(score: Score, minimize: bool) -> float:
+    """Turn a score into a number of which more is always better."""
+    if score is None:
+        return -math.inf
+    return -score if minimize else score
+
+
+def _share(score: Score, best: Score) -> float:
+    if score is None or best is None:
+        return 0.0
+    if score == best:
+        return 1.0
+    smaller, larger = sorted([score, best], key=abs)
+    return max(0.0, smaller / larger)
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Return the chance of a split at least this uneven between two solvers that are equal."""
+    count = wins + losses
+    log_each = math.lgamma(count + 1) - count * math.log(2)
+    tail = math.fsum(
+        math.exp(log_each - math.lgamma(fewer + 1) - math.lgamma(count - fewer + 1))
+        for fewer in range(min(wins, losses) + 1)
+    )
+    return min(1.0, float(f"{2 * tail:.9g}"))

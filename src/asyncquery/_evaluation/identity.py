@@ -16,8 +16,7 @@ from .._core.limits import SettledLimits
 from .._judges.tests import Generator, Test
 from .._programs.build import build_identity
 from .._programs.cache import fingerprint
-from .._tasks.group_graders import Grader
-from .._tasks.scoring import Group
+from .._tasks.scoring import Grader, Group
 from .._tasks.task import TimeRule
 from .work import Setup
 

@@ -16,7 +16,6 @@ from .._core.errors import Fault, UsageError
 from .._core.problem import Problem, hidden_value
 from .._core.report import Report
 from .._tasks.task import Task
-from .edits import ranked, replaced, without
 from .pacing import Pacer
 from .work import Pool, Work
 
@@ -238,3 +237,33 @@ class Shrinker:
         self.case, self.report = case, report
         self._size, self._streams, self._draws = size, choices.streams, draws
         return True
+
+
+def without(streams: Streams, size: int, start: int, count: int) -> Streams:
+    """Drop `count` of a case's `size` items, from each stream that grows with the size."""
+    shorter = {}
+    for site, draws in streams.items():
+        each = len(draws) / size
+        if len(draws) >= size - 1 and len(draws) > 1:
+            each = max(1, round(each))
+        elif len(draws) == 1:
+            each = 0
+        shorter[site] = draws[: int(start * each)] + draws[int((start + count) * each) :]
+    return shorter
+
+
+def ranked(streams: Streams, only: str | None = None) -> Streams:
+    """Return the smallest choices that keep their order and their ties."""
+    compressed = dict(streams)
+    for site in streams if only is None else [only]:
+        rank = {draw: place for place, draw in enumerate(sorted(set(streams[site])))}
+        compressed[site] = [rank[draw] for draw in streams[site]]
+    return compressed
+
+
+def replaced(streams: Streams, site: str, places: list[int], draw: int) -> Streams:
+    """Return the choices with `draw` at each of these places in one site's stream."""
+    draws = list(streams[site])
+    for place in places:
+        draws[place : place + 1] = [draw]
+    return {**streams, site: draws}

@@ -16,7 +16,7 @@ from .._programs.build import build, build_identity, files_in, files_of
 from .._programs.cache import cache_folder, fingerprint
 from .._programs.host import Host
 from .._programs.offloading import off_loop
-from .._tasks.checks import InputValidator
+from .._tasks.expectations import InputValidator
 from .._tasks.package_tools import run_helper
 from .._tasks.task import Task
 

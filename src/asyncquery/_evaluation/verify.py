@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from .._core.errors import UsageError, Verdict
 from .._core.limits import Limits, SettledLimits, settle
@@ -24,8 +25,7 @@ from .._programs.cache import cache_folder, fingerprint
 from .._programs.limited import ROUND_TRIP
 from .._programs.offloading import off_loop
 from .._tasks.expectations import Submission, is_among
-from .._tasks.group_graders import FATAL
-from .._tasks.scoring import TOLERANCE, Reports, Scoreboard
+from .._tasks.scoring import FATAL, TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
 from .building_ahead import build_ahead
 from .evaluation import Evaluation, Progress
@@ -33,7 +33,6 @@ from .identity import describe_time_rule
 from .plan import OwnTests
 from .pools import Workers, open_pool
 from .valid_inputs import validate_inputs
-from .verified import Verified
 from .work import Phase, Setup
 
 TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
@@ -42,6 +41,45 @@ _TIMEOUTS = frozenset({"TLE"})
 
 # Gives the tests that a submission should still be judged on.
 _Rule = Callable[[Submission, Progress], Sequence[int]]
+
+
+@dataclass
+class Verified:
+    """How one of a package's submissions did, and whether that is what the package expects.
+
+    Attributes:
+        submission: Its name, such as "accepted/sol.cpp".
+        verdict: Its overall verdict, or None if it could not be run, as for want of a compiler.
+        score: Its total, or None if the package has no scores.
+        as_expected: Whether it did as the package expects.
+        message: Why it is not as expected, or else "".
+        slowest: Its CPU time on its slowest test, in seconds.
+        tests: The verdict of each test that was judged, by name.
+        subtasks: The score of each subtask, by name.
+        detail: The compiler's text, or the judge's if that failed.
+        warnings: What else is amiss with this submission, or with the package as a whole.
+    """
+
+    submission: str
+    verdict: Verdict | None = None
+    score: float | None = None
+    as_expected: bool = False
+    message: str = ""
+    slowest: float = 0.0
+    tests: dict[str, Verdict] = field(default_factory=dict)
+    subtasks: dict[str, float] = field(default_factory=dict)
+    detail: str = ""
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the row as `verify --json` prints it."""
+        return {
+            **vars(self),
+            "verdict": self.verdict and self.verdict.value,
+            "tests": {name: verdict.value for name, verdict in self.tests.items()},
+            "subtasks": dict(self.subtasks),
+            "warnings": list(self.warnings),
+        }
 
 
 @dataclass

@@ -24,7 +24,7 @@ from .._core.textfiles import write_whole
 from .._loading import BUILT_IN, built_in_module
 from .._programs.sources import with_dependencies
 from .._tasks.cases import PythonCases
-from .._tasks.subtask_tests import tests_and_groups
+from .._tasks.task import tests_and_groups
 from .modules import OURS
 
 FORMATS = ("2025-09", "legacy")

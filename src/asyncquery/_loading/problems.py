@@ -51,8 +51,7 @@ def find_task(reference: str | os.PathLike[str]) -> Task:
         hint = suggest(text, names_near(text), listing=False)
         why = f"there is no problem {text}: no such name or file{hint}"
         raise MissingArgument(why, "" if hint else "see `asyncquery list`")
-    from .._packages import open_package
-    from .._packages.statements import statement_in
+    from .._packages import open_package, statement_in
 
     package = open_package(path)
     roots = [each for each in package.judge.secrets() if each.is_dir()]

@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from .._core.errors import UsageError
+from .._core.textfiles import read_text
 from .._tasks.task import Task
 
 # The file that marks a format, and the module and function that read it. The first match wins.
@@ -23,6 +24,11 @@ _FORMATS = {
     "task.yaml.orig": ("italy", "read_italy"),
     "task.toml": ("italy", "read_italy"),
 }
+
+_PATTERNS = (
+    *("*statement/problem.en.*", "*statement/problem.*", "statement-sections/english/*.tex"),
+    *("statements/english/problem.tex", "statement/index.md", "statement/*.en.*", "statement/*.*"),
+)
 
 
 def open_package(path: Path) -> Task:
@@ -64,3 +70,12 @@ def _find_mark(root: Path, shown: Path) -> tuple[Path, str]:
         f"{shown} is not a problem package: it has no problem.yaml or problem.xml, "
         "and no problem.json or task.yaml"
     )
+
+
+def statement_in(root: Path) -> str:
+    """Return the English statement, or else another, if the package has one as text."""
+    for pattern in _PATTERNS:
+        paths = sorted(x for x in root.glob(pattern) if x.suffix in (".md", ".tex", ".txt"))
+        if paths:
+            return "\n\n".join(map(read_text, paths if "sections" in pattern else paths[:1]))
+    return ""

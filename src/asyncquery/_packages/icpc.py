@@ -11,15 +11,13 @@ from .._core.limits import Limits
 from .._core.textfiles import read_text
 from .._judges.program_judge import ProgramJudge
 from .._programs.build import files_in
-from .._tasks.checks import Checks
-from .._tasks.expectations import Submission
+from .._tasks.expectations import Checks, Submission
 from .._tasks.interactor import package_task
 from .._tasks.task import Task, TimeRule
-from .input_validators import read_input_validators
 from .programs import as_program, language_code, visible, with_constants
 from .settings import Settings, read_settings
 from .submissions import read_submissions
-from .testdata import TestData
+from .testdata import TestData, read_input_validators
 
 _VERSIONS = ("legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09")
 _UNENFORCED_LIMITS = ("code", "compilation_time", "compilation_memory")

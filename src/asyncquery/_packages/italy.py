@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from .._core.errors import UsageError, suggest
 from .._core.limits import Limits
@@ -14,12 +15,21 @@ from .._core.textfiles import read_text
 from .._judges.batch_judge import BatchJudge
 from .._judges.program_judge import ProgramJudge
 from .._judges.tests import Test
-from .._tasks.checks import Checks
-from .._tasks.expectations import Expectation, Submission
+from .._tasks.expectations import Checks, Expectation, Submission
+from .._tasks.scoring import Group
 from .._tasks.task import Task
 from . import cms_tasks
-from .italy_scores import read_scores
-from .outcomes import FULL, PARTIAL, Unusable, failing
+from .cms_tasks import (
+    FULL,
+    PARTIAL,
+    CmsSubtask,
+    Unusable,
+    by_subtask,
+    by_test,
+    failing,
+    numbers_of,
+    points_in,
+)
 from .programs import visible
 from .settings import Settings, read_settings
 
@@ -36,6 +46,16 @@ _CHECKS = {
     "runtime-error": failing("RTE"),
     "zero": failing("WA TLE RTE"),
 }
+
+MAX_SUBTASKS = 1000
+# The lower-case names are task-maker's, whose sum is the mean within each subtask.
+_AGGREGATIONS = {
+    **dict.fromkeys(("GroupMin", "GroupThreshold", "min"), "min"),
+    **dict.fromkeys(("Sum", "sum"), "avg"),
+    "GroupMul": "product",
+}
+_GEN_COMMAND = re.compile(r"#\s*(ST|STNAME|STDEP|COPY):([^#]*)")
+_CASES_GEN_COMMAND = re.compile(r":\s*(\w*)([^#]*)")
 
 
 def read_italy(root: Path, name: str) -> Task:
@@ -130,3 +150,131 @@ def _checks(source: str, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Expec
             yield from map(_CHECKS[check].on, matching)
             if not matching:
                 yield Unusable(why=f"@check-{check}: no subtask is called {pattern[:60]}")
+
+
+@dataclass
+class _Declared:
+    """A subtask as a generation file gives it."""
+
+    name: str
+    points: float
+    tests: list[int] = field(default_factory=list)
+    includes: list[str] = field(default_factory=list)  # names of subtasks, or *
+
+
+def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list[CmsSubtask]]:
+    """Return the groups that score a task's `count` tests, and its subtasks."""
+    kind = settings.choice("score_type", list(_AGGREGATIONS), "GroupMin")
+    if (expected := settings.number("n_input")) not in (None, count):
+        settings.refuse("n_input", f"is {expected:g}, and input/ has {count} tests")
+    if all(key in settings for key in ("score_type", "score_type_parameters", "n_input")):
+        if kind == "Sum":
+            return by_test(points_in(settings, "score_type_parameters") * count, count), []
+        subtasks = _from_parameters(settings, count, kind == "GroupThreshold")
+    elif kind == "GroupThreshold":
+        settings.refuse("score_type", "GroupThreshold needs score_type_parameters and n_input")
+    elif not (subtasks := _from_generation(root, count)):
+        total = points_in(settings, "total_value") if "total_value" in settings else 100
+        whole = [CmsSubtask("1", total, range(count))]
+        if "score_type" not in settings or _AGGREGATIONS[kind] == "avg":
+            return by_test(total, count), whole
+        subtasks = whole
+    return by_subtask(subtasks, count, _AGGREGATIONS[kind]), subtasks
+
+
+def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> list[CmsSubtask]:
+    """Read the subtasks that `score_type_parameters` lists in task.yaml."""
+    key, fields = "score_type_parameters", ("max_score", "testcases", "threshold")
+    rows = settings.data[key]
+    if not isinstance(rows, list) or not 0 < len(rows) <= MAX_SUBTASKS:
+        settings.refuse(key, f"should be a list of 1 to {MAX_SUBTASKS:,} subtasks")
+    numbers, taken, subtasks = {f"{n:03}": n for n in range(count)}, 0, []
+    for number, given in enumerate(rows, 1):
+        if not isinstance(given, (list, dict)):
+            settings.refuse(key, "should give each subtask as [points, tests]")
+        named: Any = dict(zip(fields, given)) if isinstance(given, list) else given
+        row = Settings(named, settings.source, f"{key}, subtask {number}: ")
+        if type(size := row.data.get("testcases")) is int:
+            if not 0 < size <= count - taken:
+                row.refuse("testcases", f"should be a count from 1 to the {count - taken} left")
+            tests, taken = list(range(taken, taken + size)), taken + size
+        else:
+            tests = _chosen_by_name(row, numbers)
+        threshold = points_in(row, "threshold") if has_threshold else None
+        subtasks.append(CmsSubtask(str(number), points_in(row, "max_score"), tests, threshold))
+    return subtasks
+
+
+def _chosen_by_name(row: Settings, numbers: dict[str, int]) -> list[int]:
+    """Find the tests in a list of names, or those whose names start as a pattern does."""
+    if isinstance(row.data.get("testcases"), list):
+        names = [word.zfill(3) for word in row.words("testcases")]
+    else:
+        try:
+            pattern = re.compile(row.text("testcases", "(?!)"))
+        except (re.error, OverflowError, RecursionError) as error:
+            row.refuse("testcases", f"is not a regular expression: {error}")
+        names = list(filter(pattern.match, numbers))
+    if not names:
+        row.refuse("testcases", "matches no test; their names are 000, 001 and so on")
+    return numbers_of(names, numbers, row.source)
+
+
+def _from_generation(root: Path, count: int) -> list[CmsSubtask]:
+    """Read the subtasks from the file that says how to generate the tests, if there is one."""
+    source, command = "gen/cases.gen", _CASES_GEN_COMMAND
+    if not (root / source).is_file():
+        source, command = "gen/GEN", _GEN_COMMAND
+    if not (root / source).is_file():
+        return []
+    declared: list[_Declared] = []
+    listed = 0
+    for number, line in enumerate(map(str.strip, read_text(root / source).split("\n")), 1):
+        place = f"{source}, line {number}"
+        word, rest = found.groups() if (found := command.match(line)) else ("", "")
+        if word in ("ST", "SUBTASK"):
+            if listed and not declared:
+                raise UsageError(f"{place}: there are tests before this first subtask")
+            if len(declared) == MAX_SUBTASKS:
+                raise UsageError(f"{place}: over the limit of {MAX_SUBTASKS:,} subtasks")
+            points, *name = rest.split() or [""]
+            given = Settings({"the subtask's score": points}, place)
+            name = name or [str(len(declared) + 1)]
+            declared.append(_Declared("".join(name), points_in(given, "the subtask's score")))
+        elif word == "STNAME" and declared:
+            declared[-1].name = rest.strip() or declared[-1].name
+        elif word == "STDEP" and declared:
+            declared[-1].includes += rest.split()
+        elif word in ("COPY", "RUN") or (not found and line.partition("#")[0]):
+            if declared:
+                declared[-1].tests.append(listed)
+            listed += 1
+    if listed != count:
+        raise UsageError(
+            f"{source} lists {listed} tests, and input/ has {count}: generate them again"
+        )
+    return _with_inclusions(declared, source)
+
+
+def _with_inclusions(declared: list[_Declared], source: str) -> list[CmsSubtask]:
+    """Give each subtask the tests of those that it depends on, however indirectly."""
+    by_name = {each.name: each for each in declared}
+    if len(by_name) < len(declared):
+        raise UsageError(f"{source}: two subtasks have the same name")
+    subtasks = []
+    for subtask in declared:
+        reached, waiting = set(), [subtask.name]
+        while waiting:
+            if (name := waiting.pop()) == "*":
+                reached = set(by_name)
+                break
+            if name not in by_name:
+                raise UsageError(f"{source}: STDEP names {name[:60]!r}, which is not a subtask")
+            if name not in reached:
+                reached.add(name)
+                waiting += by_name[name].includes
+        tests = sorted(number for name in reached for number in by_name[name].tests)
+        if subtask.points and not tests:
+            raise UsageError(f"{source}: subtask {subtask.name[:60]} has points, and no tests")
+        subtasks += [CmsSubtask(subtask.name, subtask.points, tests)] if tests else []
+    return subtasks

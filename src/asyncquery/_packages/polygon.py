@@ -16,8 +16,7 @@ from .._core.textfiles import read_bytes, read_text
 from .._judges.program_judge import ProgramJudge
 from .._judges.tests import Generator, Test
 from .._programs.program import Program
-from .._tasks.checks import Checks, InputValidator
-from .._tasks.expectations import Submission
+from .._tasks.expectations import Checks, InputValidator, Submission
 from .._tasks.interactor import package_task
 from .._tasks.scoring import Group
 from .._tasks.task import Task

@@ -1,23 +1,22 @@
-"""Reads an ICPC package's `data` folder: its tests, their arguments, and how groups score."""
+"""Reads an ICPC package's tests: their arguments, how groups score, and the input validators."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._conventions.base import Scoring
-from .._conventions.icpc import SignedScoring
+from .._conventions.icpc import ACCEPTED, SignedScoring
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
 from .._engine.stage import Start
 from .._judges.tests import Test
-from .._tasks.group_graders import Grader
-from .._tasks.scoring import Group
-from .input_validators import ARGUMENT_KEYS
-from .programs import as_program, filled_in, visible
+from .._tasks.expectations import InputValidator
+from .._tasks.scoring import Grader, Group
+from .programs import as_program, filled_in, visible, with_constants
 from .settings import Settings, parse_settings
 
 _GROUP_FILES = ("test_group.yaml", "testdata.yaml")  # a draft package may use either
@@ -29,6 +28,12 @@ _OTHER_FLAGS = ("ignore_sample", "accept_if_any_accepted")
 _VALID_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _MAX_DEPTH = 20
 _UNSCORED = Scoring(counts=False)
+
+ARGUMENT_KEYS = ("input_validator_args", "input_validator_flags")
+
+_FOLDERS = ("input_validators", "input_format_validators")
+_GRAMMARS = {".ctd": "checktestdata", ".viva": "VIVA"}
+_NOT_PROGRAMS = (".md", ".txt", ".h", ".hpp")
 
 
 @dataclass
@@ -205,3 +210,37 @@ class TestData:
 def _nearest(chain: list[Settings], *keys: str) -> Settings:
     """Find the settings that give one of these keys, since each key is inherited by itself."""
     return next((each for each in chain if any(key in each for key in keys)), chain[0])
+
+
+def read_input_validators(
+    root: Path, constants: Mapping[str, str], tests: Sequence[Test], settings: Sequence[Settings]
+) -> tuple[list[InputValidator], list[str]]:
+    """Return the validators that we can run, and a warning for each of the others.
+
+    `settings` holds, for each test, the file that gives its arguments.
+    """
+    validators, skipped = [], []
+    for path in (each for folder in _FOLDERS for each in visible(root / folder)):
+        name = path.relative_to(root).as_posix()
+        suffixes = {each.suffix for each in visible(path) or [path]}
+        if suffixes <= _GRAMMARS.keys():
+            skipped.append(f"{name} is skipped: we do not run {_GRAMMARS[min(suffixes)]} grammars")
+        elif path.suffix not in _NOT_PROGRAMS:
+            arguments = {
+                number: [*_arguments(own, path), *test.start.arguments]
+                for number, (test, own) in enumerate(zip(tests, settings))
+            }
+            program = as_program(with_constants(path, constants), scripted=True)
+            validators.append(InputValidator(name, program, arguments, ACCEPTED))
+    return validators, skipped
+
+
+def _arguments(settings: Settings, validator: Path) -> list[str]:
+    """Read arguments that are for every validator, or that are given by a validator's name."""
+    key = next(filter(settings.__contains__, ARGUMENT_KEYS), ARGUMENT_KEYS[0])
+    if not isinstance(settings.data.get(key), dict):
+        return settings.words(key)
+    given, names = settings.section(key), (validator.name, validator.stem)
+    if "name" in given and "flags" in given:  # the legacy form
+        return given.words("flags") if given.text("name") in names else []
+    return given.words(names[0]) or given.words(names[1])

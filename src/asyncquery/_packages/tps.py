@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +12,21 @@ from .._core.textfiles import parse_json, read_text
 from .._judges.batch_judge import BatchJudge
 from .._judges.program_judge import ProgramJudge
 from .._judges.tests import Test
-from .._tasks.expectations import Expectation, Submission
+from .._tasks.expectations import Checks, Expectation, InputValidator, Submission
 from .._tasks.task import Task
 from . import cms_tasks
-from .outcomes import FULL, NOT_FULL, PARTIAL, SolvesOneOf, Unusable, failing
-from .programs import visible
+from .cms_tasks import (
+    FULL,
+    NOT_FULL,
+    PARTIAL,
+    CmsSubtask,
+    SolvesOneOf,
+    Unusable,
+    failing,
+    is_source,
+)
+from .programs import as_program, visible
 from .settings import Settings
-from .tps_validators import read_validators
 
 _MAX_CHARACTERS = 1 << 20
 # Tasks of different years leave out `user_io` and mean different things, so the stub decides.
@@ -244,3 +252,28 @@ def _read_json(path: Path, root: Path) -> Settings:
     if not isinstance(data := parse_json(text, source), dict):
         raise UsageError(f"{source} should hold a JSON object")
     return Settings(data, source)
+
+
+def read_validators(root: Path, listing: Settings, subtasks: Sequence[CmsSubtask]) -> Checks:
+    """Read the validators that subtasks.json lists. One that is not a source file is skipped."""
+    tests_of: dict[str, set[int]] = {}
+    for subtask in subtasks:
+        for command in _commands(listing, subtask.name):
+            tests_of.setdefault(command, set()).update(subtask.tests)
+    validators, findings = [], []
+    for command, tests in tests_of.items():
+        name, *arguments = command.split() or [""]
+        path = root / "validator" / name
+        if path.name == name and path.is_file() and is_source(path):
+            by_test = dict.fromkeys(sorted(tests), arguments)
+            validators.append(InputValidator(command, as_program(path), by_test, 0))
+        else:
+            findings.append(f"the validator {command[:60]!r} is skipped: it is not in validator/")
+    return Checks(validators, findings=findings)
+
+
+def _commands(listing: Settings, subtask: str) -> Iterator[str]:
+    yield from listing.words("global_validators")
+    for command in listing.words("subtask_sensitive_validators"):
+        yield command.replace("{subtask}", subtask)
+    yield from listing.section("subtasks").section(subtask).words("validators")

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import glob
 import math
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING
 
+from .._conventions.base import Scoring
 from .._core.case import Case
 from .._core.checking import check_switches, wrong_argument
-from .._core.errors import Fault, Verdict
+from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import Limits
 from .._core.problem import Problem
+from .._core.subtasks import Subtask
 from .._engine.stage import Judge
 from .._judges.python_judge import PythonJudge
 from .._judges.tests import Test
 from .._programs.program import Program, argv_of, with_recipe
-from .cases import Cases, PythonCases
-from .checks import Checks
-from .expectations import Submission
+from .cases import Cases, PythonCases, answer_beside
+from .expectations import Checks, Submission
 from .scoring import Group, Reports, Scoreboard
-from .subtask_tests import tests_and_groups
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
+
+MAX_TESTS = 100_000
+_NOT_CASES = (".ans", ".a", ".out", ".interaction", ".yaml", ".desc", ".md")
 
 
 @dataclass(frozen=True)
@@ -134,3 +142,57 @@ def python_task(problem: Problem) -> Task:
     task = Task(problem.name, judge, cases, problem.limits, problem.solver, problem=problem)
     task.statement = problem.statement
     return task
+
+
+def tests_and_groups(cases: Cases) -> tuple[list[Test], Group]:
+    """Return the tests of a problem's subtasks, and a group with a member for each subtask."""
+    tests: list[Test] = []
+    root = Group("")
+    for number, subtask in enumerate(cases.subtasks, 1):
+        name, first = subtask.name or f"subtask {number}", len(tests)
+        for place, case in enumerate(_cases(subtask, number, cases), 1):
+            tests.append(Test(f"{name}/{place}", scoring=Scoring(1), generated=case))
+        members, points = range(first, len(tests)), subtask.points
+        root.members.append(Group(name, [*members], "min", most=points, scale=points))
+    return tests, root
+
+
+def _cases(subtask: Subtask, number: int, cases: Cases) -> Iterator[Case]:
+    """Choose a subtask's cases. Stored results rely on this choice, so it must not change."""
+    (low, high), families = subtask.sizes or cases.sizes, subtask.families or cases.families
+    rng = Random(number)
+    for place in range(subtask.cases):
+        size = low + int(rng.random() * (high - low + 1))
+        if place <= len(families):
+            size = high if place < len(families) else low
+        yield Case(size, number * 10**5 + place, families[place % len(families)])
+
+
+def with_tests(task: Task, pattern: str) -> Task:
+    """Return the task with these files as its only cases. A folder stands for the cases in it."""
+    is_folder = os.path.isdir(pattern)
+    search = os.path.join(glob.escape(pattern), "**") if is_folder else pattern
+    paths = []
+    for name in [pattern] if os.path.isfile(pattern) else glob.iglob(search, recursive=True):
+        if os.path.isfile(name) and Path(name).suffix not in _NOT_CASES:
+            paths.append(Path(name))
+        if len(paths) > MAX_TESTS:
+            raise UsageError(f"{pattern} has more than the limit of {MAX_TESTS:,} files")
+    if is_folder:
+        paths = [path for path in paths if path.suffix == ".in"] or paths
+    if not paths:
+        raise UsageError(f"there is no case file in {pattern}")
+    like = replace(task.tests[-1], generator=None, scoring=None) if task.tests else Test()
+    tests = [
+        replace(like, name=str(path), input=path.absolute(), answer=answer_beside(path))
+        for path in sorted(paths, key=_in_natural_order)
+    ]
+    groups = Group("", list(range(len(tests))))
+    # A package's time limit is still the one that its own tests imply.
+    changes = {"tests": tests, "groups": groups, "is_scored": False, "has_fixed_cases": True}
+    return replace(task, timed_as=task.timed_as or task, **changes)  # type: ignore[arg-type]
+
+
+def _in_natural_order(path: Path) -> list[str]:
+    """Make a key that puts 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]

@@ -10,11 +10,11 @@ from jinja2 import Environment
 
 from .._core.errors import Verdict
 from .._core.report import Report
-from .._evaluation.standings import ranked, relative_scores
+from .._evaluation.comparison import ranked, relative_scores
 from .._evaluation.summary import LATENCY_STEPS, Summary, Tally
 from . import charts
-from .comparisons import grids, notes
 from .reports import case_name
+from .summaries import grids, notes
 from .terminal import cell
 from .text import clipped, duration, safe
 

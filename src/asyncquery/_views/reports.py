@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._core.errors import Verdict, counted
 from .._core.report import Exchange, Report, is_next_pass
-from .styled import Styled, indented, stacked, verdict_piece
-from .text import clipped, duration, safe
+from .text import Styled, clipped, duration, indented, safe, stacked, verdict_piece
 
 _DETAIL_LINES = 40
 _NOTE_LINES = 40
@@ -98,3 +98,19 @@ def _times(report: Report) -> Iterator[str]:
     if timing.slowest_query is not None:
         slowest = f"slowest {duration(timing.slowest)} (query {timing.slowest_query:,})"
         yield f"each query: p50 {duration(timing.p50)}, p99 {duration(timing.p99)}, {slowest}"
+
+
+def outcome_view(report: Report, departs: bool = False) -> Iterator[Styled]:
+    """Show how a dialogue with no real judge ended. Nobody checked the answer, so it is not AC."""
+    if not report.accepted:
+        detail = report.detail if report.verdict is Verdict.CE else ""
+        yield from report_view(replace(report, recent=(), detail=detail), brief=True)
+        return
+    label = ("DIFFERS", "bold yellow") if departs else ("OK", "bold green")
+    yield Styled(label, "  ", safe(report.message))
+    if departs:
+        yield indented(
+            "That need not be wrong. The replies stop here, as they are to other queries."
+        )
+    for warning in report.warnings:
+        yield indented(f"warning: {warning}", "yellow")

@@ -1,8 +1,9 @@
-"""Shows what a stress test found: its counts, its query budgets and its failure."""
+"""Shows what `stress` found about one solver, and how `compare` ranks several."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -10,11 +11,13 @@ from rich.text import Text
 
 from .._core.errors import Verdict, counted
 from .._core.report import Report
+from .._evaluation.comparison import ranked
 from .._evaluation.summary import Failure, Summary
 from .reports import case_name, report_view
-from .styled import colour, indented
-from .terminal import number, table
-from .text import clipped, duration, safe
+from .terminal import badge, number, table
+from .text import clipped, colour, duration, indented, safe
+
+_LUCK = 0.05  # a gap that chance gives this often is not called real
 
 
 def verdict_counts(summary: Summary) -> Text:
@@ -75,3 +78,75 @@ def failure_view(failure: Failure, command: str | None = None) -> Iterator[Rende
         yield Text(safe(f"Saved as {failure.case_file}"))
     if command is not None:
         yield Text.assemble("Repeat it with: ", (safe(command), "bold"))
+
+
+class Grid(NamedTuple):
+    """A table for the terminal or a page. A heading that starts with `>` is of numbers."""
+
+    headings: list[str]
+    rows: list[list[object]]
+
+
+def comparison_view(summaries: Sequence[Summary], minimize: bool) -> Iterator[RenderableType]:
+    """Show a comparison's tables, the best solver first, and the notes under them."""
+    best_first = ranked(summaries, minimize)
+    for place, grid in enumerate(grids(best_first)):
+        yield from [""] * bool(place)
+        yield table(*grid)
+    yield from (Text(safe(note), "dim") for note in notes(best_first))
+
+
+def grids(best_first: Sequence[Summary]) -> Iterator[Grid]:
+    """Yield the table of verdicts, and then those of scores and of subtasks, if there are any."""
+    yield Grid(
+        ["solver", "verdict", "cases", ">most queries", ">slowest", "first failure"],
+        list(map(_verdict_row, best_first)),
+    )
+    if any(each.scores for each in best_first):
+        headings = ["solver", ">mean", ">total", ">relative", ">wins", ">losses", ">ties", ">p"]
+        yield Grid(headings, list(map(_score_row, best_first)))
+    if subtasks := list(dict.fromkeys(name for each in best_first for name in each.subtasks)):
+        yield Grid(
+            ["solver", *(f">{name.removeprefix('secret/')}" for name in subtasks)],
+            [[each.solver, *map(each.subtasks.get, subtasks)] for each in best_first],
+        )
+
+
+def _verdict_row(summary: Summary) -> list[object]:
+    failed = summary.failure.report if summary.failure else None
+    why = failed and ": ".join(filter(None, [case_name(failed), clipped(failed.message, 1, 120)]))
+    most = summary.worst.queries if summary.worst else None
+    facts = [verdict_counts(summary), most, duration(summary.slowest), why]
+    return [summary.solver, badge(summary.verdict), *facts]
+
+
+def _score_row(summary: Summary) -> list[object]:
+    mean = None if summary.mean is None else number(summary.mean, digits=6)
+    chance = None if summary.p_value is None else _chance(summary.p_value)
+    versus = [summary.wins, summary.losses, summary.ties, chance]
+    return [summary.solver, mean, summary.total, f"{summary.relative or 0:.2%}", *versus]
+
+
+def _chance(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.2g}"
+
+
+def notes(best_first: Sequence[Summary]) -> Iterator[str]:
+    """Say what the tables leave unsaid, and whether the leader is clearly ahead."""
+    if resumed := sum(each.resumed for each in best_first):
+        yield f"Resumed after {counted(resumed, 'case')}."
+    if any(each.scores and each.mean is None for each in best_first):
+        yield "A solver with a rejected case has no mean here, since 0 is not the worst score."
+    if len(best_first) < 2 or (second := best_first[1]).p_value is None:
+        return
+    leader = best_first[0].solver
+    yield f"Wins, losses and ties are against {leader}; p is from a two-sided sign test."
+    wins, losses = second.wins or 0, second.losses or 0
+    if not (wins or losses):
+        yield f"{leader} and {second.solver} tie on every case."
+    elif second.p_value >= _LUCK:
+        yield f"Its lead over {second.solver} may be luck."
+    elif losses > wins:
+        yield f"Its lead over {second.solver} is more than luck."
+    else:
+        yield f"It ranks first, but {second.solver} wins more cases than luck would explain."

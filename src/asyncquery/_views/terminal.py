@@ -12,8 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._core.errors import Verdict
-from .styled import verdict_piece
-from .text import safe
+from .text import safe, verdict_piece
 
 View = Iterable[RenderableType]
 

@@ -9,12 +9,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from .._core.errors import Verdict, counted
-from .styled import colour, indented
 from .terminal import badge, table
-from .text import clipped, duration, safe
+from .text import clipped, colour, duration, indented, safe
 
 if TYPE_CHECKING:
-    from .._evaluation.verified import Verified
+    from .._evaluation.verify import Verified
     from .._tasks.expectations import Submission
     from .._tasks.task import Task
 
