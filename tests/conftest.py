@@ -18,6 +18,11 @@ pytest.register_assert_rewrite("support")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a limit to pass, and meanwhile the extra workers use their cores."""
+    return None if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else (os.cpu_count() or 1) + 2
+
+
 @pytest.fixture(scope="session")
 def build_cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()

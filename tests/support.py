@@ -7,6 +7,7 @@ import subprocess
 import textwrap
 import time
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import anyio
@@ -28,6 +29,7 @@ LOOPS = {
     "uvloop": {"backend": "asyncio", "backend_options": {"use_uvloop": True}},
     "trio": {"backend": "trio"},
 }
+SYSTEMS = ("linux", "portable")
 PATIENCE = 120  # seconds after which something has hung; never a measure of speed
 
 # A right solver of the guessing example, in two halves so that a test can put a fault between.
@@ -40,6 +42,20 @@ while low < high:
     low, high = (low, middle) if int(input()) else (middle + 1, high)
 """
 ANSWER = 'print("!", low, flush=True)\n'
+# The same in the shell, which starts in a tenth of the time. Its answer is `echo ! $low`.
+SHELL_SEARCH = """
+read high; low=1
+while [ $low -lt $high ]; do
+    middle=$(((low + high) / 2)); echo "? $middle"; read reply
+    if [ $reply = 1 ]; then high=$middle; else low=$((middle + 1)); fi
+done
+"""
+
+
+def in_turn(rows, *columns):
+    """Give each row one value of each column, in turn, where trying every pair would add nothing."""
+    rows = [row if isinstance(row, tuple) else (row,) for row in rows]
+    return [(*row, *values) for row, *values in zip(rows, *map(cycle, columns))]
 
 
 def write(name, *parts):
@@ -47,6 +63,11 @@ def write(name, *parts):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(textwrap.dedent(part).lstrip("\n") for part in parts), "utf-8")
     return path
+
+
+def small_guess(name="guess.py", *more):
+    """Write the guessing example with sizes up to 2, so that its package has few tests."""
+    return write(name, Path(GUESS).read_text().replace("10**6", "2"), *more)
 
 
 @contextmanager
@@ -60,6 +81,9 @@ def started(*words, **options):
 
 
 def cli(*words, status=None, input="", **options):
+    """Run the command to its end. Workers are slow to start, so a test that wants some says so."""
+    if words[:1] in (("stress",), ("compare",), ("verify",)) and "--jobs" not in words:
+        words = words[0], "--jobs", 1, *words[1:]
     with started(*words, text=True, **options) as process:
         output = process.communicate(input, PATIENCE)
     done = subprocess.CompletedProcess(process.args, process.returncode, *output)

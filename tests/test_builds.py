@@ -109,16 +109,26 @@ async def test_the_windows_table_makes_an_exe_with_a_large_stack(name, monkeypat
     assert int.from_bytes(image[reserve : reserve + 8], "little") == 256 * MIB
 
 
-@pytest.mark.parametrize("name", ["src/main.rs", "src/bin/b.rs", "named/c.rs"])
-async def test_cargo_builds_a_file_of_a_project_with_a_dependency(name, monkeypatch):
-    need("cargo", "bwrap")
+def cargo_project(name, monkeypatch):
+    need("cargo")
     monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
     package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'.format
     named = '[[bin]]\nname = "see"\npath = "named/c.rs"\n' * ("named" in name)
     write("round/Cargo.toml", package("a"), named, '[dependencies]\nkit = { path = "../kit" }')
     write("kit/Cargo.toml", package("kit"))
     write("kit/src/lib.rs", "pub mod inner;")
-    path = write(f"round/{name}", "fn main() { std::process::exit(kit::inner::STATUS) }")
+    write("kit/src/inner.rs", "pub const STATUS: i32 = 3;")
+    return write(f"round/{name}", "fn main() { std::process::exit(kit::inner::STATUS) }")
+
+
+@pytest.mark.parametrize("name", ["src/main.rs", "named/c.rs"])
+async def test_cargo_finds_each_kind_of_binary(name, monkeypatch):
+    assert await status_of(Program(cargo_project(name, monkeypatch))) == 3
+
+
+async def test_cargo_builds_a_file_of_a_project_with_a_dependency(monkeypatch):
+    need("bwrap")
+    path = cargo_project(name := "src/bin/b.rs", monkeypatch)
     with pytest.raises(UsageError, match="run `cargo fetch`"):
         await run(GUESS, Program(path, sandbox=True))
     for status in (3, 4):
@@ -151,7 +161,7 @@ def test_a_crowd_shares_one_look_at_the_files_off_the_loop(loop, monkeypatch):
 
     async def crowd():
         async with anyio.create_task_group() as group:
-            for _ in range(500):
+            for _ in range(100):
                 group.start_soon(built_from, Program(path))
 
     path = source("sol.c")

@@ -55,7 +55,7 @@ def test_results_equal_a_local_runs_though_a_worker_is_killed_and_the_files_are_
     write("mine/p.py", Path(GUESS).read_text())
     write("mine/helper.py", "def spoil(x):\n return x + (x % 5 == 0)")
     write("mine/s.py", "from helper import spoil\n", SEARCH, "low = spoil(low)\n", ANSWER)
-    words = "mine/p.py", "mine/s.py", "--cases", 30, "--keep-going", "--no-shrink"
+    words = "mine/p.py", "mine/s.py", "--cases", 16, "--keep-going", "--no-shrink"
     local = record("stress", *words, "--results", "local.jsonl", "--failures", "f")
     with started("stress", *words, "--results", "r.jsonl", "--scheduler", address, "--json") as run:
         wait_until(lambda: os.path.exists("r.jsonl") and len(stored("r.jsonl")) > 1)
@@ -67,19 +67,14 @@ def test_results_equal_a_local_runs_though_a_worker_is_killed_and_the_files_are_
     assert stored("r.jsonl") == stored("local.jsonl")
 
 
-def test_a_coroutine_solvers_failure_on_a_cluster_is_shrunk(cluster):
+def test_a_failure_is_shrunk_and_then_a_lost_scheduler_is_named_with_no_traceback(cluster):
     cluster.add_worker()
-    write(
-        "s.py", Path(GUESS).read_text().replace("yield ANSWER(low)", "yield ANSWER(min(low, 76))")
-    )
+    write("s.py", Path(GUESS).read_text().replace("yield ANSWER(low)", "yield ANSWER(min(low, 6))"))
     failure = record("stress", GUESS, "s.py", "--scheduler", cluster.address, "--size", 10**6)[
         "failure"
     ]
-    assert failure["size"] == 77
+    assert failure["size"] == 7
 
-
-def test_a_lost_scheduler_is_named_with_no_traceback(cluster):
-    cluster.add_worker()
     words = "--duration", 1000, "--results", "r.jsonl", "--scheduler", cluster.address
     with started("stress", GUESS, *words, text=True) as run:
         wait_until(lambda: os.path.exists("r.jsonl") and Path("r.jsonl").stat().st_size > 1000)

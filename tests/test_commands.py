@@ -25,6 +25,7 @@ from support import (
     record,
     records,
     refusal,
+    small_guess,
     started,
     write,
 )
@@ -43,7 +44,7 @@ def test_list():
 
 
 def test_a_plug_in_is_a_problem_by_name(monkeypatch):
-    write("site/mine.py", Path(GUESS).read_text(), "judge.solver = solve")
+    small_guess("site/mine.py", "judge.solver = solve")
     write("site/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1")
     write(
         "site/mine-1.dist-info/entry_points.txt",
@@ -58,8 +59,8 @@ def test_a_plug_in_is_a_problem_by_name(monkeypatch):
     cli("verify", "p", "--time-limit", 30, status=0)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_solve_and_judge_joined_by_pipes_agree_with_run(name):
+def test_solve_and_judge_joined_by_pipes_agree_with_run():
+    name = "colour-scheme"
     with started("judge", name, "--size", 700, "--seed", 4, "--json") as judge:
         assert (
             subprocess.call([*COMMAND, "solve", name], stdin=judge.stdout, stdout=judge.stdin) == 0
@@ -293,15 +294,16 @@ def test_json_is_alone_on_stdout_and_has_the_fixed_keys():
 def test_colour_is_for_terminals_that_want_it(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    assert "\x1b[" in cli("run", GUESS).stdout
+    words = "run", GUESS, write("s.sh", "echo ! 0")
+    assert "\x1b[" in cli(*words).stdout
     monkeypatch.setenv("NO_COLOR", "1")
-    assert "\x1b" not in cli("run", GUESS).stdout
+    assert "\x1b" not in cli(*words).stdout
 
 
 def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
-    with started("stress", GUESS, "--duration", 1000, stderr=theirs) as process:
+    with started("stress", GUESS, "--duration", 1000, "--jobs", 1, stderr=theirs) as process:
         seen = b""
         while b" AC" not in seen:
             seen += os.read(ours, 4096)
@@ -314,10 +316,10 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
 
 @pytest.mark.parametrize("name", ["t.interaction", "t.jsonl"])
 def test_replay_shows_where_a_solver_departs(name):
-    cli("run", GUESS, "--case", write("c", "(4, 3)"), "--transcript", name, status=0)
+    same = write("same.py", SEARCH, ANSWER)
+    cli("run", GUESS, same, "--case", write("c", "(4, 3)"), "--transcript", name, status=0)
     assert cli("replay", name).stdout == "4\n0\n1\n"
-    cli("replay", name, GUESS, status=0)
-    cli("replay", name, write("same.py", SEARCH, ANSWER), status=0)
+    cli("replay", name, same, status=0)
     report = record(
         "replay", name, write("s.py", "input(); print('? 2'); input(); print('? 4')"), status=1
     )

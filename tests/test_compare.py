@@ -75,8 +75,7 @@ async def test_one_bad_case_does_not_lose_to_a_steady_low_score():
     assert bold.scores == [1000] * 6 + [100] + [1000] * 13
 
 
-@pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(("order", "jobs"), [(1, 1), (-1, 1), (-1, 2)])
 async def test_a_rejected_case_costs_only_its_own_score(order, jobs):
     solvers = [("a", scoring(lambda n: "no" if n == 1 else 10)), ("b", scoring(lambda n: 5))]
     heard = []

@@ -105,7 +105,7 @@ def test_a_stop_of_the_whole_tree_costs_no_verdict():
         time.sleep(0.01)
     """
     write("s.py", SEARCH, waiting, ANSWER)
-    words = "--cases", 4, "--jobs", 2, "--wall-limit", 4, "--judge-time-limit", 4, "--json"
+    words = "--cases", 4, "--jobs", 2, "--wall-limit", 2, "--judge-time-limit", 2, "--json"
     with started("stress", GUESS, "s.py", *words) as process:
         wait_until(lambda: list(Path().glob("waiting*")))
         tree = [top := psutil.Process(process.pid), *top.children(recursive=True)]
@@ -113,7 +113,7 @@ def test_a_stop_of_the_whole_tree_costs_no_verdict():
             each.send_signal(signal.SIGSTOP)
         try:
             with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(6)
+                process.wait(3)
         finally:
             for each in tree:
                 each.send_signal(signal.SIGCONT)

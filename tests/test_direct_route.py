@@ -54,7 +54,9 @@ async def verdicts(twist, folder="accepted", tests=3, **options):
     write(f"p/submissions/{folder}/s.py", SOLVER.replace("TWIST", twist))
     for number in range(1, tests + 1):
         write(f"p/data/secret/{number}.in", f"{number}\n"), write(f"p/data/secret/{number}.ans", "")
-    (row,) = await verify("p", every_test=True, limits=Limits(time=1, output=1), **options)
+    (row,) = await verify(
+        "p", every_test=True, limits=Limits(time=0.4, wall=1, output=1), **options
+    )
     return list(row.tests.values())
 
 
@@ -77,9 +79,7 @@ async def verdicts(twist, folder="accepted", tests=3, **options):
     ids=lambda text: text[:30],
 )
 async def test_the_route_runs_and_gives_the_relays_verdict(twist, verdict, joined):
-    assert await verdicts(twist, results="r.jsonl") == ["AC", verdict, "AC"]
-    assert joined == []
-    assert await verdicts(twist) == ["AC", verdict, "AC"]
+    assert await verdicts(twist, tests=2) == ["AC", verdict]
     assert joined
     assert twist != "pass" or joined[0]
 
@@ -139,28 +139,29 @@ def cms_task(twist, wiring="std_io", backwards=0):
 
 
 @pytest.mark.parametrize(
-    ("twist", "verdict"),
+    ("twist", "verdict", "score", "wiring"),
     [
-        ("pass", "AC"),
-        ("number = 3", "AC"),  # with a third of the score
-        ("number = 0", "WA"),
-        ("sys.exit()", "WA"),
-        ("sys.exit(3)", "RTE"),
-        ("sink.write(bytes([0, number])); sink.close(); os._exit(3)", "RTE"),
-        ("while time.process_time() < 0.5: pass", "TLE"),  # together
+        ("pass", "AC", 100, "std_io"),
+        ("pass", "AC", 100, "fifo_io"),
+        ("number = 3", "AC", 50 + 50 / 3, "std_io"),
+        ("number = 0", "WA", 50, "fifo_io"),
+        ("sys.exit()", "WA", 50, "std_io"),
+        ("sys.exit(3)", "RTE", 50, "fifo_io"),
+        ("sink.write(bytes([0, number])); sink.close(); os._exit(3)", "RTE", 50, "std_io"),
+        ("while time.process_time() < 0.5: pass", "TLE", 50, "fifo_io"),  # together
     ],
 )
-@pytest.mark.parametrize("wiring", ["std_io", "fifo_io"])
 async def test_after_a_binary_dialogue_a_managers_processes_are_joined(
-    twist, verdict, wiring, joined
+    twist, verdict, score, wiring, joined
 ):
-    relayed = await run(*cms_task(twist, wiring), observe=id)
-    assert joined == []
     report = await run(*cms_task(twist, wiring))
     assert len(joined) == 1
     assert twist != "pass" or joined[0]
-    assert (report.verdict, report.score) == (relayed.verdict, relayed.score)
-    assert report.verdict == verdict
+    assert (report.verdict, report.score) == (verdict, pytest.approx(score))
+
+
+async def test_an_observed_manager_is_never_joined(joined):
+    assert ((await run(*cms_task("pass"), observe=id)).score, joined) == (100, [])
 
 
 async def test_a_solver_that_opens_its_fifo_after_the_manager_has_closed_it_stays_joined(joined):
@@ -175,7 +176,7 @@ async def test_a_pair_that_uses_its_fifos_backwards_is_joined(joined):
 
 
 async def test_a_dialogue_whose_queries_are_reported_is_never_joined(joined):
-    await verdicts("pass", results="r.jsonl")
+    assert await verdicts("pass", results="r.jsonl") == ["AC"] * 3
     report = await run("p", "p/submissions/accepted/s.py", limits=Limits(time=9))
     assert (report.verdict, report.queries, joined) == ("AC", 20, [])
 

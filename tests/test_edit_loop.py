@@ -95,15 +95,25 @@ def test_stderr_never_overwrites_a_source_or_an_input():
     assert "main" in solver.read_text()
 
 
-@pytest.mark.parametrize("command", ["run", "stress", "replay", "sample"])
-def test_gdb_stops_in_the_users_line_and_can_start_again(command, scratch):
+def test_gdb_stops_in_the_users_line_and_can_start_again(scratch):
     need("g++", "gdb")
-    words = each_command(write("my sol.cpp", NATIVE))[command]
+    words = each_command(write("my sol.cpp", NATIVE))["run"]
     script = "set confirm off\nprint low\nbreak 13\nrun\nprint high * 100\n"
     shown = cli(*words, "--gdb", input=script, status=1).stdout
     assert "seen[low] = 1;" in shown
     assert "$1 = 3\n" in shown
     assert "$2 = 300\n" in shown
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["stress", "replay", "sample"])
+def test_each_command_gives_gdb_the_failing_dialogue(command, scratch):
+    need("gcc", "gdb")
+    # In C, for which gdb has far fewer symbols to load.
+    source = NATIVE.replace("<cstdio>", "<stdio.h>").replace("#include <vector>", "")
+    source = source.replace("std::vector<int> seen(3)", "volatile int seen[3]")
+    words = each_command(write("s.c", source))[command]
+    assert "$1 = 3\n" in cli(*words, "--gdb", input="print low\n", status=1).stdout
     assert list(scratch.iterdir()) == []
 
 

@@ -21,7 +21,16 @@ import psutil
 import pytest
 
 from asyncquery import Case, Limits, episode, run
-from support import COMMAND, LOOPS, PATIENCE, record, records, started, wait_until, write
+from support import (
+    COMMAND,
+    LOOPS,
+    PATIENCE,
+    record,
+    records,
+    started,
+    wait_until,
+    write,
+)
 
 BUDGET = 12
 PROBLEM = f"""
@@ -209,10 +218,14 @@ kill -STOP $between; : > {mark}; {and_itself}
 """
 
 
-@pytest.mark.parametrize("command", ["run", "stress --cases 1 --jobs 2 --no-shrink"])
+@pytest.mark.parametrize(
+    ("command", "system"),
+    [("run", "linux"), ("run", "portable"), ("stress --cases 1 --jobs 2 --no-shrink", "linux")],
+    indirect=["system"],
+)
 def test_a_pause_at_a_random_step_changes_nothing(system, command):
     rng = random.Random(command + system)
-    dialogues = [DIALOGUES[0], *rng.sample(FAIR[1:], 2)]
+    dialogues = [DIALOGUES[0], *rng.sample(FAIR[1:], 1)]
     steps = {dialogue.number: rng.randrange(dialogue.queries) for dialogue in dialogues}
 
     def stop(dialogue, step):

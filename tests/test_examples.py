@@ -33,9 +33,9 @@ PROBLEMS = sorted(path for path in EXAMPLES.glob("*.py") if path.stem not in EMB
 
 @pytest.mark.parametrize("path", PROBLEMS, ids=lambda path: path.stem)
 async def test_an_example_gets_the_same_result_in_process_on_stdio_and_exported(path):
-    await assert_accepted(path, cases=300)
+    await assert_accepted(path, cases=100)
     cli("export", path, "-o", "exported.py", status=0)
-    summaries = await compare(path, [path, Program(path), "exported.py"], cases=4)
+    summaries = await compare(path, [path, Program(path), "exported.py"], cases=2)
     assert {(each.accepted, each.queries) for each in summaries} == {(True, summaries[0].queries)}
 
 

@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Case, Limits, Program, run
-from support import BUILT_IN, EXAMPLES, GUESS, cli, need, record, records, refusal, write
+from support import (
+    BUILT_IN,
+    EXAMPLES,
+    GUESS,
+    cli,
+    need,
+    record,
+    records,
+    refusal,
+    small_guess,
+    write,
+)
 
 HEAD = "from asyncquery import ask, batch, read, tell\n"
 
@@ -24,22 +35,20 @@ def output_of_export(source, replies=""):
     return done.stdout
 
 
-@pytest.mark.parametrize(
-    "python", [sys.executable, "pypy3", os.environ.get("PYTHON38", "python3.8")]
-)
 @pytest.mark.parametrize("name", BUILT_IN)
-async def test_a_built_in_runs_alone(name, python):
-    need(python)
-    if subprocess.run([python, "-V"], capture_output=True).returncode:
-        need(f"a working {python}")
+async def test_a_built_in_runs_alone(name):
     assert "accepted on 12 cases" in cli("export", name, "-o", "e.py", status=0).stderr
     text = Path("e.py").read_text()
     assert len(text) < 64_000
     assert "wire" not in text
-    report = await run(
-        name, Program([python, "-I", "-S", "e.py"]), Case(900), limits=Limits(time=60)
-    )
-    assert (report.verdict, report.queries) == ("AC", (await run(name, case=Case(900))).queries)
+    queries = (await run(name, case=Case(200))).queries
+    for python in (sys.executable, "pypy3", os.environ.get("PYTHON38", "python3.8")):
+        need(python)
+        if subprocess.run([python, "-V"], capture_output=True).returncode:
+            need(f"a working {python}")
+        program = Program([python, "-I", "-S", "e.py"])
+        report = await run(name, program, Case(200), limits=Limits(time=60))
+        assert (report.verdict, report.queries) == ("AC", queries), python
 
 
 def test_local_imports_are_joined_and_clashes_renamed():
@@ -184,13 +193,13 @@ def peer(name, *words, **options):
 
 def test_problemtools_agrees():
     need("pypy3")
-    exported_package(GUESS, "legacy")
+    exported_package(small_guess(), "legacy")
     status, output = peer("verifyproblem", "pack", "-p", "config", "submissions")
     assert (status, output.count(" OK: ")) == (0, 3), output
 
 
 def test_bapctools_agrees():
-    exported_package(GUESS, "2025-09")
+    exported_package(small_guess(), "2025-09")
     status, output = peer("bt", "run", "--no-bar", cwd="pack")
     assert status == 0, output
     assert all(verdict in output for verdict in ("AC", "WA", "RTE"))

@@ -25,17 +25,20 @@ from asyncquery import (
 )
 from asyncquery._core.clock import chargeable
 from asyncquery._judges import relay
-from support import GUESS, LOOPS, PATIENCE, started, wait_until, write
+from support import (
+    GUESS,
+    LOOPS,
+    PATIENCE,
+    SHELL_SEARCH,
+    SYSTEMS,
+    in_turn,
+    started,
+    wait_until,
+    write,
+)
 
 QUICK = Limits(time=0.3, wall=0.5)
 CASE = Case(value=(1000, 777))
-SEARCH = """
-read high; low=1
-while [ $low -lt $high ]; do
-    middle=$(((low + high) / 2)); echo "? $middle"; read reply
-    if [ $reply = 1 ]; then high=$middle; else low=$((middle + 1)); fi
-done
-"""
 
 
 def shell(*parts, name="s.sh"):
@@ -59,7 +62,7 @@ def test_a_wait_counts_up_to_its_timeout_and_our_own_work():
 
 def test_ctrl_z_in_a_campaign_stores_no_false_verdict():
     mark = Path("began").absolute()
-    write("s.sh", SEARCH, f"[ -e {mark} ] || {{ : > {mark}; sleep 0.3; }}; echo ! $low")
+    write("s.sh", SHELL_SEARCH, f"[ -e {mark} ] || {{ : > {mark}; sleep 0.3; }}; echo ! $low")
     words = "--cases", 6, "--jobs", 2, "--wall-limit", 1.5, "--results", "r.jsonl"
     with started("stress", GUESS, "s.sh", *words, process_group=0) as process:
         wait_until(mark.exists)
@@ -71,8 +74,13 @@ def test_ctrl_z_in_a_campaign_stores_no_false_verdict():
     assert [json.loads(row)["verdict"] for row in rows] == ["AC"] * 6
 
 
-@pytest.mark.parametrize("hold", ["sleep", "spin"])
-@pytest.mark.parametrize("kind", ["python", "program"])
+@pytest.mark.parametrize(
+    ("kind", "hold", "system"),
+    in_turn(
+        ["python", "python", "program", "program"], ["sleep", "spin"], [*SYSTEMS, *SYSTEMS[::-1]]
+    ),
+    indirect=["system"],
+)
 async def test_a_loop_that_is_blocked_again_and_again_costs_no_verdict(system, kind, hold):
     """Each stall is shorter than the limit, and together they are far longer."""
 
@@ -87,7 +95,7 @@ async def test_a_loop_that_is_blocked_again_and_again_costs_no_verdict(system, k
     def begin(exchange):
         blockers.append(None if blockers else asyncio.create_task(block()))
 
-    blockers, solver = [], shell(SEARCH, "echo ! $low")
+    blockers, solver = [], shell(SHELL_SEARCH, "echo ! $low")
     judge = shell_judge('echo 1000; while read t x && [ $t = "?" ]; do echo $((777 <= x)); done')
     judge, case = (GUESS, CASE) if kind == "python" else (judge, None)
     report = await run(judge, solver, case, limits=Limits(wall=0.5, judge_time=0.5), observe=begin)
@@ -114,14 +122,18 @@ async def test_a_loop_that_is_always_busy_hides_no_hang(solver):
     assert report.verdict == "TLE"
 
 
-@pytest.mark.parametrize("solver", ["program", "coroutine"])
+@pytest.mark.parametrize(
+    ("solver", "system"),
+    [("program", "linux"), ("program", "portable"), ("coroutine", "linux")],
+    indirect=["system"],
+)
 @pytest.mark.parametrize(
     "judge",
     [
-        "for n in 1 2 3; do sleep 0.3; echo $n; read said; done",
-        "echo 1; sleep 0.9; echo 2; echo 3; read a; read b; read c",
-        "printf 1; sleep 0.9; echo; echo 2; echo 3; read a; read b; read c",
-        "echo 1; echo 2; echo 3; read a; read b; read c; sleep 0.9",
+        "for n in 1 2 3; do sleep 0.25; echo $n; read said; done",
+        "echo 1; sleep 0.7; echo 2; echo 3; read a; read b; read c",
+        "printf 1; sleep 0.7; echo; echo 2; echo 3; read a; read b; read c",
+        "echo 1; echo 2; echo 3; read a; read b; read c; sleep 0.7",
     ],
     ids=["each turn", "between lines", "within a line", "at the end"],
 )
@@ -131,7 +143,9 @@ async def test_a_slow_judge_program_is_not_charged(system, judge, solver):
     assert report.accepted, report
 
 
-@pytest.mark.parametrize("pause", ["blocks", "awaits"])
+@pytest.mark.parametrize(
+    ("pause", "system"), in_turn(["blocks", "awaits"], SYSTEMS), indirect=["system"]
+)
 async def test_a_slow_oracle_is_not_charged_to_a_program(system, pause):
     def oracle(number):
         return time.sleep(0.09) or int(number >= 777)
@@ -145,7 +159,7 @@ async def test_a_slow_oracle_is_not_charged_to_a_program(system, pause):
         await wire.answer(Message("?", int, reply=int), oracle if pause == "blocks" else awaiting)
         return await wire.read(Message("!", int))
 
-    report = await run(judge, shell(SEARCH, "echo ! $low"), limits=QUICK)
+    report = await run(judge, shell(SHELL_SEARCH, "echo ! $low"), limits=QUICK)
     assert (report.verdict, report.score) == ("AC", 777)
     assert report.timing.judge > 0.8
 
@@ -166,7 +180,7 @@ async def test_a_flood_of_valid_queries_to_a_slow_judge_program_ends(monkeypatch
     monkeypatch.setattr(relay, "_GRACE", 1)
     judge = shell_judge("while read x; do sleep 0.01; echo 0; done")
     with anyio.fail_after(PATIENCE):
-        report = await run(judge, shell("exec yes '? 1'"), limits=Limits(time=0.5))
+        report = await run(judge, shell("exec yes '? 1'"), limits=Limits(time=0.2))
     assert report.verdict == "TLE"
 
 
@@ -201,7 +215,7 @@ async def test_a_slow_oracle_gives_way_within_a_batch(solver):
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_burst_of_programs_needs_no_semaphore(loop):
     endings = {"echo ! $low": "AC", "echo ! 0": "WA", "exit 3": "RTE", "read more": "ILE"}
-    solvers = {shell(SEARCH, end, name=f"{x}.sh"): x for end, x in endings.items()}
+    solvers = {shell(SHELL_SEARCH, end, name=f"{x}.sh"): x for end, x in endings.items()}
     verdicts = []
 
     async def judged(solver):
@@ -229,7 +243,7 @@ async def test_a_crowd_of_coroutines_that_compute_is_not_charged_to_one_that_awa
             yield ask("?", 1)
         yield tell("!", 777)
 
-    reports = await asyncio.gather(*(run(GUESS, solver, CASE, limits=QUICK) for _ in range(40)))
+    reports = await asyncio.gather(*(run(GUESS, solver, CASE, limits=QUICK) for _ in range(25)))
     assert {report.verdict for report in reports} == {"AC"}
 
 

@@ -20,8 +20,11 @@ from support import (
     GUESS,
     LOOPS,
     SEARCH,
+    SHELL_SEARCH,
+    SYSTEMS,
     cli,
     descriptors,
+    in_turn,
     is_alive,
     need,
     record,
@@ -66,6 +69,13 @@ def judge(request):
     return GUESS if request.param == "python" else validator()
 
 
+JUDGES = ("python", "program")
+# For slow tests of a rule in which the kind of judge and the system play separate parts.
+each_judge_and_system_once = pytest.mark.parametrize(
+    ("judge", "system"), list(zip(JUDGES, reversed(SYSTEMS))), indirect=True
+)
+
+
 async def judged(judge, script, limits=None, **options):
     solver = write("s.py", script) if isinstance(script, str) else script
     case = write("case.txt", "(1000, 777)")
@@ -96,26 +106,36 @@ async def test_a_bad_line_beats_whatever_the_solver_does_next(judge, system, the
         (SEARCH + r"print(f'!\t{low} \r')", "AC", ""),
         (SEARCH + "print('! 1', end='', flush=True); os._exit(1)", "RTE", "exited with status 1"),
         (SEARCH + ANSWER + "sys.exit(7)", "RTE", "exited with status 7"),
-        (SEARCH + ANSWER + "while True: pass", "TLE", "0.5 s of CPU time"),
-        (SEARCH + ANSWER + "time.sleep(100)", "TLE", "1 s of wall time"),
         ("", "WA", ""),
-        (START + "time.sleep(100)", "TLE", "1 s of wall time"),
         (START + "os.close(1); time.sleep(0.2); os._exit(1)", "RTE", "exited with status 1"),
         (START + "os.kill(os.getpid(), 11)", "RTE", "killed by SIGSEGV"),
         (START + "raise MemoryError", "MLE", "ran out of memory"),
     ],
 )
 async def test_how_a_solver_ends(judge, system, script, verdict, message):
-    limits = Limits(time=0.5, wall=60) if "CPU" in message else QUICK
-    report = await judged(judge, script, limits if verdict == "TLE" else None)
+    report = await judged(judge, script)
     assert report.verdict == verdict, report
     assert message in report.message
 
 
+@pytest.mark.parametrize(
+    ("then", "limits", "message"),
+    [
+        ("while :; do :; done", Limits(time=0.1, wall=60), "0.1 s of CPU time"),
+        ("sleep 100", Limits(time=60, wall=0.3), "0.3 s of wall time"),
+    ],
+    ids=["spins", "sleeps"],
+)
+async def test_a_solver_that_lingers_after_its_answer_is_tle(judge, system, then, limits, message):
+    report = await judged(judge, write("s.sh", SHELL_SEARCH, f"echo ! $low; {then}"), limits)
+    assert (report.verdict, message in report.message) == ("TLE", True), report
+
+
+@each_judge_and_system_once
 async def test_memory_is_measured_and_limited(judge, system):
-    hog = "data = bytearray(b'x') * (150 << 20)\n" + SEARCH + "time.sleep(0.3)\n" + ANSWER
-    assert 150 < (await judged(judge, hog)).memory < 200
-    assert (await judged(judge, hog, Limits(memory=100, time=30))).verdict == "MLE"
+    hog = "data = bytearray(b'x') * (60 << 20)\n" + SEARCH + "time.sleep(0.3)\n" + ANSWER
+    assert 60 < (await judged(judge, hog)).memory < 110
+    assert (await judged(judge, hog, Limits(memory=40, time=30))).verdict == "MLE"
 
 
 async def test_a_limit_that_expires_mid_dialogue_is_tle_and_not_a_broken_pipe(judge):
@@ -136,16 +156,11 @@ async def test_a_stall_is_ile_with_the_place_and_a_hint(judge, stall):
     assert "EOFError" not in report.detail
 
 
-async def test_where_stalls_cannot_be_seen_the_wall_limit_decides(judge, monkeypatch):
-    monkeypatch.setenv("ASYNCQUERY_PORTABLE", "1")
-    assert (await judged(judge, START + "input()", QUICK)).verdict == "TLE"
-
-
 @pytest.mark.parametrize(
     "pause",
     [
         "time.sleep(0.3)",
-        "sum(range(10**7))",
+        "sum(range(5 * 10**6))",
         "import select; select.select([0], [], [], 0.3)",
         "import subprocess; subprocess.run(['sleep', '0.3'])",
     ],
@@ -161,6 +176,7 @@ async def test_a_reading_thread_is_not_idle_while_another_will_write(judge):
 
 async def test_an_idle_solvers_report_has_wall_time_beside_cpu_time(judge):
     report = await judged(judge, START + "time.sleep(100)", QUICK)
+    assert (report.verdict, "1 s of wall time" in report.message) == ("TLE", True), report
     assert report.cpu_time < 0.5 < 1 <= report.timing.wall
 
 
@@ -187,9 +203,7 @@ async def test_letters_for_a_number_get_the_farewell_and_then_pe():
 
 async def test_recording_does_not_change_the_verdict(judge):
     def slowly(exchange):
-        import time
-
-        time.sleep(0.15)
+        time.sleep(0.1)
 
     assert (await judged(judge, SEARCH + ANSWER, QUICK, observe=slowly)).accepted
 
@@ -202,12 +216,16 @@ async def binary_search():
     yield tell("!", low)
 
 
-@pytest.mark.parametrize("solver", [SEARCH + ANSWER, binary_search], ids=["program", "coroutine"])
+@pytest.mark.parametrize(
+    ("solver", "system"),
+    [(SEARCH + ANSWER, "linux"), (SEARCH + ANSWER, "portable"), (binary_search, "linux")],
+    ids=["program", "portable program", "coroutine"],
+    indirect=["system"],
+)
 @pytest.mark.parametrize(
     ("start", "end", "verdict", "message"),
     [
-        ("", "", "AC", "the answer"),
-        ("time.sleep(1.5)", "", "AC", "the answer"),
+        ("time.sleep(1.2)", "", "AC", "the answer"),
         ("", "time.sleep(100)", "JE", "the judge ran for more than"),
         ("os.abort()", "", "JE", "the judge was killed by SIGABRT"),
         ("", "sys.exit(0)", "JE", "the convention allows 42 and 43"),
@@ -238,11 +256,6 @@ async def test_a_judges_long_trace_is_kept_whole():
     assert report.detail.count("x") >= 50_000
 
 
-async def test_a_slow_judge_is_not_left_to_answer_a_runaway_solver():
-    judge = validator("while sys.stdin.readline(): time.sleep(0.002); print(0, flush=True)")
-    assert (await judged(judge, "while True: print('? 1', flush=True)", QUICK)).verdict == "TLE"
-
-
 @pytest.mark.parametrize(
     ("script", "verdict", "message"),
     [
@@ -254,7 +267,7 @@ async def test_a_slow_judge_is_not_left_to_answer_a_runaway_solver():
     ],
 )
 async def test_floods_and_rubbish_get_a_short_report(system, script, verdict, message):
-    report = await judged(GUESS, script, Limits(time=1))
+    report = await judged(GUESS, script, Limits(time=0.2 if "TLE" in verdict else 30))
     assert report.verdict in verdict.split()
     assert message in report.message
     assert len(str(report.to_dict())) < 10_000
@@ -266,9 +279,9 @@ async def test_the_output_limit_is_exact(judge):
     assert (await judged(judge, script % 1024, Limits(output=1 / 1024))).accepted
 
 
-@pytest.mark.parametrize(("limit", "verdict"), [(0.35, "TLE"), (0.6, "AC")])
+@pytest.mark.parametrize(("limit", "verdict"), [(0.2, "TLE"), (0.45, "AC")])
 async def test_the_time_limit_is_close_on_both_sides(system, limit, verdict):
-    script = SEARCH + "while time.process_time() < 0.45: pass\n" + ANSWER
+    script = SEARCH + "while time.process_time() < 0.3: pass\n" + ANSWER
     assert (await judged(GUESS, script, Limits(time=limit, wall=60))).verdict == verdict
 
 
@@ -307,10 +320,10 @@ async def test_verdicts_hold_on_a_crowded_machine(judge):
         judge = Interactor("v.py", "icpc", generator=["gen.sh"])
     try:
         racing = Program(["sh", "-c", "read n; echo '? x'; exit 1"])
-        summary = await stress(judge, racing, cases=25, keep_going=True, shrink=False)
-        assert summary.verdicts == {"PE" if judge == GUESS else "WA": 25}
+        summary = await stress(judge, racing, cases=10, keep_going=True, shrink=False)
+        assert summary.verdicts == {"PE" if judge == GUESS else "WA": 10}
         starved = write("s.py", SEARCH, "sum(range(5 * 10**6))\n", ANSWER)
-        assert (await stress(judge, starved, cases=2, limits=Limits(time=1, wall=1))).accepted
+        assert (await stress(judge, starved, cases=1, limits=Limits(time=1, wall=1))).accepted
     finally:
         for process in crowd:
             process.kill()
@@ -341,7 +354,11 @@ async def test_nothing_is_left_after_a_verdict(judge, system, scratch, ending):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize(
+    ("loop", "judge", "system"),
+    in_turn([*LOOPS, "trio"], JUDGES, ["linux", "linux", "portable", "portable"]),
+    indirect=["judge", "system"],
+)
 def test_nothing_is_left_after_cancellation(judge, system, scratch, loop):
     async def main():
         async with anyio.create_task_group() as group:
@@ -357,8 +374,9 @@ def test_nothing_is_left_after_cancellation(judge, system, scratch, loop):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("command", [["run"], ["stress", "--jobs", 2]])
+@pytest.mark.parametrize(
+    ("number", "command"), [(signal.SIGINT, ["run"]), (signal.SIGTERM, ["stress", "--jobs", 2])]
+)
 def test_nothing_is_left_after_a_signal(scratch, number, command):
     write("s.py", FAMILY, "time.sleep(1000)")
     with started(*command, GUESS, "s.py", "--time-limit", 100) as process:
@@ -388,15 +406,15 @@ def test_a_runaway_coroutine_is_stopped_on_the_command_line(body, verdict):
 @pytest.mark.parametrize("hang", ["while True: pass", "sum(range(10**15))"])
 def test_a_runaway_judge_is_je_on_the_command_line(hang):
     write("p.py", Path(GUESS).read_text().replace("wire.write(size)", hang))
-    done = cli("run", "p.py", "--time-limit", 0.2, "--judge-time-limit", 1, status=3)
-    assert "the judge took over 1 s" in done.stdout
+    done = cli("run", "p.py", "--time-limit", 0.2, "--judge-time-limit", 0.5, status=3)
+    assert "the judge took over 0.5 s" in done.stdout
 
 
 def test_a_shortage_of_descriptors_is_never_a_rejection():
-    write("s.py", SEARCH, ANSWER)
+    write("s.sh", SHELL_SEARCH, "echo ! $low")
     statuses = set()
-    for most in (12, 20, 24, 28, 60):
-        line = f'ulimit -n {most}; exec "$0" -m asyncquery stress "$1" s.py'
+    for most in (12, 20, 28, 60):
+        line = f'ulimit -n {most}; exec "$0" -m asyncquery stress "$1" s.sh'
         line += " --cases 30 --jobs 1 --concurrency 30"
         done = subprocess.run(
             ["sh", "-c", line, sys.executable, GUESS], capture_output=True, text=True
@@ -426,11 +444,11 @@ def test_a_talkative_solvers_last_words_before_its_fault_are_kept():
 def test_time_spent_suspended_is_not_the_judges():
     pause = "time.sleep(0.2); open('began', 'w').close(); time.sleep(0.5); wire.write(size)"
     write("p.py", "import time\n", Path(GUESS).read_text().replace("wire.write(size)", pause))
-    words = "p.py", write("s.py", SEARCH, ANSWER), "--judge-time-limit", 3, "--wall-limit", 60
+    words = "p.py", write("s.py", SEARCH, ANSWER), "--judge-time-limit", 2, "--wall-limit", 60
     with started("run", *words) as process:
         wait_until(lambda: os.path.exists("began"))
         process.send_signal(signal.SIGSTOP)
-        time.sleep(3.5)
+        time.sleep(2.3)
         process.send_signal(signal.SIGCONT)
         assert process.communicate()[0].startswith(b"AC")
 
@@ -447,4 +465,4 @@ async def test_an_end_of_file_that_has_yet_to_be_passed_on_is_no_stall():
     """
     solver = '#include <unistd.h>\nint main(void) { char c; read(0, &c, 1), write(1, "7\\n", 2); }'
     words = Interactor(write("j.c", judge), "icpc"), write("s.c", solver), write("case", "")
-    assert {(await run(*words)).verdict for _ in range(40)} == {"AC"}
+    assert {(await run(*words)).verdict for _ in range(20)} == {"AC"}

@@ -1,4 +1,7 @@
-"""The examples and the manual of release 1.0, taken from git, run with the present code."""
+"""The examples and the manual of release 1.0, taken from git, run with the present code.
+
+Where today's manual or example is still the same, test_docs.py or test_examples.py runs it.
+"""
 
 import io
 import subprocess
@@ -9,11 +12,10 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Program, assert_accepted, compare
-from support import FIXTURES, ROOT, cli, need
+from support import EXAMPLES, FIXTURES, ROOT, cli, need
 from test_docs import BLOCK, run_page
 
 RELEASE = "6da96e4"
-PAGES = "embedding problems solvers stress tutorial"
 PROBLEMS = "adaptive guess_number merge_sort nim several_tests subway"
 
 
@@ -29,21 +31,24 @@ def released_files(own_folders):
     zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall()
 
 
-def test_none_of_its_pages_or_examples_is_left_out():
-    runnable = [x.stem for x in Path("docs").glob("*.md") if BLOCK.search(x.read_text())]
-    assert sorted(runnable) == PAGES.split()
-    assert {x.stem for x in Path("examples").iterdir()} == {"embedding", *PROBLEMS.split()}
+def is_still_in_the_manual(page):
+    now = ROOT / page
+    blocks = BLOCK.findall(page.read_text())
+    return now.exists() and BLOCK.findall(now.read_text())[: len(blocks)] == blocks
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES.split())])
-def test_a_page_of_its_manual(page):
-    run_page(Path(page))
+def test_its_manual():
+    for page in [Path("README.md"), *Path("docs").glob("*.md")]:
+        if not is_still_in_the_manual(page):
+            run_page(page)
 
 
 @pytest.mark.parametrize("name", PROBLEMS.split())
 async def test_an_example_is_accepted_in_process_on_stdio_and_exported(name):
     path = Path("examples", f"{name}.py")
-    await assert_accepted(path, cases=30)
+    await assert_accepted(path, cases=10)
+    if (now := EXAMPLES / path.name).exists() and now.read_text() == path.read_text():
+        return
     cli("export", path, "-o", "exported.py", status=0)
     summaries = await compare(path, [path, Program(path), "exported.py"], cases=2)
     assert {(each.accepted, each.queries) for each in summaries} == {(True, summaries[0].queries)}

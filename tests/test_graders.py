@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from asyncquery import Case, Program, UsageError, run, stress
+from asyncquery import Case, Limits, Program, UsageError, run, stress
 from asyncquery._programs.build import MissingTool, NotAProgram, build_identity, files_of
 from asyncquery._programs.program import with_recipe
-from support import ANSWER, GUESS, SEARCH, need, write
+from support import ANSWER, GUESS, SEARCH, in_turn, need, write
 from test_builds import built_from
 from test_programs import source
 
@@ -86,14 +86,14 @@ async def test_source_text_runs_in_each_language(name):
     need("bwrap")
     program = Program.from_source(source(name).read_text(), NAMES[name], sandbox=True)
     shutil.rmtree("a földer")
-    report = await run(GUESS, pickle.loads(pickle.dumps(program)))
+    report = await run(
+        GUESS, pickle.loads(pickle.dumps(program)), limits=Limits(memory=128, time=10)
+    )
     assert report.accepted, report
     assert files_of(program) == []
 
 
-@pytest.mark.parametrize(
-    "start", ["public class Answer", "class Answer", "package a.b; class Main"]
-)
+@pytest.mark.parametrize("start", ["public class Answer", "package a.b; class Answer"])
 async def test_a_java_text_names_its_own_class(start):
     text = source("my sol.java").read_text().replace("public class Main", start)
     assert (await run(GUESS, Program.from_source(text, "java"))).accepted
@@ -171,8 +171,10 @@ def test_a_wrong_argument_is_refused_in_the_librarys_words(make, said):
         make()
 
 
-@pytest.mark.parametrize("form", ["file", "sandboxed text"])
-@pytest.mark.parametrize("language", SOLUTIONS)
+@pytest.mark.parametrize(
+    ("language", "form"),
+    [*in_turn(SOLUTIONS, ["file"]), *in_turn(["c", "java", "python"], ["sandboxed text"])],
+)
 async def test_a_solution_is_built_with_the_grader_of_its_language(language, form, graders):
     tool, name, text = SOLUTIONS[language]
     need(tool, "bwrap")
@@ -234,9 +236,8 @@ def including(path, **options):
     return with_recipe(Program(path, **options), included=(Path("include").absolute(),))
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
-async def test_included_files_may_supply_the_entry_point(sandbox):
-    need("javac", "g++", *["bwrap"] * sandbox)
+async def test_included_files_may_supply_the_entry_point():
+    need("javac", "g++", "bwrap")
     driver = write("include/python3/main.py", GRADERS["py/grader.py"])
     write("include/java/Main.java", GRADERS["java/grader.java"].replace("grader", "Main"))
     write("include/default/driver.cpp", GRADERS["cpp/stub.cpp"])
@@ -248,7 +249,7 @@ async def test_included_files_may_supply_the_entry_point(sandbox):
         write("sub/a.cpp", '#include "../library.h"\n', SOLUTIONS["cpp"][2]),
     ]
     for path in paths:
-        report = await run(GUESS, including(path, sandbox=sandbox))
+        report = await run(GUESS, including(path, sandbox=True))
         assert report.accepted, report
     assert set(files_of(including(paths[0]))) == {driver, paths[0]}
 

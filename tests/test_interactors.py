@@ -11,8 +11,9 @@ import pytest
 from asyncquery import Case, Interactor, Program, run
 from asyncquery._programs.build import build
 from asyncquery._programs.host import Host
-from support import ANSWER, COMMAND, GUESS, SEARCH, cli, need, record, refusal, write
+from support import ANSWER, COMMAND, GUESS, SEARCH, cli, in_turn, need, record, refusal, write
 
+CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")
 TESTLIB_INTERACTOR = r"""
 #include "testlib.h"
 #include <iostream>
@@ -65,9 +66,14 @@ async def test_the_real_testlib(mode, script, verdict, score, message):
     assert message in report.message
 
 
-@pytest.mark.parametrize("convention", ["testlib", "icpc", "dmoj", "cms", "codejam", "oj"])
 @pytest.mark.parametrize(
-    ("solver", "verdict"), [("range-sums", "AC"), ("wrong.py", "WA"), ("crash.py", "RTE")]
+    ("convention", "solver", "verdict"),
+    [
+        *in_turn(CONVENTIONS, ["range-sums"], ["AC"]),
+        *in_turn(CONVENTIONS, ["wrong.py"], ["WA"]),
+        ("cms", "crash.py", "RTE"),
+        ("icpc", "crash.py", "RTE"),
+    ],
 )
 async def test_our_judge_under_each_convention_agrees_with_our_verdict(convention, solver, verdict):
     write("wrong.py", "input(); print('? 1 1', flush=True); input(); 1 / 0")
@@ -125,7 +131,7 @@ async def test_what_a_judges_exit_means(convention, code, verdict, score):
     assert (report.verdict, report.score) == (verdict, score)
 
 
-@pytest.mark.parametrize("convention", ["testlib", "icpc", "dmoj", "cms", "codejam", "oj"])
+@pytest.mark.parametrize("convention", CONVENTIONS)
 @pytest.mark.parametrize(
     ("name", "code"),
     [
@@ -182,22 +188,22 @@ def test_a_judge_program_gives_transcripts_and_timing():
 def test_stress_shrinks_by_a_generators_size():
     write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
     write("gen.sh", "echo $1")
-    write("s.sh", "read size; [ $size -lt 37 ] && echo ok || echo no")
+    write("s.sh", "read size; [ $size -lt 7 ] && echo ok || echo no")
     words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
-    failure = record("stress", *words, "--size", "1..5000")["failure"]
-    assert (failure["size"], failure["original"]["size"]) == (37, 5000)
-    assert Path(failure["case_file"]).read_text() == "37\n"
+    failure = record("stress", *words, "--size", "1..5000", "--cases", 2)["failure"]
+    assert (failure["size"], failure["original"]["size"]) == (7, 5000)
+    assert Path(failure["case_file"]).read_text() == "7\n"
     assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
 
 
-@pytest.mark.parametrize(("flags", "text"), [([], "37\n"), (["--no-shrink"], "100\n")])
+@pytest.mark.parametrize(("flags", "text"), [([], "7\n"), (["--no-shrink"], "100\n")])
 def test_a_resumed_run_has_its_generated_failure_again(flags, text):
     write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
     write("gen.sh", "echo $1")
-    write("s.sh", "read size; [ $size -lt 37 ] && echo ok || echo no")
+    write("s.sh", "read size; [ $size -lt 7 ] && echo ok || echo no")
     words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
     for _ in range(2):
-        failure = record("stress", *words, *flags, "--results", "r.jsonl")["failure"]
+        failure = record("stress", *words, *flags, "--cases", 2, "--results", "r.jsonl")["failure"]
         assert Path(failure["case_file"]).read_text() == text
         Path(failure["case_file"]).unlink()
 

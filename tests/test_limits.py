@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from asyncquery import Limits, Program, run, stress
+from asyncquery._programs import warming
 from asyncquery._programs.host import Host
 from asyncquery._system import current, linux
 from asyncquery._system.counter import CpuCounter
@@ -71,10 +72,17 @@ async def verdicts(program, cases, limits=None):
     return {report.verdict for report in reports}
 
 
+def cases_for(options):
+    """A native program starts warm from its 32nd case on, unless an option forbids that."""
+    return 8 if options else 40
+
+
 @pytest.mark.parametrize("options", [{}, {"warm_start": False}, {"sandbox": True}], ids=str)
 async def test_a_peak_just_before_exit_is_seen_from_a_large_host(options):
     ballast = b"x" * (100 << 20)
-    assert await verdicts(c("play(); touch(17);", **options), 60, Limits(memory=16)) == {"MLE"}
+    assert await verdicts(
+        c("play(); touch(17);", **options), cases_for(options), Limits(memory=16)
+    ) == {"MLE"}
     del ballast
 
 
@@ -95,9 +103,9 @@ async def test_a_parents_memory_is_not_charged(sandbox):
 )
 async def test_the_time_of_every_child_is_charged(body, sandbox):
     # No one child is over the limit.
-    each = f"pipe(ends); {body} outlast_children();".replace("WORK", "while (clock() < 150000)")
+    each = f"pipe(ends); {body} outlast_children();".replace("WORK", "while (clock() < 60000)")
     program = c(f"for (int turn = 0; turn < 6; turn++) {{ {each} }} play();", sandbox)
-    assert (await run(GUESS, program, limits=Limits(time=0.4, wall=100))).verdict == "TLE"
+    assert (await run(GUESS, program, limits=Limits(time=0.16, wall=100))).verdict == "TLE"
 
 
 @PLACES
@@ -106,9 +114,9 @@ async def test_brief_children_of_a_process_that_ignores_them_are_charged(sandbox
         if not counter.is_counting:
             pytest.skip("needs perf events")
     each = "pipe(ends); if (!fork()) { while (clock() < 2000); _exit(0); } outlast_children();"
-    body = f"for (int turn = 0; turn < 400; turn++) {{ {each} close(ends[0]); }}"
+    body = f"for (int turn = 0; turn < 200; turn++) {{ {each} close(ends[0]); }}"
     program = c(f"signal(SIGCHLD, SIG_IGN); {body} play();", sandbox)
-    assert (await run(GUESS, program, limits=Limits(time=0.5, wall=100))).verdict == "TLE"
+    assert (await run(GUESS, program, limits=Limits(time=0.25, wall=100))).verdict == "TLE"
 
 
 async def test_blocking_work_is_finished_even_if_its_task_is_cancelled():
@@ -126,7 +134,9 @@ async def test_blocking_work_is_finished_even_if_its_task_is_cancelled():
 @pytest.mark.parametrize("options", [{}, {"sandbox": True}], ids=str)
 async def test_the_peak_of_an_orphan_is_charged(options, ending):
     body = f"if (!fork()) {{ if (!fork()) touch(17), {ending}; _exit(0); }} outlast_children();"
-    assert await verdicts(c(f"play(); {body}", **options), 60, Limits(memory=16)) == {"MLE"}
+    assert await verdicts(
+        c(f"play(); {body}", **options), cases_for(options), Limits(memory=16)
+    ) == {"MLE"}
 
 
 ESCAPING = """
@@ -141,8 +151,10 @@ def escaped():
     return list(map(int, Path("s.py.log").read_text().split()))
 
 
-@pytest.mark.parametrize("cases", [1, 36], ids=["fresh", "warm"])
-async def test_no_child_outlives_its_run(cases):
+@pytest.mark.parametrize("cases", [1, 4], ids=["fresh", "warm"])
+async def test_no_child_outlives_its_run(cases, monkeypatch):
+    monkeypatch.setattr(warming, "_SLOW_PACE", 1)
+
     def check(report):
         assert report.accepted
         assert not any(map(is_alive, escaped()[:3]))
@@ -214,7 +226,7 @@ def test_waiting_for_a_core_is_told_from_sleeping(system):
     try:
         for child in children:
             os.sched_setaffinity(child.pid, core)
-        wait_until(lambda: max(child.usage().cpu for child in children) > 0.3)
+        wait_until(lambda: max(child.usage().cpu for child in children) > 0.1)
         busy, asleep = children[0].usage(), children[-1].usage()
         assert busy.starved > busy.cpu > asleep.starved
     finally:

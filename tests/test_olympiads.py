@@ -141,8 +141,7 @@ async def score(path, script):
     return (await run(path, Program(write("solver.sh", script)))).score
 
 
-@pytest.mark.parametrize("is_zipped", [False, True])
-def test_an_export_expects_what_its_folders_say(is_zipped):
+def test_a_zipped_export_expects_what_its_folders_say():
     need("g++")
     solutions = {
         "model_solution/a.sh": RIGHT,
@@ -160,7 +159,7 @@ def test_an_export_expects_what_its_folders_say(is_zipped):
     }
     checker = {"checker/checker.cpp": CPP_CHECKER, "checker/testlib.h": TESTLIB}
     path = export(checker | under("solutions", solutions))
-    assert verified(shutil.make_archive("twice-CMS", "zip", ".", path) if is_zipped else path) == {
+    assert verified(shutil.make_archive("twice-CMS", "zip", ".", path)) == {
         "model_solution/a.sh": ("AC", 100, True),
         "model_solution/half.sh": ("AC", 65, False),
         "correct/rest.sh": ("WA", 70, True),

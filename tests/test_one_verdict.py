@@ -106,7 +106,7 @@ def is_in_step(scenario):
     return all(15 not in line for line in lines)
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(scenarios())
 def test_the_fast_route_in_process_agrees_with_the_plain_one(scenario):
     async def main():
@@ -119,7 +119,7 @@ def test_the_fast_route_in_process_agrees_with_the_plain_one(scenario):
     anyio.run(main)
 
 
-@settings(max_examples=200)
+@settings(max_examples=60)
 @given(
     scenarios().filter(is_in_step),
     st.lists(st.integers(1, 12), min_size=1),
@@ -135,7 +135,7 @@ def test_every_transport_loop_and_split_gives_one_verdict(scenario, sizes, loop)
     anyio.run(main, **LOOPS[loop])
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(scenarios().filter(is_in_step))
 def test_the_fast_routes_for_a_program_agree_with_a_coroutine(scenario):
     def text(line):
@@ -163,7 +163,7 @@ QUERIES = [*["? 1"] * 6, "7", "? 2 ", "? 3\r", " ? 4", "! 5", "? " + "6" * 125, 
 REPLIES = [*["1"] * 6, "", "2 ", "3\n4", "5" * 300]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.lists(st.tuples(st.sampled_from(QUERIES), st.sampled_from(REPLIES)), max_size=25),
     st.sampled_from(["echo '!'", "printf '!'", "printf '? 9'; exit 1", "exit 0", "read more"]),

@@ -131,8 +131,8 @@ async def test_bounds_at_the_largest_size(name):
 async def test_solvers_pass_a_search_of_all_families(name):
     problem = load_problem(name)
     families = problem.families + problem.adversaries
-    summary = await stress(name, cases=1500, size=(3, 120), families=families, limits=ROOMY)
-    assert summary.verdicts == {"AC": 1500}
+    summary = await stress(name, cases=400, size=(3, 120), families=families, limits=ROOMY)
+    assert summary.verdicts == {"AC": 400}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

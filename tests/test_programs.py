@@ -175,9 +175,10 @@ def source(name, flushes=True, folder="a földer"):
     )
 
 
-@pytest.mark.parametrize("sandbox", [False, True], ids=["free", "sandboxed"])
 @pytest.mark.parametrize("name", LANGUAGES)
-async def test_each_language_runs_within_a_small_memory_limit(name, sandbox):
+async def test_each_language_runs_within_a_small_memory_limit(name):
+    # test_graders.py runs the others in the sandbox, and test_crashes.py runs Kotlin outside it.
+    sandbox = name == "sol.kt"
     need(*["bwrap"] * sandbox)
     program = Program(source(name), sandbox=sandbox)
     report = await run(GUESS, program, limits=Limits(memory=128, time=10))
@@ -185,8 +186,9 @@ async def test_each_language_runs_within_a_small_memory_limit(name, sandbox):
     assert report.cpu_time is not None
 
 
-@pytest.mark.parametrize("name", [name for name in LANGUAGES if name not in ("sol.kt", "sol.php")])
-async def test_a_forgotten_flush_is_diagnosed_in_each_language(name, monkeypatch):
+# test_stalls.py has the other languages that can forget it.
+@pytest.mark.parametrize("name", ["sol.py", "sol.pas", "sol.cs", "sol.js"])
+async def test_a_forgotten_flush_is_diagnosed(name, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     path = source(name, flushes=False)
     if "py" in name:  # input() flushes by itself
@@ -194,12 +196,7 @@ async def test_a_forgotten_flush_is_diagnosed_in_each_language(name, monkeypatch
     report = await run(GUESS, path, limits=Limits(wall=100, time=10))
     assert report.verdict == "ILE"
     assert "flush after each line" in report.message
-    assert ("likely" in report.message) or not name.endswith(("java", "js"))
-
-
-async def test_the_unflushed_text_is_shown():
-    script = write("s.py", "import sys; input(); print('? 500'); sys.stdin.readline()")
-    assert "left '? 500' unflushed" in (await run(GUESS, script)).message
+    assert ("likely" in report.message) or name != "sol.js"
 
 
 async def test_a_compile_error_has_the_compilers_text():

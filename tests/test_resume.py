@@ -5,12 +5,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from asyncquery import Limits, Program, UsageError, load_problem, read, stress, tell
-from support import FIXTURES, PATIENCE, cli, need, record, refusal, write
+from support import FIXTURES, cli, need, record, refusal, write
 
 RELEASED = FIXTURES / "results-1.0"
 INTERACTOR = "--interactor package/output_validators/judge.py --convention icpc"
@@ -170,6 +169,18 @@ except UsageError as error:
 """
 
 
+# It runs the host once for each line of its input, and pays for its imports only once.
+FORKER = """
+import os, runpy, sys
+from asyncquery import *
+for _ in sys.stdin:
+    if not os.fork():
+        runpy.run_path("host.py", run_name="__main__")
+        os._exit(0)
+    os.wait()
+"""
+
+
 def test_every_part_of_a_function_counts_and_nothing_else_does():
     files = {
         "host.py": HOST,
@@ -178,17 +189,21 @@ def test_every_part_of_a_function_counts_and_nothing_else_does():
         "late.py": "VALUE = 26",
     }
 
-    def outcome(changed=None):
-        for name, text in files.items():
-            write(name, text.replace(str(changed), "99") if changed else text)
-        variables = {"PYTHONHASHSEED": str(changed or len(Path("r.jsonl").read_text()))}
-        argv, environment = [sys.executable, "-B", "host.py"], os.environ | variables
-        done = subprocess.run(argv, env=environment, capture_output=True, timeout=PATIENCE)
-        return (done.stdout + done.stderr).decode().strip()
+    def outcomes(hash_seed, changes):
+        argv = [sys.executable, "-B", "-u", write("forker.py", FORKER)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        environment = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
+        with subprocess.Popen(argv, env=environment, text=True, **pipes) as forker:
+            for changed in changes:
+                for name, text in files.items():
+                    write(name, text.replace(str(changed), "99") if changed else text)
+                print(file=forker.stdin, flush=True)
+                yield forker.stdout.readline().strip()
 
-    write("r.jsonl", "")
-    assert (outcome(), outcome(), outcome(changed=1000)) == ("0", "1", "1")
-    assert {n: outcome(n) for n in range(10, 27)} == dict.fromkeys(range(10, 27), "refused")
+    assert [*outcomes(1, [None, None]), *outcomes(2, [None])] == ["0", "1", "1"]
+    numbers = range(10, 27)
+    found = dict(zip([None, *numbers], list(outcomes(3, [None, *numbers]))))
+    assert found == {None: "1", **dict.fromkeys(numbers, "refused")}
 
 
 async def test_a_log_does_not_stop_a_resume_unless_it_is_read():

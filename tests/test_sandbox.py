@@ -124,22 +124,24 @@ async def test_shared_fifos_open_at_the_same_path():
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "leak"])
 async def test_dynamic_code_and_sanitizers_run(sanitizer):
     need("g++")
-    source = """
-        #include <iostream>
+    source = r"""
+        #include <cstdio>
         int main() {
             int low = 1, high, yes;
-            for (std::cin >> high; low < high;) {
+            for (scanf("%d", &high); low < high;) {
                 int middle = (low + high) / 2;
-                std::cout << "? " << middle << std::endl, std::cin >> yes;
+                printf("? %d\n", middle), fflush(stdout), scanf("%d", &yes);
                 yes ? high = middle : low = middle + 1;
             }
-            std::cout << "! " << low << std::endl;
+            printf("! %d\n", low), fflush(stdout);
             FAULT;
         }"""
     options = {"flags": [f"-fsanitize={sanitizer}"], "sandbox": True}
     report = await run(GUESS, Program(write("a.cpp", source.replace("FAULT", "")), **options))
     assert report.accepted, report
-    leaking = source.replace("FAULT", "for (int n = 0; n < 9; n++) std::cerr << new int[99]")
+    leaking = source.replace(
+        "FAULT", 'for (int n = 0; n < 9; n++) fprintf(stderr, "%p", new int[99])'
+    )
     assert "leak" in (await run(GUESS, Program(write("b.cpp", leaking), **options))).detail
 
 

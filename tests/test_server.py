@@ -9,7 +9,7 @@ import pytest
 
 from asyncquery import Message, UsageError, ask, problem, read, require, serve, solve, tell
 from asyncquery._core.shortcut import Shortcut, Stretch
-from support import GUESS, LOOPS, PATIENCE, descriptors, write
+from support import GUESS, LOOPS, PATIENCE, descriptors, in_turn, write
 
 QUERY, END = Message("?", int, reply=int), Message("!")
 every_loop = pytest.mark.parametrize("loop", LOOPS)
@@ -55,21 +55,23 @@ def in_lock_step(*lines):
     return client
 
 
-@every_loop
 @pytest.mark.parametrize(
-    "twist",
-    [
-        [],
-        [b"? 13\n"],
-        [b"? 14\n", b"? 15\n"],
-        [b"? 16\n"],
-        [b"? x\n"],
-        [b"? ", b"5\n"],
-        [b"? 1\n? 2\n"],
-        [b"? 1\n\n", b"?  2\r\n", b"? -3 \r\n"],
-        [b"? " + b"0" * 400 + b"\n"],
-        [b"? 1\n"] * 500,
-    ],
+    ("twist", "loop"),
+    in_turn(
+        [
+            [],
+            [b"? 13\n"],
+            [b"? 14\n", b"? 15\n"],
+            [b"? 16\n"],
+            [b"? x\n"],
+            [b"? ", b"5\n"],
+            [b"? 1\n? 2\n"],
+            [b"? 1\n\n", b"?  2\r\n", b"? -3 \r\n"],
+            [b"? " + b"0" * 400 + b"\n"],
+            [b"? 1\n"] * 500,
+        ],
+        LOOPS,
+    ),
     ids=lambda twist: repr(twist)[:30],
 )
 def test_the_fast_route_changes_nothing(loop, twist, monkeypatch):
@@ -91,8 +93,7 @@ def test_the_fast_route_changes_nothing(loop, twist, monkeypatch):
     assert fast == outcome()
 
 
-@every_loop
-@pytest.mark.parametrize("filler", [b"", b"\n", b" "])
+@pytest.mark.parametrize(("filler", "loop"), in_turn([b"", b"\n", b" "], LOOPS))
 def test_a_client_that_sends_no_real_line_is_dropped(loop, filler):
     def client(connection, replies):
         for _ in range(5):

@@ -7,7 +7,7 @@ import pytest
 
 from asyncquery import Limits, Message, UsageError, compare, problem, row, run, solve, stress
 from parsers import results, sample
-from support import ANSWER, GUESS, SEARCH, cli, record, refusal, write
+from support import ANSWER, GUESS, SEARCH, cli, record, refusal, small_guess, write
 
 
 def guess_with(old, new):
@@ -94,7 +94,7 @@ def test_a_package_takes_a_solver_in_any_language():
         "export",
         write("main.py", "import helper\n", SEARCH, ANSWER),
         "--problem",
-        GUESS,
+        small_guess(),
         "--package",
         "p",
         status=0,

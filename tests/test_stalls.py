@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from asyncquery import Case, Limits, run
-from support import GUESS, need, record, wait_until, write
+from support import GUESS, in_turn, need, record, wait_until, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="stalls are seen through /proc")
 
@@ -156,12 +156,11 @@ async def test_the_cause_of_a_stall_is_named(language, cause, body):
     check(report.message, cause)
 
 
-@pytest.mark.parametrize("sandbox", [[], ["--sandbox"]], ids=["free", "sandboxed"])
+ONE_OF_EACH = {x[:2]: x for x in STALLS if x[0] in ("c", "py") and x[1] != EITHER}.values()
+
+
 @pytest.mark.parametrize(
-    ("language", "cause", "body"),
-    {
-        stall[:2]: stall for stall in STALLS if stall[0] in ("c", "py") and stall[1] != EITHER
-    }.values(),
+    ("language", "cause", "body", "sandbox"), in_turn(ONE_OF_EACH, [[], ["--sandbox"]])
 )
 def test_the_cause_is_named_with_a_judge_program(language, cause, body, sandbox):
     need(*["bwrap"] * len(sandbox))

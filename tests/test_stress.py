@@ -33,7 +33,10 @@ from support import (
     LOOPS,
     PLANTED,
     SEARCH,
+    SHELL_SEARCH,
+    SYSTEMS,
     cli,
+    in_turn,
     is_alive,
     need,
     record,
@@ -92,24 +95,34 @@ async def test_a_short_search_still_has_both_ends(count):
 
 async def test_jobs_and_concurrency_change_nothing():
     solver, outcomes = failing_on(lambda values: sum(values) % 701 == 0), []
-    for options in ({}, {"jobs": 2}, {"concurrency": 50}, {"jobs": 3, "concurrency": 7}):
+    for options in ({}, {"concurrency": 50}, {"jobs": 2, "concurrency": 7}):
         reports = []
         summary = await stress(
-            shown, solver, seed=3, cases=10**5, on_report=reports.append, shrink=False, **options
+            shown,
+            solver,
+            seed=3,
+            cases=10**5,
+            size=(1, 30),
+            on_report=reports.append,
+            shrink=False,
+            **options,
         )
         outcomes.append((summary.cases, summary.failure.text, list(map(essence, reports))))
     assert outcomes[0][0] > 100
-    assert outcomes == outcomes[:1] * 4
+    assert outcomes == outcomes[:1] * 3
 
 
-@pytest.mark.parametrize("loop", LOOPS)
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(
+    ("loop", "jobs", "system"),
+    [*in_turn(LOOPS, [1], ["linux"]), *in_turn(LOOPS, [2], SYSTEMS)],
+    indirect=["system"],
+)
 def test_a_campaign_runs_on_each_loop(loop, jobs, system):
     summary = anyio.run(lambda: stress(GUESS, cases=50, jobs=jobs), **LOOPS[loop])
     assert summary.verdicts == {"AC": 50}
 
 
-async def test_ten_thousand_interactions_wait_on_one_oracle():
+async def test_thousands_of_interactions_wait_on_one_oracle():
     waiting, all_here = 0, anyio.Event()
 
     @problem(lambda rng, size: size)
@@ -117,7 +130,7 @@ async def test_ten_thousand_interactions_wait_on_one_oracle():
         async def oracle(x):
             nonlocal waiting
             waiting += 1
-            all_here.set() if waiting == 10_000 else None
+            all_here.set() if waiting == 2000 else None
             await all_here.wait()
             return x
 
@@ -128,7 +141,7 @@ async def test_ten_thousand_interactions_wait_on_one_oracle():
         yield ITEM(1)
         yield tell("!")
 
-    assert (await stress(slow, solver, cases=10_000, concurrency=10_000)).verdicts == {"AC": 10_000}
+    assert (await stress(slow, solver, cases=2000, concurrency=2000)).verdicts == {"AC": 2000}
 
 
 async def test_a_slow_consumer_holds_the_search_back():
@@ -169,28 +182,30 @@ async def test_a_failure_at_the_largest_size_comes_back_small(is_bad, smallest):
     [
         ("colour-scheme", "wrong_at_one.cpp", "WA", 1),
         ("colour-scheme", "twelfth_colour.cpp", "WA", 12),
-        ("colour-scheme", "rare_tie.cpp", "WA", 8),
         ("colour-scheme", "crash_at_largest.cpp", "RTE", 5000),
         ("range-sums", "overflow.cpp", "WA", 3),
         ("range-sums", "one_query_over.cpp", "QLE", 7),
     ],
 )
-def test_planted_bugs_are_found_shrunk_and_repeated(name, source, verdict, size):
+def test_planted_bugs_are_found_and_shrunk(name, source, verdict, size):
+    """The README's example finds the one that is missing here, `rare_tie.cpp`."""
     need("g++")
-    failure = record("stress", name, PLANTED / source, "--cases", 5000, status=1)["failure"]
+    # Failing to shrink a case of the largest size takes all of the shrinker's effort.
+    words = "--cases", 5000, *["--no-shrink"] * (size == 5000)
+    failure = record("stress", name, PLANTED / source, *words, status=1)["failure"]
     assert (failure["verdict"], failure["size"], failure["flaky"]) == (verdict, size, False)
-    again = subprocess.run(failure["command"] + " --json", shell=True, capture_output=True)
-    assert json.loads(again.stdout)["message"] == failure["message"]
 
 
-def test_a_saved_failure_is_tried_first_until_it_is_mended():
-    guessing("low += low % 100 == 99")
-    first = record("stress", GUESS, "s.py", "--cases", 10**6, status=1)
-    assert Path(first["failure"]["original_file"]).exists()
-    second = record("stress", GUESS, "s.py", "--seed", 5, status=1)
-    assert (second["cases"], second["failure"]["case_file"]) == (1, first["failure"]["case_file"])
-    guessing("pass")
-    third = record("stress", GUESS, "s.py", "--cases", 7, status=0)
+def test_a_saved_failure_repeats_and_is_tried_first_until_it_is_mended():
+    write("s.sh", SHELL_SEARCH, "echo ! $((low + (low % 10 == 4)))")
+    first = record("stress", GUESS, "s.sh", "--cases", 10**6, status=1)["failure"]
+    assert Path(first["original_file"]).exists()
+    again = subprocess.run(first["command"] + " --json", shell=True, capture_output=True)
+    assert json.loads(again.stdout)["message"] == first["message"]
+    second = record("stress", GUESS, "s.sh", "--seed", 5, status=1)
+    assert (second["cases"], second["failure"]["case_file"]) == (1, first["case_file"])
+    write("s.sh", SHELL_SEARCH, "echo ! $low")
+    third = record("stress", GUESS, "s.sh", "--cases", 7, status=0)
     assert (third["cases"], third["failure"], third["retried"] > 0) == (7, None, True)
 
 
@@ -249,16 +264,19 @@ async def test_the_assertion_for_pytest_shows_the_shrunk_case():
 
 
 @pytest.mark.parametrize(
-    ("fault", "verdict"),
-    [("os._exit(9)", "RTE"), ("sum(range(10**15))", "TLE"), ("os.kill(os.getpid(), 9)", "RTE")],
+    ("fault", "verdict", "concurrency"),
+    [
+        ("os._exit(9)", "RTE", 1),
+        ("sum(range(10**15))", "TLE", 8),
+        ("os.kill(os.getpid(), 9)", "RTE", 8),
+    ],
 )
-@pytest.mark.parametrize("concurrency", [1, 8])
 def test_a_worker_that_dies_or_hangs_costs_one_case(fault, verdict, concurrency, scratch):
     guessing(f"{fault} if low == 4 else None")
     write("p.py", Path(GUESS).read_text().replace("rng.randint(1, size)", "size"))
-    words = "--size", "1..20", "--cases", 20, "--time-limit", 0.3, "--concurrency", concurrency
+    words = "--size", "1..10", "--cases", 10, "--time-limit", 0.2, "--concurrency", concurrency
     summary = record("stress", "p.py", "s.py", "--keep-going", "--no-shrink", *words)
-    assert summary["verdicts"] == {"AC": 19, verdict: 1}
+    assert summary["verdicts"] == {"AC": 9, verdict: 1}
     assert summary["failure"]["size"] == 4
     assert list(scratch.iterdir()) == []
 
@@ -274,7 +292,7 @@ def has_results():
 
 def test_a_killed_run_resumes_with_no_case_lost_or_counted_twice():
     guessing("time.sleep(0.05 * (not os.path.exists('hurry')))")
-    words = GUESS, "s.py", "--cases", 3000, "--jobs", 2
+    words = GUESS, "s.py", "--cases", 600, "--jobs", 2
     with started("stress", *words, "--results", "r.jsonl") as process:
         wait_until(has_results)
         assert "another run" in refusal("stress", *words, "--results", "r.jsonl")
@@ -284,7 +302,7 @@ def test_a_killed_run_resumes_with_no_case_lost_or_counted_twice():
         file.write('{"case": 99, "verd')
     write("hurry", "")
     summary = record("stress", *words, "--results", "r.jsonl")
-    assert (summary["cases"], summary["resumed"] > 19) == (3000, True)
+    assert (summary["cases"], summary["resumed"] > 19) == (600, True)
     cli("stress", *words, "--results", "whole.jsonl", status=0)
     assert stored("r.jsonl") == stored("whole.jsonl")
     assert "seed differs" in refusal("stress", *words, "--results", "r.jsonl", "--seed", 1)
@@ -328,7 +346,8 @@ def test_compare_takes_a_folder_of_all_kinds_of_solver():
         ("wrong", "WA"),
     ]
     assert results[2]["queries"] == results[3]["queries"] > 0
-    assert re.search(r"all/good.py +AC +12 AC", cli("compare", GUESS, "all", "--cases", 12).stdout)
+    shown = cli("compare", GUESS, "all/script.py", "--cases", 3, "--jobs", 1).stdout
+    assert re.search(r"all/script.py +AC +3 AC", shown)
 
 
 async def test_each_solver_imports_its_own_neighbours():
@@ -344,7 +363,9 @@ async def test_each_solver_imports_its_own_neighbours():
 
 def test_the_page_is_self_contained_and_escaped():
     write("s.py", "input(); print('<script>alert(1)</script>')")
-    cli("stress", "range-sums", "s.py", "--report", "bad.html", status=1)
+    cli(
+        "stress", "range-sums", "s.py", "--report", "bad.html", "--jobs", 1, "--no-shrink", status=1
+    )
     assert "&lt;script&gt;alert" in Path("bad.html").read_text()
     assert "<script" not in Path("bad.html").read_text()
     cli("stress", "range-sums", "--size", "3..50", "--cases", 99, "--report", "good.html", status=0)

@@ -82,14 +82,14 @@ async def test_the_timed_runs_of_a_partly_timed_submission_are_reused():
 
 async def test_a_timed_run_that_breaks_the_derived_limit_is_not_accepted():
     limits = "limits: {time_resolution: 0.1, time_multipliers: {ac_to_time_limit: 0.1}}\n"
-    package(HEADS["2025-09"] + limits, ["secret/2"], s={"submissions/accepted/a.py": burning(0.5)})
+    package(HEADS["2025-09"] + limits, ["secret/2"], s={"submissions/accepted/a.py": burning(0.3)})
     (row,) = await verify("p")
     assert (row.verdict, row.as_expected) == ("TLE", False)
 
 
 def test_a_legacy_time_limit_is_rounded_up():
-    limits = "limits: {time_multiplier: 2}\n"
-    package(HEADS["legacy"] + limits, ["secret/2"], s={"submissions/accepted/a.py": burning(0.55)})
+    limits = "limits: {time_multiplier: 3}\n"
+    package(HEADS["legacy"] + limits, ["secret/2"], s={"submissions/accepted/a.py": burning(0.35)})
     assert "time limit 2 s" in cli("verify", "p", status=0).stdout
 
 
@@ -98,12 +98,12 @@ def test_a_legacy_time_limit_is_rounded_up():
     [
         ("accepted", 0.1, "ac_to_time_limit: 50", "should be at least 50 times that"),
         ("accepted", 0, "ac_to_time_limit: 1", None),
-        ("time_limit_exceeded", 1.2, "time_limit_to_tle: 9", "needs less than 9 times"),
+        ("time_limit_exceeded", 0.5, "time_limit_to_tle: 9", "needs less than 9 times"),
         ("time_limit_exceeded", 99, "time_limit_to_tle: 1.1", None),
     ],
 )
 def test_the_margins_of_the_time_limit(name, seconds, margins, warning):
-    limits = f"limits: {{time_limit: 1, time_multipliers: {{{margins}}}}}\n"
+    limits = f"limits: {{time_limit: 0.4, time_multipliers: {{{margins}}}}}\n"
     source = {f"submissions/{name}/a.py": burning(seconds)}
     package(HEADS["2025-09"] + limits, ["secret/2"], s=source)
     assert [warning in each for each in warnings()] == [True] * bool(warning)

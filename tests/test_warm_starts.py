@@ -9,7 +9,7 @@ import pytest
 from asyncquery import Limits, Program, run, stress
 from asyncquery._programs import warming
 from asyncquery._system.interface import Launch
-from support import ANSWER, GUESS, SEARCH, cli, need, write
+from support import ANSWER, GUESS, SEARCH, cli, in_turn, need, write
 
 WITNESS = """
 import atexit, builtins, os, random, sys, threading, time
@@ -24,20 +24,14 @@ atexit.register(print, facts, file=log)
 """
 
 
+ENDINGS = ["", "sys.exit('why')", "1 / 0", "raise KeyboardInterrupt"]
+SUDDEN_ENDINGS = ["sys.exit(3)", "sys.exit(256)", "os._exit(4)", "os.abort()"]
+
+
 @pytest.mark.parametrize(
-    "ending",
-    [
-        "",
-        "sys.exit(3)",
-        "sys.exit('why')",
-        "1 / 0",
-        "os._exit(4)",
-        "os.abort()",
-        "sys.exit(256)",
-        "raise KeyboardInterrupt",
-    ],
+    ("ending", "language"),
+    [*in_turn(ENDINGS + SUDDEN_ENDINGS, ["python"]), *in_turn(ENDINGS, ["pypy"])],
 )
-@pytest.mark.parametrize("language", ["python", "pypy"])
 async def test_a_warm_python_behaves_as_a_fresh_one(language, ending, monkeypatch):
     need(*["pypy3"] * (language == "pypy"))
     monkeypatch.setattr(warming, "_SLOW_PACE", 1)
@@ -47,7 +41,7 @@ async def test_a_warm_python_behaves_as_a_fresh_one(language, ending, monkeypatc
         reports = []
         program = Program(path, language=language, warm_start=warm_start)
         await stress(
-            GUESS, program, cases=4, keep_going=True, shrink=False, on_report=reports.append
+            GUESS, program, cases=3, keep_going=True, shrink=False, on_report=reports.append
         )
         seen = Path("s.py.log").read_text()
         os.remove("s.py.log")
@@ -58,7 +52,7 @@ async def test_a_warm_python_behaves_as_a_fresh_one(language, ending, monkeypatc
 
     assert await outcomes(True) == await outcomes(False)
     draws = Path("s.py.random").read_text().split()
-    assert len(set(draws)) == len(draws) == 8
+    assert len(set(draws)) == len(draws) == 6
 
 
 @pytest.mark.parametrize(("flag", "parents"), [([], 2), (["--no-warm-start"], 1)])
@@ -95,7 +89,7 @@ async def test_pypys_sets_hide_its_hash_seed_so_they_need_no_fresh_starts():
     need("pypy3")
     shown = "import sys; print(*set('abcdefgh') - {'c'}, {'x': 1, 'y': 2}.keys() ^ 'yzw', file=sys.stderr)"
     path = write("s.pypy", SEARCH, ANSWER, shown)
-    assert len({(await run(GUESS, path)).detail for _ in range(5)}) == 1
+    assert len({(await run(GUESS, path)).detail for _ in range(3)}) == 1
     assert warming.python_zygote(Launch(["pypy3", str(path)], None, {})).pace < 1
     assert (
         warming.python_zygote(Launch(["pypy3", str(write(path, "hash('a')"))], None, {})).pace > 1
