@@ -1,7 +1,8 @@
 """Does the work of `verify`, and derives the time limit that a package's submissions imply.
 
-There are up to three phases. "timing" derives a time limit, if the package states none. "judging"
-gives the verdicts, and reuses the timed runs. "margin" gives those that time out a longer limit.
+There are up to four phases. "timing" derives a time limit, if the package states none, and
+"retiming" repeats its slowest tests through the relay. "judging" gives the verdicts, and reuses the
+timed runs. "margin" gives those that time out a longer limit.
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ from .work import Phase, Setup
 
 TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
 
+_RELAY_COST = 3  # a solver takes at most so many times as long through the relay as without it
 _TIMEOUTS = frozenset({"TLE"})
 
 # Gives the tests that a submission should still be judged on.
@@ -148,11 +150,26 @@ class Verification:
         generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
         timed = [each for each in task.submissions if each.timed_tests]
         timings = await self._judge("timing", timed, generous, timed_tests)
-        reports = [report for each in timings.values() for report in each.values()]
-        times = [x.cpu_time for x in reports if x.cpu_time is not None and x.verdict != "TLE"]
-        if not times:
+        slowest = {name: found for name, each in timings.items() if (found := _slowest(each))}
+        if not slowest:
             return settle(None, task.limits).time, timings
-        limit = task.time_rule.limit(max(times))
+        rule = task.time_rule
+        limit = rule.limit(max(seconds for seconds, _ in slowest.values()))
+        # The limit will be applied through the relay, which costs a solver more than the direct
+        # route does. That route counts no queries.
+        again = {
+            name: number
+            for name, (seconds, number) in slowest.items()
+            if not timings[name][number].queries and rule.limit(_RELAY_COST * seconds) > limit
+        }
+
+        def slowest_test(submission: Submission, progress: Progress) -> Sequence[int]:
+            return () if progress.reports else [again[submission.name]]
+
+        chosen = [each for each in timed if each.name in again]
+        relayed = await self._judge("retiming", chosen, generous, slowest_test)
+        for seconds, _ in filter(None, map(_slowest, relayed.values())):
+            limit = max(limit, rule.limit(seconds))
         with suppress(UsageError):
             await off_loop(None, lambda: write_whole(_remembered(task), str(limit)))
         return limit, timings
@@ -197,8 +214,10 @@ class Verification:
         facts = [self.every_test, describe_time_rule(self.task.time_rule)]
         facts += map(_expected_of, self.task.submissions)
         whole = self._setup(self.task.submissions, settle(self.asked, self.task.limits))
+        setup = self._setup(submissions, limits)
+        setup.counts_queries |= phase == "retiming"  # which only the relay can do
         evaluation = Evaluation(
-            self._setup(submissions, limits),
+            setup,
             self.workers,
             keep_going=self.every_test and phase != "margin",
             results=self.results,
@@ -207,7 +226,7 @@ class Verification:
         )
         for progress in evaluation.solvers:
             progress.known.update(known.get(progress.name, {}))
-        async with evaluation.open(), open_pool(evaluation.setup, self.workers) as pool:
+        async with evaluation.open(), open_pool(setup, self.workers) as pool:
             await evaluation.judge_cases(
                 pool,
                 lambda progress: rule(submissions[progress.index], progress),
@@ -304,6 +323,12 @@ def _scores_out_of_range(task: Task, submission: Submission, board: Scoreboard) 
             if was_judged and not low - TOLERANCE <= score <= high + TOLERANCE:
                 place = f"data/{group.name}".rstrip("/")
                 yield f"{submission.name} scores {score:g} on {place}, outside {low:g} to {high:g}"
+
+
+def _slowest(reports: Reports) -> tuple[float, int] | None:
+    """Return the CPU time and the number of the slowest test that did not time out."""
+    ended = {number: x.cpu_time for number, x in reports.items() if x.verdict is not Verdict.TLE}
+    return max(((time, number) for number, time in ended.items() if time is not None), default=None)
 
 
 def _stands(report: Report, limits: SettledLimits) -> bool:
