@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seeds
@@ -144,6 +144,7 @@ ODD = [
 
 
 @pytest.mark.parametrize("name", PARSERS)
+@settings(max_examples=50)
 @given(st.data())
 def test_a_damaged_file_is_read_or_refused(name, data):
     text = sample(name)

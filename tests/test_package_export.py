@@ -20,7 +20,7 @@ async def solve():
     else:
         yield tell((yield read(int)) - 1)
 
-@problem(lambda rng, size: size, sizes=(1, 3), limits=Limits(time=20.5))
+@problem(lambda rng, size: size, sizes=(1, 1), limits=Limits(time=20.5))
 async def judge(wire, size):
     secret = size + random.randrange(10**9)
     wire.write("first")

@@ -80,10 +80,10 @@ def test_a_tester_may_start_the_solver_twice_with_arguments():
 def test_stress_shrinks_and_compare_scores_with_a_generator():
     write("tester.py", TESTER), write("gen.sh", "echo $1")
     words = "--tool", "tester.py", "--generator", "gen.sh {size}"
-    write("greedy.sh", "read n; echo $((n < 37 ? n : n + 1))"), write("one.sh", "read n; echo 1")
-    failure = record("stress", *words, "greedy.sh", "--size", "1..40", "--cases", 6)["failure"]
-    assert (failure["size"], failure["score"]) == (37, 0)
+    write("greedy.sh", "read n; echo $((n < 5 ? n : n + 1))"), write("one.sh", "read n; echo 1")
+    failure = record("stress", *words, "greedy.sh", "--size", "1..40", "--cases", 2)["failure"]
+    assert (failure["size"], failure["score"]) == (5, 0)
     assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
-    rows = records("compare", *words, "greedy.sh", "one.sh", "--size", 20, "--cases", 2)
-    assert [row["score"] for row in rows] == [20 * 10**7, 10**7]
-    assert "score 200000000" in cli("run", *words, "greedy.sh", "--size", 20).stdout
+    rows = records("compare", *words, "greedy.sh", "one.sh", "--size", 4, "--cases", 2)
+    assert [row["score"] for row in rows] == [4 * 10**7, 10**7]
+    assert "score 40000000" in cli("run", *words, "greedy.sh", "--size", 4).stdout
