@@ -40,7 +40,7 @@ async def solve():
     sizes=(1, 9),
     limits=Limits(time=20),
     statement="Repeat 100% of {n} & \\\\input{x}.\\n\\n    ? a_b\\n\\nThat is all.",
-    subtasks=[Subtask(30, sizes=(1, 4), cases=2), Subtask(50, sizes=(5, 9), cases=2)],
+    subtasks=[Subtask(30, sizes=(1, 4), cases=1), Subtask(50, sizes=(5, 9), cases=1)],
 )
 async def judge(wire, size):
     wire.write(size)
