@@ -26,10 +26,10 @@ from asyncquery._core.interaction import Interaction
 from asyncquery._core.limits import settle
 from asyncquery._core.shortcut import Shortcut
 from asyncquery._engine import process_party
-from asyncquery._engine.stage import Stage
+from asyncquery._engine.stage import judge_case
 from asyncquery._judges import relay
 from asyncquery._programs.host import Host
-from asyncquery._programs.limited import LimitedProcess
+from asyncquery._programs.running import RunningProgram
 from support import PATIENCE, write
 
 PLAIN = 300  # queries before the twist, which is more than one stretch of any fast route
@@ -71,8 +71,8 @@ def judged_alone(judge, solver, case, wall=None):
     async def main():
         task = as_task(judge)
         with Host(dedicated=True) as host:
-            stage = Stage(settle(None, Limits(time=60, wall=wall)), host)
-            return await stage.interact(task.judge, as_entrant(solver, task), task.resolve(case))
+            sides, limits = (task.judge, as_entrant(solver, task)), Limits(time=60, wall=wall)
+            return await judge_case(*sides, task.resolve(case), settle(None, limits), host)
 
     unmeasured = dict.fromkeys(["timing", "cpu_time", "memory", "detail"])
     return {**anyio.run(main).to_dict(), **unmeasured}
@@ -107,7 +107,7 @@ def answered_by(monkeypatch):
 def turn_every_route_off(monkeypatch):
     monkeypatch.setattr(Shortcut, "answer_solver", lambda *_: False)
     monkeypatch.setattr(Shortcut, "answer_lines", lambda *_: b"")
-    monkeypatch.setattr(LimitedProcess, "can_go_in_step", False)
+    monkeypatch.setattr(RunningProgram, "can_go_in_step", False)
     monkeypatch.setattr(Interaction, "add_batch", lambda *_: pytest.fail("a fast route ran"))
 
 

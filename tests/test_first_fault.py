@@ -12,8 +12,6 @@ import psutil
 import pytest
 
 from asyncquery import Case, Interactor, Limits, Program, ask, read, run, stress, tell
-from asyncquery._core.clock import overtime
-from asyncquery._core.limits import settle
 from asyncquery._judges import relay
 from support import (
     ANSWER,
@@ -283,13 +281,6 @@ async def test_the_output_limit_is_exact(judge):
 async def test_the_time_limit_is_close_on_both_sides(system, limit, verdict):
     script = SEARCH + "while time.process_time() < 0.3: pass\n" + ANSWER
     assert (await judged(GUESS, script, Limits(time=limit, wall=60))).verdict == verdict
-
-
-def test_a_time_limit_may_be_reached_but_not_passed():
-    limits = settle(Limits(time=1), Limits())
-    assert overtime(limits, cpu=1, wall=3) is None
-    assert "1 s of CPU time" in overtime(limits, cpu=1.001)
-    assert "3 s of wall time" in overtime(limits, wall=3.001)
 
 
 async def test_a_crash_stands_against_a_judge_that_never_looks_idle(monkeypatch):

@@ -15,8 +15,8 @@ import pytest
 
 from asyncquery import Limits, Program, run, stress
 from asyncquery._programs import warming
-from asyncquery._programs.host import Host
-from asyncquery._system import current, linux
+from asyncquery._programs.host import Host, current_system
+from asyncquery._system import linux
 from asyncquery._system.counter import CpuCounter
 from asyncquery._system.interface import Launch
 from support import (
@@ -122,7 +122,7 @@ async def test_brief_children_of_a_process_that_ignores_them_are_charged(sandbox
 async def test_blocking_work_is_finished_even_if_its_task_is_cancelled():
     begun, done = threading.Event(), []
     task = asyncio.create_task(
-        Host().run_blocking(lambda: (begun.set(), time.sleep(0.05), done.append(1)))
+        Host().off_loop(lambda: (begun.set(), time.sleep(0.05), done.append(1)), must_finish=True)
     )
     await asyncio.to_thread(begun.wait)
     task.cancel()
@@ -207,20 +207,20 @@ def test_the_calling_shells_descriptors_are_closed(system):
 
 
 def test_a_python_without_pidfds_gets_the_linux_route():
-    script = "import os, asyncquery._system as s; vars(os).pop('pidfd_open', 0); print(s.current().can_fork)"
+    script = "import os, asyncquery._programs.host as s; vars(os).pop('pidfd_open', 0); print(s.current_system().can_fork)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 
 def test_only_a_fallback_to_the_portable_route_has_a_warning(monkeypatch):
-    assert current().warning == ""
+    assert current_system().warning == ""
     monkeypatch.setattr(linux, "missing_feature", lambda: "there is no /proc")
-    assert current().warning.startswith("there is no /proc, so")
+    assert current_system().warning.startswith("there is no /proc, so")
     monkeypatch.setenv("ASYNCQUERY_PORTABLE", "1")
-    assert current().warning == ""
+    assert current_system().warning == ""
 
 
 def test_waiting_for_a_core_is_told_from_sleeping(system):
-    route, core = current(), {min(os.sched_getaffinity(0))}
+    route, core = current_system(), {min(os.sched_getaffinity(0))}
     scripts = ["while :; do :; done"] * 3 + ["exec sleep 100"]
     children = [route.start(Launch(["sh", "-c", x], None, dict(os.environb))) for x in scripts]
     try:

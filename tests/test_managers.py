@@ -8,7 +8,7 @@ import pytest
 from asyncquery import Interactor, Limits, Program, UsageError, run
 from asyncquery._api.arguments import as_entrant, as_task
 from asyncquery._core.limits import settle
-from asyncquery._engine.stage import Stage
+from asyncquery._engine.stage import judge_case
 from asyncquery._judges.conduit import Conduit
 from asyncquery._programs.host import Host
 from support import PATIENCE, need, record, write
@@ -165,8 +165,8 @@ async def test_the_binary_fast_route_runs_and_changes_nothing(twist, verdict, mo
     async def judged(dedicated):
         recorded.clear()
         with Host(dedicated) as host:
-            stage = Stage(settle(None, Limits(time=60)), host)
-            report = await stage.interact(task.judge, solver, task.resolve("case"))
+            limits = settle(None, Limits(time=60))
+            report = await judge_case(task.judge, solver, task.resolve("case"), limits, host)
         return (report.verdict, report.message, report.score, report.recent), len(recorded)
 
     (fast, one_by_one), (plain, messages) = await judged(True), await judged(False)

@@ -23,7 +23,7 @@ from asyncquery import (
 from asyncquery import ask as ask_for
 from asyncquery._api.arguments import as_entrant, as_task
 from asyncquery._core.limits import settle
-from asyncquery._engine.stage import Stage
+from asyncquery._engine.stage import judge_case
 from asyncquery._programs.host import Host
 from support import LOOPS, over_socket, over_stream, write
 
@@ -91,8 +91,8 @@ async def in_step(judge, solver, case):
     """Judge as the command line and its workers do, with the fast routes for programs."""
     task = as_task(judge)
     with Host(dedicated=True) as host:
-        stage = Stage(settle(None, Limits(time=30)), host)
-        return await stage.interact(task.judge, as_entrant(solver, task), task.resolve(case))
+        sides = task.judge, as_entrant(solver, task)
+        return await judge_case(*sides, task.resolve(case), settle(None, Limits(time=30)), host)
 
 
 def essence(report):

@@ -7,6 +7,7 @@ import sys
 import threading
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -15,8 +16,9 @@ from asyncquery import Limits, Program, UsageError, run
 from asyncquery._core.limits import settle
 from asyncquery._programs import sandbox
 from asyncquery._programs.host import Host
-from asyncquery._programs.launching import command, start
-from asyncquery._programs.running import Monitor
+from asyncquery._programs.launching import Start, command, spawn
+from asyncquery._programs.monitor import Monitor
+from asyncquery._programs.running import Role
 from support import ANSWER, GUESS, SEARCH, need, record, write
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -31,12 +33,11 @@ async def output_of(argv, readable=(), **options):
     built, output = command(list(map(str, argv))), bytearray()
     built.readable = list(readable)
     limits = settle(Limits(time=60), Limits())
-    async with Host() as host, host.workspace() as workspace:
+    async with Host() as host:
         with Monitor(host) as watch:
-            arguments = built, workspace, watch, output.extend, limits
-            with await host.run_blocking(lambda: start(*arguments, **options)) as program:
-                while not program.ended:
-                    await watch.wait()
+            arguments = built, Role.SOLVER, limits, watch, output.extend, Start(**options)
+            async with await spawn(*arguments) as program:
+                await program.finish()
     assert "bwrap:" not in program.error_text()
     return output.decode()
 
@@ -115,7 +116,7 @@ async def test_shared_fifos_open_at_the_same_path():
     try:
         os.write(ends[0], b"ping\n")
         argv = ["sh", "-c", 'read word < "$0"; echo "$word pong" > "$1"', there, back]
-        await output_of(argv, hidden=[there.parent], shared=[there, back])
+        await output_of(argv, hidden=[there.parent], fifos=SimpleNamespace(paths=[there, back]))
         assert os.read(ends[1], 99) == b"ping pong\n"
     finally:
         os.close(ends[0]), os.close(ends[1])

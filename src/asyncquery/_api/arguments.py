@@ -14,7 +14,7 @@ from .._loading.entrants import entrant_of
 from .._loading.problems import find_task
 from .._loading.solvers import load_solver
 from .._programs.admission import admission
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop
 from .._programs.program import Program
 from .._tasks.interactor import Interactor, task_of
 from .._tasks.task import Task, with_tests
@@ -43,13 +43,13 @@ async def load_task(problem: AnyProblem, tests: str | os.PathLike[str] | None = 
     await admission().pace()
     if isinstance(problem, (Problem, Interactor)) and tests is None:
         return as_task(problem)
-    return await off_loop(None, lambda: as_task(problem, tests))
+    return await off_loop(lambda: as_task(problem, tests))
 
 
 async def resolve_case(task: Task, case: object) -> Case:
     """Check a case, off the caller's loop if that means reading a file."""
     if isinstance(case, (str, os.PathLike)) or (isinstance(case, Case) and case.file):
-        return await off_loop(None, lambda: task.resolve(case))
+        return await off_loop(lambda: task.resolve(case))
     return task.resolve(case)
 
 
@@ -76,7 +76,7 @@ async def load_entrant(solver: AnySolver | None, task: Task) -> Entrant:
     """Do as `as_entrant` does, off the caller's loop unless the solver is a function."""
     if callable(solver or task.solver):
         return as_entrant(solver, task)
-    return await off_loop(None, lambda: as_entrant(solver, task))
+    return await off_loop(lambda: as_entrant(solver, task))
 
 
 def python_problem(task: Task) -> Problem:

@@ -14,7 +14,7 @@ from .._evaluation.comparison import prepare_comparison
 from .._evaluation.plan import Scope
 from .._evaluation.pools import Workers
 from .._evaluation.summary import Summary
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop
 from .arguments import AnyProblem, AnySolver, load_entrant, load_task
 from .candidates import Solvers, entrants_of
 
@@ -128,7 +128,7 @@ async def compare(
     workers = Workers(jobs, scheduler, concurrency)
     task = await load_task(problem, checked_path("tests", tests))
     task = task.with_score_bar(min_score, minimize)
-    entrants = await off_loop(None, lambda: entrants_of(solvers, task, bool(results or scheduler)))
+    entrants = await off_loop(lambda: entrants_of(solvers, task, bool(results or scheduler)))
     comparison = await prepare_comparison(
         task, entrants, scope, limits, workers, results, on_report, on_summary
     )

@@ -17,7 +17,7 @@ from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.link import Link
 from .._loading.solvers import load_solver
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop
 from .._programs.program import Program
 from .._remote.client import Solved, connected, face_judge
 from .._remote.links import FunctionLink, StreamLink, started
@@ -66,7 +66,7 @@ async def solve(
 
 async def _loaded(solver: AnySolver) -> Solver | Program:
     if isinstance(solver, (str, os.PathLike)):
-        return await off_loop(None, partial(load_solver, solver))
+        return await off_loop(partial(load_solver, solver))
     return solver
 
 

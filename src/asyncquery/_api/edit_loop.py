@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .._core.case import Case
-from .._core.interaction import Observer
+from .._core.interaction import Interaction, Observer
 from .._core.limits import Limits, settle
 from .._core.report import Report
-from .._engine.stage import Stage
+from .._engine.stage import judge_case
 from .._judges.paced_judge import PacedJudge
 from .._loading.entrants import entrant_of
 from .._programs.build import build
@@ -20,9 +20,9 @@ async def converse(
 ) -> Report:
     """Hold one dialogue between a program and a judge that has no problem behind it."""
     entrant = entrant_of(program)
-    with Host(dedicated=True) as host:
-        stage = Stage(settle(limits, Limits()), host, observe, often=False)
-        report = await stage.interact(judge, entrant, Case())
+    with Host(dedicated=True, runs_often=False) as host:
+        settled = settle(limits, Limits())
+        report = await judge_case(judge, entrant, Case(), settled, host, Interaction(observe))
     report.solver = entrant.name
     return report
 

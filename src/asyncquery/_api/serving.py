@@ -13,7 +13,7 @@ from .._core.errors import Fault, Verdict
 from .._core.interaction import report_of
 from .._core.limits import MIB, settle
 from .._core.report import Report
-from .._engine.stage import Stage
+from .._engine.stage import judge_case
 from .._evaluation.evaluation import call
 from .._remote.links import LinkEntrant, OneRunOnly
 from .._remote.server import SocketLink, listening
@@ -56,7 +56,7 @@ async def serve(
     async def attend(link: SocketLink) -> None:
         entrant = LinkEntrant(link, idle, longest)
         try:
-            report = await Stage(allowed, link.host).interact(task.judge, entrant, case)
+            report = await judge_case(task.judge, entrant, case, allowed, link.host)
         except OneRunOnly as error:  # it may depend on what this client said, so others go on
             report = report_of(Fault(Verdict.JE, str(error)), case)
         await call(on_report, report)

@@ -9,13 +9,13 @@ from argparse import ArgumentParser, Namespace
 from .._api.arguments import as_task, python_problem
 from .._core.case import Case
 from .._core.errors import UsageError
-from .._core.interaction import Observer
+from .._core.interaction import Interaction, Observer
 from .._core.limits import settle
 from .._core.link import Link
 from .._core.problem import Problem
 from .._core.report import Report
 from .._engine.loop import run_loop
-from .._engine.stage import Stage
+from .._engine.stage import judge_case
 from .._engine.watchdog import Watchdog
 from .._judges.python_judge import PythonJudge
 from .._programs.host import Host
@@ -56,11 +56,12 @@ def main(options: Namespace) -> int:
 
 def judge_link(problem: Problem, case: Case, link: Link, observe: Observer | None = None) -> Report:
     """Judge the solver at the far end of a link that blocks, within the judge's time limit."""
-    stage = Stage(settle(None, problem.limits), Host(), observe)
-    with Watchdog(stage.limits) as watchdog:
+    limits, interaction = settle(None, problem.limits), Interaction(observe)
+    with Watchdog(limits) as watchdog:
 
         async def judge() -> Report:
-            running = stage.interact(PythonJudge(problem), LinkEntrant(link), case)
-            return await watchdog.guard(running, stage.interaction)
+            sides = PythonJudge(problem), LinkEntrant(link)
+            judging = judge_case(*sides, case, limits, Host(), interaction)
+            return await watchdog.guard(judging, interaction)
 
         return run_loop(judge())

@@ -22,7 +22,7 @@ from .._evaluation.plan import Scope
 from .._evaluation.pools import Workers
 from .._loading.solvers import FileSolver
 from .._programs.compiler_flags import split_words
-from .._programs.offloading import core_count
+from .._programs.concurrency import core_count
 from .._programs.program import Program, with_recipe
 from .._tasks.interactor import Interactor, as_generator, with_generator
 from .._tasks.task import Task, with_tests

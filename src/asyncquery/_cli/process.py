@@ -15,7 +15,7 @@ import anyio
 
 from .._core.report import Report
 from .._engine.loop import run_loop
-from .._engine.task_groups import background
+from .._programs.concurrency import background
 from .._views.text import safe
 
 if TYPE_CHECKING:

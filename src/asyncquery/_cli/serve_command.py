@@ -11,7 +11,7 @@ import anyio
 
 from .._api.serving import serve
 from .._core.report import Report
-from .._system import current
+from .._programs.host import current_system
 from . import flags
 from .options import case_from
 from .process import Output, until_signal
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     """Serve until a signal comes, and return the exit status."""
-    system = current()
+    system = current_system()
     if "serve" in sys.orig_argv:  # and not some program that has called us
         system.restart_with_trimmable_heap()
     output = Output(as_json=True)

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from .._protocol.shapes import format_line, quote
 from .case import Case
-from .clock import Clock
+from .clock import Account, Clock
 from .errors import Abort, Fault, Verdict, counted
 from .excerpt import Excerpt
 from .report import Claim, Exchange, Report
@@ -53,6 +53,7 @@ class Interaction:
         self._reply: list[bytes] = []
         self.serving: Sized = ()  # queries that a fast route has answered, and not yet recorded
         self.is_binary = False
+        self.generated: bytes | None = None  # the case, if a generator program made it
         self.sums_cpu = False  # the runs share one time limit
         self.test = 0  # which of a case's several tests is under way, counted from 1
         self._lines = 0  # that the solver has sent, not counting the open exchange's
@@ -82,10 +83,11 @@ class Interaction:
         self._budgets.append(Budget(limit))
         return self._budgets[-1]
 
-    def add_usage(self, cpu_time: float, memory: float | None) -> None:
+    def add_usage(self, account: Account, memory: float | None) -> None:
         """Note what one process used. The report has the most that any did, or their sum."""
         report = self._report
-        self._cpu_times.append(cpu_time)
+        self._cpu_times.append(account.cpu)
+        report._charged_wall = max(report._charged_wall or 0.0, account.wall)
         report.cpu_time = sum(self._cpu_times) if self.sums_cpu else max(self._cpu_times)
         report.memory = max(report.memory or 0.0, memory or 0.0) or None
 
@@ -251,11 +253,8 @@ class Interaction:
     def score(self) -> float | None:
         return self._report.score
 
-    def report(self, case: Case, generated: bytes | None = None) -> Report:
-        """Make the report, or raise the error that aborted the interaction.
-
-        `generated` is a generator program's text, which a failure keeps for saving.
-        """
+    def report(self, case: Case) -> Report:
+        """Make the report, or raise the error that aborted the interaction."""
         if isinstance(self.fault, Abort):
             raise self.fault.error from None
         report, clock = self._report, self.clock
@@ -264,7 +263,7 @@ class Interaction:
         wall = clock.solver + clock.judge + clock.waiting
         solver, waiting = clock.solver + used, clock.waiting - used
         report.timing = Timing(wall, solver, clock.judge, waiting, *self._latencies.summary())
-        report.queries = self.queries
+        report.queries, report._is_binary = self.queries, self.is_binary
         report.size, report.family, report.seed = case.size, case.family, case.seed
         report.test = None if case.file is None else str(case.file)
         if self._stderr is not None:
@@ -278,7 +277,7 @@ class Interaction:
             report.recent = self._last_exchanges()
             if self._recalled is not None:
                 report.recent = (self._recalled, *report.recent[1:])
-            report._input = generated
+            report._input = self.generated
         return report
 
     def _last_exchanges(self) -> tuple[Exchange, ...]:

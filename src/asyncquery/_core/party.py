@@ -143,8 +143,9 @@ class LinkParty(Party):
         super().__init__(interaction, max_line)
         self._link = link
         why = f"no line came for {idle:g} s: flush after each line"
-        self._reading = Timeout(idle, Verdict.ILE, why)
-        self._writing = Timeout(idle, Verdict.ILE, f"the solver read no replies for {idle:g} s")
+        self._reading = Timeout(idle, Fault(Verdict.ILE, why))
+        why = f"the solver read no replies for {idle:g} s"
+        self._writing = Timeout(idle, Fault(Verdict.ILE, why))
         self._timed_from = self._place()  # where the dialogue was when `_reading` was restarted
 
     async def flush(self) -> None:

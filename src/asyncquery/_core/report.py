@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from .clock import time_fault
 from .errors import Verdict
+from .limits import SettledLimits
 from .timing import Timing
 
 _EXCHANGE_KEYS = ("query", "sent", "reply", "run", "stderr")
@@ -92,6 +94,9 @@ class Report:
     solver: str = ""
     subtasks: dict[str, float] = field(default_factory=dict)
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
+    _is_binary: bool = field(default=False, repr=False, compare=False)
+    # The most wall time that a run of a solver program was charged.
+    _charged_wall: float | None = field(default=None, repr=False, compare=False)
     # What a judge program said of the score, for an equal test of another worth.
     _claim: Claim | None = field(default=None, repr=False, compare=False)
 
@@ -112,6 +117,17 @@ class Report:
                 for each in self.recent
             ],
         }
+
+
+def is_within(report: Report, limits: SettledLimits) -> bool:
+    """Tell whether a program's run is known to have kept to these limits on time too."""
+    wall = report._charged_wall  # which a stored report lacks
+    return wall is not None and time_fault(limits, report.cpu_time or 0.0, wall) is None
+
+
+def was_binary(report: Report) -> bool:
+    """Tell whether the dialogue was binary, and so had no queries to count."""
+    return report._is_binary
 
 
 def claim_of(report: Report) -> Claim | None:

@@ -14,9 +14,9 @@ from .._core.limits import SettledLimits
 from .._core.party import Party, Stall
 from .._core.report import Report
 from .._core.shortcut import Shortcut
+from .._programs.concurrency import detached
 from .._programs.host import Host
-from .stage import Entrant, Judge, Stage, Starter, Unrunnable
-from .task_groups import detached
+from .stage import Entrant, Judge, Stage, Starter, Unrunnable, judge_case
 
 Move = bytes | None  # some lines, or the end of the run's output
 
@@ -50,7 +50,7 @@ class Game(Entrant):
             try:
                 with self._scope:
                     async with Host() as host:
-                        self.report = await Stage(limits, host).interact(judge, self, case)
+                        self.report = await judge_case(judge, self, case, limits, host)
             except Exception as error:
                 self._error = error
             finally:
@@ -109,7 +109,8 @@ class Game(Entrant):
             self.awaited, self._has_moved = party, anyio.Event()
             self._pass_turn()
             if self.idle < inf:
-                clock.timeout = Timeout(self.idle, Verdict.ILE, f"no line came for {self.idle:g} s")
+                silence = Fault(Verdict.ILE, f"no line came for {self.idle:g} s")
+                clock.timeout = Timeout(self.idle, silence)
             await self._has_moved.wait()
             clock.timeout = self._has_moved = None
             clock.charge_solver()

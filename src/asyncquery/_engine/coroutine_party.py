@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from .._core.clock import Timeout, overtime
+from .._core.clock import DEADLINE_TICK, Account
 from .._core.errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .._core.party import Party, Stall
 from .._core.shortcut import Shortcut
+from .._programs.launching import Start
 from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.speaker import ENDED, READY, Speaker
-from .deadline import TICK
 from .heartbeat import HEARTBEAT
 from .solver_driver import CLEANUP_SECONDS, close
-from .stage import Entrant, Stage, Start, Starter, Unrunnable
+from .stage import Entrant, Stage, Starter, Unrunnable
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -63,16 +63,16 @@ class CoroutineParty(Party):
         super().__init__(stage.interaction)
         self._speaker = Speaker(solver)
         self._turns = self._speaker.turns()
-        self._limits = stage.limits
+        self._account = Account(stage.limits)
         self._host = stage.host
         self._scope = stage.deadline.scope
         self._on_output: Callable[[bytes], None] = self.incoming.feed
         self._is_open = True
         self._is_paused = False
         self._blocked = 0.0  # in its own code, without using the CPU
-        self._idle = 0.0  # in its own awaits, while the loop had nothing else to do
+        self._excused = 0.0  # the part of that in which our whole process could not run
         HEARTBEAT.__enter__()
-        self._lost_before = HEARTBEAT.lost_time(staleness=2 * TICK)
+        self._lost_before = HEARTBEAT.lost_time(staleness=2 * DEADLINE_TICK)
 
     def redirect(self, on_output: Callable[[bytes], None]) -> None:
         self._on_output = on_output
@@ -102,7 +102,7 @@ class CoroutineParty(Party):
         return Stall.NO if self._is_paused else Stall.CERTAIN
 
     def charge(self, seconds: float) -> None:
-        self._idle += seconds * self._is_paused
+        self._account.charge(seconds * self._is_paused)
 
     async def advance(self, shortcut: Shortcut | None = None) -> bool:
         clock, host = self.interaction.clock, self._host
@@ -119,7 +119,7 @@ class CoroutineParty(Party):
                         turn = resume(outcome)
                     if turn is READY and shortcut:
                         clock.charge_solver()
-                        until = host.next_break
+                        until = host.slice.ends
                         while shortcut.answer_solver(self._speaker, until) and clock.mark < until:
                             pass
                 except BaseException as error:
@@ -127,8 +127,8 @@ class CoroutineParty(Party):
                 self._count_time(*before)
                 if turn is not READY:
                     break
-                if clock.mark > host.next_break:
-                    await host.take_break()
+                if clock.mark > host.slice.ends:
+                    await host.slice.yield_now()
                     clock.charge_waiting()
                 else:
                     turn = None
@@ -143,9 +143,8 @@ class CoroutineParty(Party):
     @types.coroutine
     def _await_for_solver(self, awaited: object) -> Generator[Any, Any, tuple[Any, Any]]:
         """Hand what the solver awaits to the loop, and return how to resume it and with what."""
-        clock, limits, busy = self.interaction.clock, self._limits, thread_time()
-        why = f"the solver {overtime(limits, wall=inf)}"
-        timeout = clock.timeout = Timeout(limits.wall - self._idle, Verdict.TLE, why)
+        clock, busy = self.interaction.clock, thread_time()
+        timeout = clock.timeout = self._account.timeout()
         resume: Any = self._turns.send
         try:
             outcome = yield awaited
@@ -154,7 +153,7 @@ class CoroutineParty(Party):
         clock.timeout = None
         idle, ticked = clock.charge_waiting() - (thread_time() - busy), timeout.spent or 0.0
         # More than the ticks can account for means that the loop was blocked meanwhile.
-        self._idle += max(0.0, idle) if idle < ticked + 2 * TICK else ticked
+        self._account.charge(max(0.0, idle) if idle < ticked + 2 * DEADLINE_TICK else ticked)
         return resume, outcome
 
     def _count_time(self, cpu_before: float, solver_before: float, judge_before: float) -> None:
@@ -166,17 +165,15 @@ class CoroutineParty(Party):
             share = spent / (spent + clock.judge - judge_before)
             cpu = min(spent, share * (thread_time() - cpu_before))
             self._blocked += spent - cpu
+            self._excused = min(self._blocked, HEARTBEAT.lost_time() - self._lost_before)
+        self._account.charge(spent)
         self.cpu_time += cpu
         self._check_time()
 
     def _check_time(self) -> None:
-        limits, wall = self._limits, self.cpu_time + self._idle
-        if wall + self._blocked > limits.wall:
-            wall += max(0.0, self._blocked - (HEARTBEAT.lost_time() - self._lost_before))
-        elif self.cpu_time <= limits.time:
-            return
-        if why := overtime(limits, self.cpu_time, wall):
-            raise Fault(Verdict.TLE, f"the solver {why}")
+        self._account.measure(self.cpu_time, self._excused)
+        if (fault := self._account.fault()) is not None:
+            raise fault
 
     def _end_on(self, error: BaseException) -> object:
         """Return ENDED if the solver's exception is a clean end, and else raise what it means."""

@@ -7,20 +7,17 @@ stopped, which is nobody's fault. So one timer on each loop counts the ticks tha
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from time import perf_counter
 
 import anyio
 from anyio.lowlevel import RunVar
 
-from .._core.clock import Timeout, chargeable
-from .._core.errors import Fault
+from .._core.clock import DEADLINE_TICK
 from .._core.interaction import Interaction
 from .._core.limits import SettledLimits
+from .._programs.concurrency import for_this_loop
 
-TICK = 0.05
-
-_OPEN: RunVar[tuple[set[Deadline], Callable[[], None]] | None] = RunVar("deadlines", None)
+_TICKER: RunVar[_Ticker] = RunVar("asyncquery's deadlines")
 
 
 class Deadline:
@@ -33,70 +30,56 @@ class Deadline:
         self.scope = anyio.CancelScope()
         self._interaction = interaction
         self._limits = limits
-        self._turn_began = 0.0  # the clock's mark at the start of the judge's last turn
-        self._judges_timeout: Timeout | None = None
 
-    def _tick(self, seconds: float) -> None:
-        clock = self._interaction.clock
-        timeout = clock.timeout
-        if clock.is_judges_turn:
-            if self._turn_began != clock.mark:  # most turns end before a second tick
-                self._turn_began, self._judges_timeout = clock.mark, None
-                return
-            timeout = self._judges_timeout = self._judges_timeout or Timeout.of_judge(self._limits)
-        if timeout is not None and timeout.is_expired_after(seconds):
-            clock.charge_judge() if clock.is_judges_turn else clock.charge_waiting()
-            self._interaction.fail_here(Fault(timeout.verdict, timeout.message))
+    def tick(self, elapsed: float) -> None:
+        """Tell the clock of a tick, and end the interaction if it finds something overdue."""
+        if (fault := self._interaction.clock.tick(elapsed, self._limits)) is not None:
+            self._interaction.fail_here(fault)
             self.scope.cancel()
 
     def __enter__(self) -> None:
-        if (ticking := _OPEN.get()) is None:
-            deadlines: set[Deadline] = set()
-            _OPEN.set(ticking := (deadlines, _start_ticking(deadlines)))
-        self._ticking = ticking
-        ticking[0].add(self)
+        self._ticker = for_this_loop(_TICKER, _Ticker)
+        self._ticker.add(self)
         self.scope.__enter__()
 
     def __exit__(self, *exception: object) -> bool:
-        deadlines, stop = self._ticking
-        deadlines.remove(self)
-        if not deadlines:
-            stop()
-            _OPEN.set(None)
+        self._ticker.deadlines.remove(self)
         return self.scope.__exit__(*exception)  # type: ignore[arg-type]
 
 
-def _start_ticking(deadlines: set[Deadline]) -> Callable[[], None]:
-    """Tick these deadlines until the function that is returned is called. No task is owned."""
-    last = perf_counter()
-    timer: asyncio.TimerHandle
+class _Ticker:
+    """One loop's timer. It belongs to no task of the caller's, and stops at its first idle tick."""
 
-    def tick() -> None:
-        nonlocal last
-        elapsed, last = perf_counter() - last, perf_counter()
-        # A late tick still counts for a little, or a loop that is always busy would hide a hang.
-        seconds = elapsed if chargeable(elapsed, 1.5 * TICK) == elapsed else TICK / 5
-        for deadline in deadlines:
-            deadline._tick(seconds)
+    def __init__(self) -> None:
+        self.deadlines: set[Deadline] = set()
+        self._last: float | None = None  # when it last ticked, if it is running
 
-    def tick_on_asyncio() -> None:
-        nonlocal timer
-        timer = loop.call_later(TICK, tick_on_asyncio)
-        tick()
+    def add(self, deadline: Deadline) -> None:
+        """Tick this deadline until it is removed."""
+        self.deadlines.add(deadline)
+        if self._last is not None:
+            return
+        self._last = perf_counter()
+        try:
+            asyncio.get_running_loop().call_later(DEADLINE_TICK, self._tick_on_asyncio)
+        except RuntimeError:
+            import trio
 
-    async def tick_on_trio() -> None:
-        with scope:
-            while True:
-                await anyio.sleep(TICK)
-                tick()
+            trio.lowlevel.spawn_system_task(self._tick_on_trio)
 
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        import trio
+    def _tick(self) -> bool:
+        """Tick every deadline, and tell whether there was any."""
+        then, now = self._last or 0.0, perf_counter()
+        self._last = now if self.deadlines else None
+        for deadline in self.deadlines:
+            deadline.tick(now - then)
+        return bool(self.deadlines)
 
-        scope = trio.CancelScope()
-        trio.lowlevel.spawn_system_task(tick_on_trio)
-        return scope.cancel
-    timer = loop.call_later(TICK, tick_on_asyncio)
-    return lambda: timer.cancel()
+    def _tick_on_asyncio(self) -> None:
+        if self._tick():
+            asyncio.get_running_loop().call_later(DEADLINE_TICK, self._tick_on_asyncio)
+
+    async def _tick_on_trio(self) -> None:
+        await anyio.sleep(DEADLINE_TICK)
+        while self._tick():
+            await anyio.sleep(DEADLINE_TICK)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.limits import MIB
@@ -14,18 +14,21 @@ from .._core.party import Party, Stall
 from .._core.shortcut import Shortcut
 from .._core.textfiles import read_bytes
 from .._programs.build import build, build_identity, files_of
-from .._programs.host import Workspace
-from .._programs.launching import Built, start
-from .._programs.limited import LimitedProcess
-from .._programs.program import Program, with_recipe
-from .._programs.running import Channel
+from .._programs.concurrency import off_loop
+from .._programs.host import Host
+from .._programs.launching import Built, Start, spawn
+from .._programs.monitor import Channel
+from .._programs.program import Program, recipe_of, with_recipe
+from .._programs.running import Role, RunningProgram
 from .._programs.warming import note_run
 from .pump import answer_in_step
-from .stage import Entrant, Stage, Start, Starter, Unrunnable
+from .stage import Entrant, Stage, Starter, Unrunnable
 from .stall_advice import diagnose
 
 MAX_UNREAD = 64 * MIB
 _SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
+# Each sandboxed program, and the same with the judge's files hidden from it.
+_confined: WeakKeyDictionary[Host, dict[Program, Program]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -42,22 +45,28 @@ class ProgramEntrant(Entrant):
     async def prepare(self, stage: Stage) -> Starter:
         host, program = stage.host, self.program
         if program.sandbox:
-            if (program, "confined") not in host.built:
+            confined = _confined.setdefault(host, {})
+            if program not in confined:
                 from .._programs.sandbox import check_available
 
-                await host.run_blocking(check_available)  # its refusal is for every solver
-                hidden = tuple(await host.run_blocking(stage.judge.secrets))
-                host.built[program, "confined"] = with_recipe(program, hidden=hidden)
-            program = host.built[program, "confined"]
+                await off_loop(check_available)  # its refusal is for every solver
+                hidden = tuple(await off_loop(stage.judge.secrets))
+                confined[program] = with_recipe(program, hidden=hidden)
+            program = confined[program]
         try:
-            built = await build(program, host, stage.often)
+            built = await build(program, host, stage.host.runs_often)
         except UsageError as error:
             raise Unrunnable(str(error)) from None
         await note_run(built, host)
         stage.interaction.warn(built.warning)
         stage.interaction.warn(host.system.warning)
         await stage.admit()
-        return lambda how: ProcessParty(built, how, stage)
+        secrets = recipe_of(program).hidden
+
+        def start(how: Start) -> Party:
+            return ProcessParty(built, how._replace(hidden=[*stage.secrets, *secrets]), stage)
+
+        return start
 
     def takes_fifos(self) -> bool:
         given = [Path(each) for each in self.program.grader]
@@ -79,7 +88,7 @@ class ProgramEntrant(Entrant):
 class ProcessParty(Party):
     """A running solver program, in a scratch folder of its own."""
 
-    child: LimitedProcess
+    child: RunningProgram
     runs_by_itself = True
 
     def __init__(self, built: Built, how: Start, stage: Stage) -> None:
@@ -87,47 +96,21 @@ class ProcessParty(Party):
         self._built = built
         self._how = how
         self._stage = stage
-        self._workspace: Workspace | None = stage.host.workspace(built)
         self._is_running = False
 
     async def start(self) -> None:
-        await self._stage.host.run_blocking(self._launch)
-        self._stage.monitor.placement.add(self.child.process, is_judge=False)
-
-    def _launch(self) -> None:
-        built, how, stage, workspace = self._built, self._how, self._stage, self._workspace
-        assert workspace is not None
-        built.copy_data_to(workspace.folder)
-        if how.files is not None:
-            shutil.copytree(how.files, workspace.folder, dirs_exist_ok=True)
-        hidden = []
-        if built.readable is not None:
-            if (built, "secrets") not in stage.host.built:
-                stage.host.built[built, "secrets"] = stage.judge.secrets()
-            hidden = [*stage.secrets, *stage.host.built[built, "secrets"]]
+        built, how, stage = self._built, self._how, self._stage
         limits, feed = stage.limits.stretched(built.stretch), self.incoming.feed
         try:
-            self.child = start(
-                built,
-                workspace,
-                stage.monitor,
-                feed,
-                limits,
-                how.arguments,
-                hidden=hidden,
-                shared=how.fifos.paths if how.fifos else (),
-                stdio=how.stdio,
-                is_joined=how.is_joined,
-            )
+            child = self.child = await spawn(built, Role.SOLVER, limits, stage.monitor, feed, how)
         except UsageError as error:
             raise Unrunnable(str(error)) from None
-        self.child.own_files, self.child.counts_stderr = built.own_files, how.counts_stderr
-        self.child.on_stderr, self._is_running = self.interaction.printed, True
-        self.child.is_solver = True
-        self.folder = None if built.folder else Path(workspace.folder)
-        self.channel: Channel = how.fifos or self.child
+        child.on_stderr, self._is_running = self.interaction.printed, True
+        if child.own_workspace is not None and not built.folder:
+            self.folder = Path(child.own_workspace.folder)
+        self.channel: Channel = how.fifos or child
         if how.fifos:
-            self.child.end_input()
+            child.end_input()
 
     def redirect(self, on_output: Callable[[bytes], None]) -> None:
         if self.channel is self.child:
@@ -146,7 +129,7 @@ class ProcessParty(Party):
         self.channel.throttle(paused)
 
     def charge(self, seconds: float) -> None:
-        self.child.waited += seconds
+        self.child.account.charge(seconds)
 
     def stall(self) -> Stall:
         return self.child.stall([self.channel])
@@ -181,8 +164,8 @@ class ProcessParty(Party):
 
     async def receive(self, shortcut: Shortcut | None) -> bytes | None:
         host, clock = self.child.monitor.host, self.interaction.clock
-        if self.incoming.lines and clock.mark > host.next_break:  # a long batch needs no waiting
-            await host.take_break()
+        if self.incoming.lines and clock.mark > host.slice.ends:  # a long batch needs no waiting
+            await host.slice.yield_now()
             clock.charge_waiting()
         return await super().receive(shortcut)
 
@@ -209,7 +192,7 @@ class ProcessParty(Party):
         else:
             is_active = await monitor.wait()
             self.interaction.clock.charge_waiting()
-        child.waited += monitor.waited
+        child.account.charge(monitor.waited)
         if not is_active:
             self.interaction.release_stderr()
         if self.interaction.unseen:
@@ -220,13 +203,11 @@ class ProcessParty(Party):
         return True
 
     async def close(self, error: BaseException | None = None) -> None:
-        workspace, self._workspace = self._workspace, None
-        if workspace is None:
+        if not self._is_running:
             return
-        async with workspace:
-            if self._is_running:
-                with self.child as child:
-                    await child.stop()
-                self.interaction.add_usage(child.cpu_time, child.memory)
-                if child.finding and child.finding not in str(self.interaction.fault):
-                    self.interaction.warn(f"a sanitizer found {child.finding}")
+        child, self._is_running = self.child, False
+        await child.close()
+        child.account.measure(child.cpu_time, child.used.starved)
+        self.interaction.add_usage(child.account, child.memory)
+        if child.finding and child.finding not in str(self.interaction.fault):
+            self.interaction.warn(f"a sanitizer found {child.finding}")

@@ -19,8 +19,8 @@ from typing import NamedTuple
 from .._core.clock import Clock, chargeable
 from .._core.interaction import RECENT, Interaction
 from .._core.shortcut import Shortcut, Stretch
-from .._programs.limited import LimitedProcess
-from .._programs.running import TICK, Channel
+from .._programs.monitor import TICK, Channel
+from .._programs.running import RunningProgram
 from .._system.placement import OnOurCore
 
 _SHORT = 448  # bytes: every system's pipes take them whole or not at all, and they allocate fast
@@ -32,7 +32,7 @@ _ONE_QUERY = re.compile(rb"[^!\s].*\n").fullmatch
 class Lane:
     """One direction of traffic: what a program writes to `source` is passed on to `sink`."""
 
-    speaker: LimitedProcess
+    speaker: RunningProgram
     source: Channel
     sink: Channel
     convert: Callable[[bytes], bytes] | None = None  # gives what to pass on; nothing declines it
@@ -61,7 +61,7 @@ class Pumped(NamedTuple):
 def pump(turns: Sequence[Sequence[Lane]], clock: Clock, most: int = _MOST_MESSAGES) -> Pumped:
     """Carry messages until the loop is due a break. `turns` says who may speak, in rotation."""
     monitor = turns[0][0].speaker.monitor
-    poll, until = monitor.poller.poll, min(monitor.host.next_break, monitor.next_review)
+    poll, until = monitor.poller.poll, min(monitor.host.slice.ends, monitor.next_review)
     # A lane that has the turn to itself must be all that is ready, so that no stderr is overtaken.
     width = 4 if len(turns[0]) == 1 else 1
     routes = [
@@ -100,7 +100,7 @@ def pump(turns: Sequence[Sequence[Lane]], clock: Clock, most: int = _MOST_MESSAG
                 break
             then = now
     lanes = [lane for turn in turns for lane in turn]
-    return Pumped(lanes, order, declined, unhandled, monitor.host.next_break - clock.mark + TICK)
+    return Pumped(lanes, order, declined, unhandled, monitor.host.slice.ends - clock.mark + TICK)
 
 
 def _settle(pumped: Pumped, clock: Clock, oracle_time: float = 0.0) -> bool:
@@ -115,7 +115,7 @@ def _settle(pumped: Pumped, clock: Clock, oracle_time: float = 0.0) -> bool:
         waited = max(0.0, sum(lane.waits) - oracle_time)
         tail -= waited
         judging += waited if lane.is_judges else 0.0
-        lane.speaker.waited += chargeable(waited, pumped.longest)
+        lane.speaker.account.charge(chargeable(waited, pumped.longest))
         lane.speaker.count_output(sum(map(len, lane.said)), len(lane.said))
     clock.charge_waiting(judging)
     monitor.waited = chargeable(max(0.0, tail), TICK)
@@ -125,7 +125,7 @@ def _settle(pumped: Pumped, clock: Clock, oracle_time: float = 0.0) -> bool:
     return pumped.unhandled is None or monitor.dispatch(pumped.unhandled)
 
 
-def answer_in_step(solver: LimitedProcess, shortcut: Shortcut, interaction: Interaction) -> bool:
+def answer_in_step(solver: RunningProgram, shortcut: Shortcut, interaction: Interaction) -> bool:
     """Answer a program's plain queries from a Python oracle."""
     stretch, clock = Stretch(shortcut), interaction.clock
     try:
@@ -136,8 +136,8 @@ def answer_in_step(solver: LimitedProcess, shortcut: Shortcut, interaction: Inte
 
 
 def relay_in_step(
-    solver: LimitedProcess,
-    judge: LimitedProcess,
+    solver: RunningProgram,
+    judge: RunningProgram,
     interaction: Interaction,
     run: int,
     on_turn: Callable[[bool], None],

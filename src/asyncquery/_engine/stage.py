@@ -1,26 +1,25 @@
-"""Defines the three roles of an interaction, and the stage on which they meet.
+"""Judges one case. Every report of a dialogue comes from `judge_case`.
 
-An `Entrant` is a solver that can be started, a `Party` is one run of it, and a `Judge` starts as
-many as it needs.
+A `SolverSpec` is a solver that can be started, and a `SolverRun` is one run of it. A `Judge` starts
+as many as it needs, through the case's `CaseContext`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from .._core.case import Case
 from .._core.errors import Abort, Fault, UsageError
-from .._core.interaction import Interaction, Observer
+from .._core.interaction import Interaction
 from .._core.limits import SettledLimits
 from .._core.party import Party
 from .._core.report import Report
 from .._programs.admission import admission
-from .._programs.fifos import FifoChannel
 from .._programs.host import Host
-from .._programs.running import Monitor
+from .._programs.launching import Start
+from .._programs.monitor import Monitor
 from .deadline import Deadline
 
 
@@ -29,18 +28,7 @@ class Unrunnable(UsageError):
 
 
 class Undecided(Exception):
-    """A dialogue that nobody saw has gone in a way that only the relay can judge."""
-
-
-class Start(NamedTuple):
-    """What a judge may ask of a run of a solver program."""
-
-    arguments: Sequence[str] = ()
-    files: Path | None = None  # a folder whose contents go where it runs
-    counts_stderr: bool = False  # toward its output limit
-    fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
-    is_joined: bool = False  # directly to its judge, so the system must count what it writes
-    stdio: tuple[int, int] | None = None  # the pipes that join it
+    """The direct run was inconclusive, so the case must be run again through the relay."""
 
 
 Starter = Callable[[Start], Party]
@@ -97,62 +85,54 @@ class Judge(Protocol):
 
 
 class Stage:
-    """What the judge and the parties of one interaction share."""
+    """What a judge and the runs of its solver share while one case is judged."""
 
     def __init__(
-        self, limits: SettledLimits, host: Host, observe: Observer | None = None, often: bool = True
+        self,
+        judge: Judge,
+        entrant: Entrant,
+        limits: SettledLimits,
+        host: Host,
+        interaction: Interaction,
+        is_admitted: bool,
     ) -> None:
-        self.often = often  # many more cases will follow, so a costlier build pays
-        self.interaction = Interaction(observe)
+        self.judge = judge
+        self.entrant = entrant
         self.limits = limits
         self.host = host
+        self.interaction = interaction
+        self.deadline = Deadline(interaction, limits)
         self.secrets: list[Path] = []  # of this case, which a sandbox must not show
-        self.generated: bytes | None = None  # the case, if a generator program made it
+        self._is_admitted = is_admitted
+        self._monitor: Monitor | None = None
+        self._starter: Starter | None = None
         self._parties: list[Party] = []
-        self.is_admitted = False
 
-    @cached_property
+    @property
     def monitor(self) -> Monitor:
-        return Monitor(self.host)
+        """The monitor of the case's programs, which is made on first use."""
+        self._monitor = self._monitor or Monitor(self.host)
+        return self._monitor
+
+    async def prepare(self) -> None:
+        """Get the solver ready to be started. Raises Fault for a compile error."""
+        self._starter = await self.entrant.prepare(self)
 
     async def admit(self) -> None:
         """Wait in the loop's queue before any program is started."""
-        if not (self.host.dedicated or self.is_admitted or self.entrant.is_caller):
-            self.is_admitted = True
+        if not (self.host.dedicated or self._is_admitted or self.entrant.is_caller):
+            self._is_admitted = True
             await admission().enter(self.monitor)
 
-    async def spawn(self, start: Start = Start()) -> Party:  # noqa: B008
-        """Start one more run of the solver. The stage ends it, unless the judge does."""
+    async def start_solver(self, start: Start = Start()) -> Party:  # noqa: B008 (it is immutable)
+        """Start one more run of the solver. It is ended with the case, unless the judge ends it."""
+        assert self._starter is not None
         self._parties.append(party := self._starter(start))
         await party.start()
         return party
 
-    async def interact(self, judge: Judge, entrant: Entrant, case: Case) -> Report:
-        """Judge one case, which has been resolved already."""
-        interaction, self.judge, self.entrant = self.interaction, judge, entrant
-        self.deadline = Deadline(interaction, self.limits)
-        with self.deadline:
-            error = None
-            try:
-                self._starter = await entrant.prepare(self)
-                await judge.run(case, self)
-            except (Fault, Abort) as fault:
-                interaction.fail(fault)
-            except BaseException as raised:
-                error = raised
-            # Not in the handler, or the solver's clean-up would run with this as its context.
-            await self._close(error)
-        interaction.close_exchange()
-        interaction.release_stderr()
-        if interaction.unseen:
-            try:
-                await interaction.show()
-            except Abort as abort:
-                raise abort.error from None
-        return interaction.report(case, self.generated)
-
-    async def _close(self, error: BaseException | None) -> None:
-        """End every run and free what the stage holds, and then raise the error, if any is left."""
+    async def close(self, error: BaseException | None) -> None:
+        """End every run and free what the case holds, and then raise the error, if any is left."""
         while self._parties:
             try:
                 await self._parties.pop().close(error)
@@ -161,10 +141,47 @@ class Stage:
                 error = None
             except BaseException as raised:
                 error = raised
-        if self.is_admitted:
-            admission().leave(self.monitor)
-        if "monitor" in vars(self):
-            self.monitor.close()
-        vars(self).pop("_starter", None)  # a cycle would keep the case in memory
+        if self._monitor is not None:
+            if self._is_admitted:
+                admission().leave(self._monitor)
+            self._monitor.close()
+        self._starter = None  # a cycle would keep the case in memory
         if error is not None:
             raise error
+
+
+async def judge_case(
+    judge: Judge,
+    entrant: Entrant,
+    case: Case,
+    limits: SettledLimits,
+    host: Host,
+    interaction: Interaction | None = None,
+    is_admitted: bool = False,
+) -> Report:
+    """Have a judge hold its dialogue with a solver on a resolved case, and return the report.
+
+    The dialogue is recorded in `interaction`, if one is given. `is_admitted` is for a case within a
+    case, which reuses that one's place in the queue; waiting for another could deadlock.
+    """
+    interaction = interaction or Interaction()
+    stage = Stage(judge, entrant, limits, host, interaction, is_admitted)
+    with stage.deadline:
+        error = None
+        try:
+            await stage.prepare()
+            await judge.run(case, stage)
+        except (Fault, Abort) as fault:
+            interaction.fail(fault)
+        except BaseException as raised:
+            error = raised
+        # Not in the handler, or the solver's clean-up would run with this exception as its cause.
+        await stage.close(error)
+    interaction.close_exchange()
+    interaction.release_stderr()
+    if interaction.unseen:
+        try:
+            await interaction.show()
+        except Abort as abort:
+            raise abort.error from None
+    return interaction.report(case)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from .._core.errors import Fault, Verdict
 from .._core.party import Stall
-from .._programs.limited import LimitedProcess
+from .._programs.running import RunningProgram
 from .._protocol.shapes import quote
 from .._system.interface import Reader
 
@@ -38,7 +38,7 @@ _EITHER = (
 
 
 async def diagnose(
-    solver: LimitedProcess, stall: Stall, unfinished: bytes, hint: str = ""
+    solver: RunningProgram, stall: Stall, unfinished: bytes, hint: str = ""
 ) -> Fault:
     """Make the ILE fault, with its likely cause. The solver is of no use afterwards.
 
@@ -62,7 +62,7 @@ async def diagnose(
     return Fault(Verdict.ILE, f"the solver {waits} for input, as does the judge; {advice}", detail)
 
 
-async def _interrupt(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
+async def _interrupt(solver: RunningProgram, reader: Reader, said: bytearray) -> str:
     """Interrupt Python, which then flushes what it holds and runs no more of the script."""
     solver.give(b" ")
     after = solver.process.reader() if await _settle(solver, reader, said) else None
@@ -83,7 +83,7 @@ async def _interrupt(solver: LimitedProcess, reader: Reader, said: bytearray) ->
     return _READS_AHEAD if accumulates else _READS_TOO_MUCH
 
 
-async def _feed(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
+async def _feed(solver: RunningProgram, reader: Reader, said: bytearray) -> str:
     """Give spare tokens until the solver speaks, and see if those words were in memory before."""
     memory, fed = reader.copy_memory(), 0
     for batch in _BATCHES:
@@ -109,7 +109,7 @@ async def _feed(solver: LimitedProcess, reader: Reader, said: bytearray) -> str:
 
 
 async def _settle(
-    solver: LimitedProcess, reader: Reader, said: bytearray, has_input: bool = True
+    solver: RunningProgram, reader: Reader, said: bytearray, has_input: bool = True
 ) -> bool:
     """Let the solver run until it ends, floods us or waits for input. Tell whether it waits."""
     process = solver.process

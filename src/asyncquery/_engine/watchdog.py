@@ -12,7 +12,7 @@ from collections.abc import Coroutine, Generator, MutableSequence
 from time import perf_counter, process_time
 from typing import Any, Self, TextIO, TypeVar
 
-from .._core.clock import Timeout, overtime
+from .._core.clock import hang_fault
 from .._core.errors import Fault, Verdict, is_users
 from .._core.interaction import Interaction
 from .._core.limits import SettledLimits
@@ -52,7 +52,7 @@ class Watchdog:
         self._seen = -1
         self._interaction = Interaction()
         self._clocks = (0.0, 0.0)
-        self._solver_wall = self._solver_cpu = self._judge_wall = self._judge_cpu = 0.0
+        self._held: dict[bool, tuple[float, float]] = {}  # CPU and wall time, by `is_solvers`
         self._alarms = 0
 
     @types.coroutine
@@ -78,7 +78,7 @@ class Watchdog:
                 resume, value = coroutine.throw, error
 
     def _look(self, number: int, frame: types.FrameType | None) -> None:
-        """Handle the timer's signal: charge whoever holds the loop, and stop them if overdue."""
+        """Handle the timer's signal: measure whoever holds the loop, and stop them if overdue."""
         pulse, limits = self._pulse, self._limits
         (wall, cpu), self._clocks = self._clocks, _read_clocks()
         is_new = pulse[RUNNING] == NONE or pulse[BEAT] != self._seen
@@ -88,24 +88,18 @@ class Watchdog:
         if is_new or not (
             is_solvers or self._interaction.clock.is_judges_turn or callers & _JUDGES_WORK
         ):
-            self._solver_wall = self._solver_cpu = self._judge_wall = self._judge_cpu = 0.0
-            self._alarms = 0
-        elif not is_solvers:
-            self._judge_wall += self._clocks[0] - wall
-            self._judge_cpu += self._clocks[1] - cpu
-            # On a crowded machine so much wall time is excused that it alone would hide a hang.
-            if max(self._judge_wall, self._judge_cpu) > limits.judge_time:
-                self._ring(Verdict.JE, Timeout.of_judge(limits).message, frame)
-        else:
-            self._solver_wall += self._clocks[0] - wall
-            self._solver_cpu += self._clocks[1] - cpu
-            if why := overtime(limits, self._solver_cpu, self._solver_wall):
-                self._ring(Verdict.TLE, f"the solver {why}", frame)
+            self._held, self._alarms = {}, 0
+            return
+        held_cpu, held_wall = self._held.get(is_solvers, (0.0, 0.0))
+        held = held_cpu + self._clocks[1] - cpu, held_wall + self._clocks[0] - wall
+        self._held[is_solvers] = held
+        if (fault := hang_fault(limits, is_solvers, *held)) is not None:
+            self._ring(fault, frame)
 
-    def _ring(self, verdict: Verdict, message: str, frame: types.FrameType | None) -> None:
+    def _ring(self, fault: Fault, frame: types.FrameType | None) -> None:
         """Raise a fault in the running code. Exit if the solver has swallowed too many."""
         self._alarms += 1
-        if self._alarms > _MAX_ALARMS and verdict is Verdict.TLE:
+        if self._alarms > _MAX_ALARMS and fault.verdict is Verdict.TLE:
             os._exit(GAVE_UP)
         stack = traceback.extract_stack(frame, limit=12)
         while stack and not is_users(stack[-1].filename):
@@ -114,7 +108,7 @@ class Watchdog:
             (i + 1 for i, entry in enumerate(stack) if not is_users(entry.filename)), default=0
         )
         where = "".join(traceback.format_list(stack[start:]))
-        fault = Fault(verdict, message, where and f"It was stopped here:\n{where}")
+        fault.detail = where and f"It was stopped here:\n{where}"
         if self._interaction.clock.is_judges_turn:
             self._interaction.fail_here(fault)  # or the judge's `except` could swallow it
         raise fault

@@ -9,13 +9,12 @@ from contextlib import suppress
 from .._core.errors import Fault, UsageError
 from .._engine.process_party import ProgramEntrant
 from .._engine.stage import Entrant
-from .._engine.task_groups import in_lanes
 from .._judges.tests import FileJudge
 from .._programs.build import plan_build
 from .._programs.commands import scripted_folder
 from .._programs.compiling import Compilation
+from .._programs.concurrency import run_concurrently
 from .._programs.host import Host
-from .._programs.offloading import off_loop
 from .._programs.precompiled import is_repaid_by
 from .._programs.program import Program
 from .._tasks.task import Task
@@ -37,14 +36,14 @@ async def build_ahead(
     `fillers` are built only if the jobs would otherwise be waiting for a precompiled header.
     """
     async with Host() as host:
-        headers = await off_loop(host, lambda: _pending(programs, host, often))
+        headers = await host.off_loop(lambda: _pending(programs, host, often))
         users = Counter(headers.values())
         for build, header in headers.items():
             build.awaits_header = header is not None and is_repaid_by(users[header])
         waiting = [build for build in headers if build.awaits_header]
         others = [build for build in headers if not build.awaits_header]
         if waiting:
-            others += await off_loop(host, lambda: _pending(fillers, host, often=False))
+            others += await host.off_loop(lambda: _pending(fillers, host, often=False))
         queue = iter([*waiting[:1], *others, *waiting[1:]])  # the first makes the header
 
         async def lane() -> None:
@@ -52,7 +51,7 @@ async def build_ahead(
                 with suppress(Fault, UsageError, OSError):
                     await build.finish(host)
 
-        await in_lanes(min(jobs, len(waiting) + len(others)), lane)
+        await run_concurrently(min(jobs, len(waiting) + len(others)), lane)
 
 
 def _pending(programs: Iterable[Program], host: Host, often: bool) -> dict[Compilation, str | None]:

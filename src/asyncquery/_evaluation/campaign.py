@@ -21,7 +21,7 @@ from .._core.limits import Limits
 from .._core.report import Report
 from .._core.textfiles import read_text, write_whole
 from .._engine.stage import Entrant
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop
 from .._tasks.task import Task
 from .evaluation import Evaluation, call
 from .plan import Scope
@@ -129,7 +129,7 @@ class Campaign:
         if self._saved is None or self.failure is not None:
             return
         low, high = self.scope.sizes(self.setup.task)
-        cases = await off_loop(None, self._saved.load)
+        cases = await off_loop(self._saved.load)
         if self.scope.size is not None:
             cases = [case for case in cases if low <= (case.size or low) <= high]
         tally = (await pool.run(Work.of(cases))).tally
@@ -224,7 +224,7 @@ class Campaign:
         case, until = failure.case, perf_counter() + _CONFIRMING_SECONDS
         if failure.case_file is not None and case.file is None:
             saved = Case(file=failure.case_file)
-            case = await off_loop(None, lambda: self.setup.task.resolve(saved))
+            case = await off_loop(lambda: self.setup.task.resolve(saved))
         for turn in range(_MOST_REPEATS):
             if failure.flaky or (turn >= _FEWEST_REPEATS and perf_counter() > until):
                 return

@@ -12,8 +12,8 @@ from .._core.casefiles import record, replay
 from .._core.draws import Streams
 from .._core.problem import Problem
 from .._core.report import Report
-from .._engine.task_groups import background
-from .pacing import Pacer
+from .._programs.concurrency import TimeSlice, background
+from .shrink import make_case
 from .work import Pool, Work
 
 _ROUND = 8  # candidates at a time: fixed, so that the job count does not change the path
@@ -33,13 +33,15 @@ async def climb(
 
     `take` gets each case and its report in order, and says whether to go on.
     """
-    pacer = Pacer()
+    time_slice = TimeSlice()
     summits: list[tuple[int, Case, Streams]] = []
     for report in sorted(starts, key=lambda report: -report.queries):
         case = Case(report.size, report.seed, report.family)
         if len(summits) == _SUMMITS:
             break
-        if streams := (await pacer.make(case.size, partial(record, problem, case))).streams:
+        if streams := (
+            await make_case(time_slice, case.size, partial(record, problem, case))
+        ).streams:
             summits.append((report.queries, case, streams))
     turn = 0
     while summits and count > 0 and perf_counter() < until:
@@ -48,7 +50,7 @@ async def climb(
         place, turn = (turn // 2 % len(summits) if turn % 2 else 0), turn + 1
         _, base, streams = summits[place]
         step = partial(_step, problem, base, streams, rng)
-        steps = [await pacer.make(base.size, step) for _ in range(min(_ROUND, count))]
+        steps = [await make_case(time_slice, base.size, step) for _ in range(min(_ROUND, count))]
         count -= len(steps)
         reports = await _judge(pool, [case for case, _ in steps])
         for (case, streams), report in zip(steps, reports):

@@ -24,11 +24,10 @@ import anyio
 from .._core.errors import UsageError
 from .._core.interaction import Observer
 from .._core.textfiles import read_bytes
-from .._engine.task_groups import background
 from .._programs.cache import cached, fingerprint
 from .._programs.compiler_flags import anchored
+from .._programs.concurrency import background, off_loop
 from .._programs.languages import settings_files
-from .._programs.offloading import off_loop
 from .._programs.program import Program, argv_of
 from .processes import open_processes, pack
 from .work import Outcome, Setup, Work
@@ -53,7 +52,6 @@ class Cluster:
         # As a task's result, and not scattered, it is made again if its worker is lost.
         self._parcel = client.submit(bytes, parcel, pure=False)
         self._limits = setup.limits
-        self._threads = anyio.CapacityLimiter(inf)
 
     async def run(self, work: Work, observe: Observer | None = None) -> Outcome:
         order = pickle.dumps((work, self._limits))
@@ -92,9 +90,7 @@ class Cluster:
         if self._client.status != "running":
             raise lost
         try:
-            return await anyio.to_thread.run_sync(
-                question, abandon_on_cancel=True, limiter=self._threads
-            )
+            return await off_loop(question, waits=True)
         except UsageError:
             raise
         except (Exception, CancelledError) as error:
@@ -120,7 +116,7 @@ def _is_done(future: Any) -> bool:
 async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncIterator[Cluster]:
     """Connect to a scheduler, and wait until it has a worker."""
     try:
-        distributed = await off_loop(None, partial(import_module, "distributed"))
+        distributed = await off_loop(partial(import_module, "distributed"))
     except ImportError:
         raise UsageError(
             "a scheduler needs Dask: install asyncquery with the extra [dask]"
@@ -128,10 +124,10 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
     if owns_process:  # Dask logs a traceback for each trouble that we go on to name
         for name in ("distributed", "distributed.client", "tornado"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    parcel = await off_loop(None, lambda: pickle.dumps(wrap(setup)))
+    parcel = await off_loop(lambda: pickle.dumps(wrap(setup)))
     connect = partial(distributed.Client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
     try:
-        client = await off_loop(None, connect)
+        client = await off_loop(connect)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     try:
@@ -142,7 +138,7 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
             yield cluster
     finally:
         with anyio.CancelScope(shield=True), suppress(OSError):
-            await off_loop(None, client.close)
+            await off_loop(client.close)
 
 
 def _judge_piece(wrapped: bytes, order: bytes) -> bytes:

@@ -12,7 +12,7 @@ from .._core.errors import Verdict
 from .._core.limits import Limits
 from .._core.report import Report
 from .._engine.stage import Entrant
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop
 from .._tasks.task import Task
 from .evaluation import Evaluation, Progress, call
 from .plan import Scope
@@ -89,7 +89,7 @@ class Comparison:
                 for progress in stopped:
                     del self._summaries[progress.index]
                 await evaluation.judge_cases(pool, rule, self._conclude, stopped)
-        summaries = await off_loop(None, self.summaries)
+        summaries = await off_loop(self.summaries)
         await self._announce()
         return summaries
 

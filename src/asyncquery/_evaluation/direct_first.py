@@ -8,17 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
-from .._core.interaction import Interaction
-from .._core.report import Report
+from .._core.report import Report, was_binary
 from .._engine.stage import Entrant, Judge, Undecided
 from .._programs.host import Host
+from .._tasks.task import Task
 from .work import Setup
 
 LONG = 2000  # queries
 
-Attempt = Callable[[Judge], Awaitable[tuple[Report, Interaction]]]
+Attempt = Callable[[Task, Entrant], Awaitable[Report]]
 
 
 @runtime_checkable
@@ -33,25 +34,25 @@ class DirectFirst:
     """
 
     def __init__(self, setup: Setup, direct: Judge) -> None:
-        self._relayed = setup.task.judge
-        self._direct = direct
+        self._relayed = setup.task
+        self._direct = replace(setup.task, judge=direct)
         self._counts_queries = setup.counts_queries
         self._is_joined = {} if setup.counts_queries else dict.fromkeys(setup.should_pass, True)
 
     async def judge(self, entrant: Entrant, attempt: Attempt) -> Report:
-        """Judge one case, by calling `attempt` with either judge or with both in turn."""
+        """Judge one case, by calling `attempt` on either route or on both in turn."""
         failed = None
         if self._is_joined.get(entrant.name) and entrant.can_be_joined:
             with suppress(Undecided):
-                report, _ = await attempt(self._direct)
+                report = await attempt(self._direct, entrant)
                 if report.accepted:
                     return report
                 failed = report
             self._is_joined[entrant.name] = False
-        report, dialogue = await attempt(self._relayed)
+        report = await attempt(self._relayed, entrant)
         if not report.accepted:
             return report
-        if dialogue.is_binary or (dialogue.queries >= LONG and not self._counts_queries):
+        if was_binary(report) or (report.queries >= LONG and not self._counts_queries):
             self._is_joined.setdefault(entrant.name, True)
         return failed or report  # a solver that fails only at times gets no second chance
 

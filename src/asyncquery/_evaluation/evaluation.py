@@ -19,10 +19,8 @@ from .._core.errors import Fault, Verdict
 from .._core.interaction import Observer, report_of
 from .._core.report import Report
 from .._engine.stage import Unrunnable
-from .._engine.task_groups import background
-from .._programs.offloading import off_loop
+from .._programs.concurrency import TimeSlice, background, off_loop
 from .duplicates import Duplicates, originals
-from .pacing import Pacer
 from .pools import Workers
 from .summary import Failure, Summary, Tally
 from .work import Outcome, Phase, Pool, Setup, Work, ends_work
@@ -151,7 +149,7 @@ class Evaluation:
         self.warnings = list(self.setup.task.checks.unenforced)
         self._file: Results | None = None
         self._originals: Sequence[int] = range(len(self.setup.task.tests))
-        self._pacer = Pacer()
+        self._slice = TimeSlice()
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -172,17 +170,17 @@ class Evaluation:
         task = self.setup.task
         if self.setup.plan.is_short and len(task.tests) > 1:
             heeds_worth = task.min_score is not None
-            self._originals = await off_loop(None, lambda: originals(task.tests, heeds_worth))
+            self._originals = await off_loop(lambda: originals(task.tests, heeds_worth))
         with ExitStack() as stack:
             if self.results is not None:
                 from .results import open_results
 
                 file = self._file = stack.enter_context(open_results(self.results))
-                stored = await off_loop(None, lambda: file.begin(self.setup, self.warn, self.phase))
+                stored = await off_loop(lambda: file.begin(self.setup, self.warn, self.phase))
                 for index, number, report in stored:
                     self._count(self.solvers[index], number, report)
                     self.solvers[index].resumed += 1
-                    await self._pacer.breathe()
+                    await self._slice.yield_if_due()
             yield
 
     async def judge_cases(
@@ -297,7 +295,7 @@ class Evaluation:
             if self._file is not None:
                 self._file.add(number, report)
             self._count(progress, number, report)
-            await self._pacer.breathe()
+            await self._slice.yield_if_due()
         await self._publish(reports.values())
 
     async def _record_trouble(self, progress: Progress, trouble: str) -> None:
@@ -315,7 +313,7 @@ class Evaluation:
             self._file.flush()
         for report in reports if self.on_report else ():
             await call(self.on_report, report)
-            await self._pacer.breathe()
+            await self._slice.yield_if_due()
 
     def _count(self, progress: Progress, number: int, report: Report) -> None:
         progress.tally.add(number, report)

@@ -13,8 +13,8 @@ from .._core.report import Report
 from .._engine.stage import Entrant
 from .._engine.watchdog import Watchdog
 from .._tasks.task import Task
+from .case_runner import CaseRunner
 from .evaluation import Evaluation
-from .judge_case import judge_case, open_context
 from .plan import OwnTests
 from .pools import Workers, open_pool
 from .task_limits import limits_for
@@ -49,8 +49,8 @@ async def judge_solver(
             (report,) = (await pool.run(Work.of([case], wants_reports=True), observe)).reports
     else:
         watchdog = Watchdog(limits) if workers.owns_process else None
-        async with open_context(watchdog, often) as context:
-            report = await judge_case(task, entrant, case, limits, context, observe)
+        async with CaseRunner(watchdog, often) as runner:
+            report = await runner.judge(task, entrant, case, limits, observe)
     report.warnings += tuple(task.checks.unenforced)
     return report
 

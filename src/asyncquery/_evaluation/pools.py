@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 import anyio
@@ -13,11 +14,10 @@ from .._core.checking import check_count, wrong_argument
 from .._core.interaction import Observer, report_of
 from .._core.report import Report
 from .._engine.stage import Entrant
-from .._engine.task_groups import in_lanes
 from .._engine.watchdog import Watchdog
-from .._programs.offloading import off_loop
+from .._programs.concurrency import off_loop, run_concurrently
+from .case_runner import CaseRunner
 from .direct_first import direct_first
-from .judge_case import LoopContext, judge_case, open_context
 from .summary import Tally
 from .work import TICKET, Outcome, Pool, Setup, Work, ends_work
 
@@ -61,13 +61,13 @@ async def open_pool(setup: Setup, workers: Workers) -> AsyncIterator[Pool]:
     elif workers.jobs > 1 or workers.must_isolate(setup.entrants):
         from .processes import open_processes, pack
 
-        packed = await off_loop(None, lambda: pack(setup))
+        packed = await off_loop(lambda: pack(setup))
         async with open_processes(packed, setup.limits, workers.jobs, workers.on_print) as pool:
             yield pool
     else:
         watchdog = Watchdog(setup.limits) if workers.owns_process else None
-        async with open_context(watchdog, setup.is_long, setup.concurrency) as context:
-            yield LocalPool(setup, context)
+        async with CaseRunner(watchdog, setup.is_long, setup.concurrency) as runner:
+            yield LocalPool(setup, runner)
 
 
 class LocalPool:
@@ -75,19 +75,19 @@ class LocalPool:
 
     stride = 0.1
 
-    def __init__(self, setup: Setup, context: LoopContext) -> None:
+    def __init__(self, setup: Setup, runner: CaseRunner) -> None:
         self.width = min(2, setup.concurrency)  # a second piece fills the places that one leaves
         self._setup = setup
-        self._context = context
+        self._runner = runner
         self._places = anyio.Semaphore(setup.concurrency, fast_acquire=True)
-        self._direct = direct_first(setup, context.host)
+        self._direct = direct_first(setup, runner.host)
         limits, slack = setup.limits, _TURN * (setup.concurrency - 1)
         self._limits = limits._replace(
             wall=limits.wall + slack, judge_time=limits.judge_time + slack
         )
 
     async def run(self, work: Work, observe: Observer | None = None, ticket: int = 0) -> Outcome:
-        setup, context, host = self._setup, self._context, self._context.host
+        setup, judge, host = self._setup, self._runner.judge, self._runner.host
         cases = await setup.cases(work.numbers, host) if work.given is None else work.given
         entrant, limits = setup.entrants[work.entrant], self._limits
         if work.is_fresh:
@@ -107,19 +107,19 @@ class LocalPool:
                     if fault := work.decided.get(place):
                         report = report_of(fault, case)
                         report.solver = entrant.name
+                    elif direct is None:
+                        report = await judge(setup.task, entrant, case, limits, observe, number)
                     else:
-                        report = await judge_case(
-                            setup.task, entrant, case, limits, context, observe, direct, number
-                        )
+                        attempt = partial(judge, case=case, limits=limits, number=number)
+                        report = await direct.judge(entrant, attempt)
                     reports[place], now = report, perf_counter()
                     if ends_work(report, work.keep_going):
                         stop, is_last = min(stop, place + 1), True
                     if now > began + work.patience and started < stop:
                         stop, is_last = started, False
-                    if now > host.next_break:
-                        await host.take_break()
+                    await host.slice.yield_if_due()
 
-        await in_lanes(min(setup.concurrency, len(cases)), judge_in_turn)
+        await run_concurrently(min(setup.concurrency, len(cases)), judge_in_turn)
         tally = Tally(work.keeps_scores)
         for place in range(stop):
             tally.add(work.numbers[place], reports[place])

@@ -18,9 +18,9 @@ from .._core.interaction import Observer
 from .._core.limits import SettledLimits
 from .._core.problem import Problem, rules_of
 from .._core.report import Exchange
-from .._engine.task_groups import background
 from .._engine.watchdog import NONE
 from .._loading.problems import load_problem, load_problem_file
+from .._programs.concurrency import background
 from .._programs.host import Host
 from .supervised import Supervised
 from .work import TICKET, Outcome, Setup, Work

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from time import perf_counter
+from typing import TypeVar
 
 from .._core.case import Case
 from .._core.casefiles import format_case, record, replay, show_case
@@ -15,8 +16,8 @@ from .._core.draws import Streams
 from .._core.errors import Fault, UsageError
 from .._core.problem import Problem, hidden_value
 from .._core.report import Report
+from .._programs.concurrency import TimeSlice, off_loop
 from .._tasks.task import Task
-from .pacing import Pacer
 from .work import Pool, Work
 
 MAX_SECONDS = 20.0
@@ -24,6 +25,16 @@ _MAX_EFFORT = 3_000_000  # items in all candidates, so that where it stops does 
 _OVERHEAD = 300  # what a candidate costs whatever its size, in items
 _EVERY_SIZE = 24  # this many of the smallest sizes are all tried afresh
 _SEEDS = 3
+_LARGE = 1000  # from this size on, making a case costs far more than handing it to a thread
+T = TypeVar("T")
+
+
+async def make_case(time_slice: TimeSlice, size: int | None, work: Callable[[], T]) -> T:
+    """Do work whose cost grows with the size of a case, in a thread if that is large."""
+    if (size or 0) >= _LARGE:
+        return await off_loop(work)
+    await time_slice.yield_if_due()
+    return work()
 
 
 class _Spent(Exception):
@@ -43,7 +54,7 @@ class Shrinker:
         self._draws: list[int] = []
         self._fails: dict[int, Report | None] = {}
         self._edits: set[int] = set()
-        self._pacer = Pacer()
+        self._slice = TimeSlice()
         self._effort = 0
         self._until = perf_counter() + MAX_SECONDS
 
@@ -64,11 +75,11 @@ class Shrinker:
 
     async def _drop_tests(self, problem: Problem) -> None:
         """Keep the fewest of a run's tests. They are independent, so any of them make a case."""
-        tests = await self._pacer.make(self._size, lambda: hidden_value(problem, self.case))
+        tests = await make_case(self._slice, self._size, lambda: hidden_value(problem, self.case))
 
         async def fails(kept: list[object]) -> bool:
             case = Case(self._size, family=self.case.family, value=kept)
-            await self._pacer.make(self._size, lambda: format_case(problem, case))
+            await make_case(self._slice, self._size, lambda: format_case(problem, case))
             return await self._first_to_fail([case])
 
         count = len(tests) // 2
@@ -144,7 +155,7 @@ class Shrinker:
     async def _edit_choices(self, problem: Problem) -> None:
         """Delete and lower the generator's recorded draws, until neither helps."""
         try:
-            recorder = await self._pacer.make(self._size, lambda: record(problem, self.case))
+            recorder = await make_case(self._slice, self._size, lambda: record(problem, self.case))
         except (Exception, Fault):  # the failure is the generator's own
             return
         self._streams, self._draws = recorder.streams, recorder.draws
@@ -217,7 +228,7 @@ class Shrinker:
         self._edits.add(edit)
         self._spend(1 + size // 4)
         remake = partial(replay, self._problem, size, self.case.family, streams)
-        if (made := await self._pacer.make(size, remake)) is None:
+        if (made := await make_case(self._slice, size, remake)) is None:
             return False
         case, value, choices = made
         draws = choices.draws

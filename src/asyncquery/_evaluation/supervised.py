@@ -6,29 +6,31 @@ import os
 import re
 import signal
 import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
+from math import inf
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 import anyio
 
-from .._core.clock import Timeout, chargeable, overtime
+from .._core.clock import chargeable, hang_fault
 from .._core.errors import Fault, Verdict, is_users
 from .._core.limits import SettledLimits
 from .._engine.watchdog import BEAT, GAVE_UP, NONE, RUNNING, SOLVER_ENTRY_POINTS
-from .._programs.host import Host, remove_tree
-from .._programs.limited import describe_status
-from .._programs.running import Monitor, RunningProcess
-from .._system.interface import Launch, Usage
+from .._programs.host import Host
+from .._programs.launching import Built, spawn
+from .._programs.monitor import Monitor
+from .._programs.running import Role, describe_status
+from .._system.interface import Usage
 from .messages import PULSE_BYTES, frame, map_pulse, take_frames
 
 _LOOK_EVERY = 0.1
 _GRACE = 0.3  # beyond a limit, for the worker's own watchdog to act first
 _FAREWELL_TIME = 0.2
-_STACK = 1 << 28  # as deep a recursion as a program is allowed
+# A worker is held to no limits. The memory sizes its stack, for as deep a recursion as a program's.
+_ROOM = SettledLimits(time=inf, memory=256, wall=inf, output=1 << 40, judge_time=inf)
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
@@ -44,31 +46,35 @@ class Supervised:
         on_message: Callable[..., None],
         on_print: Callable[[bytes], None] | None,
     ) -> None:
+        self._host, self._packed, self._home = host, packed, home
         self._limits = limits
-        self._on_message = on_message
+        self._on_message, self._on_print = on_message, on_print
         self._buffer = bytearray()
         self._stuck_since: Usage | None = None  # its usage when it was first seen to be stuck
         self._last_beat = NONE
         self._stuck_for = self._looked_at = 0.0
         self._hang: Fault | None = None
-        with ExitStack() as stack:
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
             # Its own scratch folders go in this one, so that none outlives it.
-            folder = tempfile.mkdtemp(prefix="asyncquery-")
-            stack.callback(remove_tree, folder)
-            self._pulse_path = Path(folder, "pulse")
+            workspace = await stack.enter_async_context(self._host.workspace())
+            self._pulse_path = Path(workspace.folder, "pulse")
             self._pulse_path.write_bytes(b"\xff" * PULSE_BYTES)
             with self._pulse_path.open("r+b") as file:
                 self._pulse = map_pulse(file)
             stack.callback(delattr, self, "_pulse")
-            variables = {**os.environ, "TMPDIR": folder}
-            environment = {os.fsencode(k): os.fsencode(v) for k, v in variables.items()}
             argv = [sys.executable, "-P", "-m", f"{__package__}.worker", str(self._pulse_path)]
-            self._monitor = stack.enter_context(Monitor(host))
-            process = host.system.start(Launch(argv, home, environment, stack=_STACK))
-            self._child = stack.enter_context(RunningProcess(self._monitor, process, self._receive))
-            self._child.on_stderr = on_print or id
-            self.send(sys.path, packed)
+            variables = {"PYTHONDONTWRITEBYTECODE": "", **os.environ, "TMPDIR": workspace.folder}
+            built = Built(lambda sizes: (argv, variables), self._home or os.getcwd())
+            monitor = self._monitor = stack.enter_context(Monitor(self._host))
+            self._child = await stack.enter_async_context(
+                await spawn(built, Role.WORKER, _ROOM, monitor, self._receive, workspace=workspace)
+            )
+            self._child.on_stderr = self._on_print or id
+            self.send(sys.path, self._packed)
             self._resources = stack.pop_all()
+        return self
 
     def send(self, *message: Any) -> None:
         self._child.give(frame(*message))
@@ -111,16 +117,13 @@ class Supervised:
         before, used = self._stuck_since, self._child.process.usage()
         wall = self._stuck_for - (used.starved - before.starved) - _GRACE
         cpu = used.cpu - before.cpu - _GRACE
-        if not (why := overtime(limits, cpu, wall)):
+        if hang_fault(limits, True, cpu, wall) is None:  # so it is too early to ask whose it is
             return
-        is_solver, where = await self._locate()
-        # On a crowded machine so much wall time is excused that it alone would hide a hang.
-        is_due = is_solver or max(wall, cpu) > limits.judge_time
-        if self._pulse[BEAT] != beat or not is_due:
+        is_solvers, where = await self._locate()
+        fault = hang_fault(limits, is_solvers, cpu, wall)
+        if fault is None or self._pulse[BEAT] != beat:
             return
-        self._hang = Fault(Verdict.TLE, f"the solver {why}", where)
-        if not is_solver:
-            self._hang = Fault(Verdict.JE, Timeout.of_judge(limits).message, where)
+        self._hang = Fault(fault.verdict, fault.message, where)
         self._child.kill()
 
     async def _locate(self) -> tuple[bool, str]:
@@ -137,11 +140,9 @@ class Supervised:
         where = "".join(f'  File "{f}", line {n}, in {name}\n' for f, n, name in frames[:1])
         return is_solver, where and f"It was stopped here:\n{where}"
 
-    async def __aenter__(self) -> Self:
-        return self
-
     async def __aexit__(self, *exception: object) -> None:
-        with self._resources, anyio.move_on_after(_FAREWELL_TIME, shield=True):
-            self._child.end_input()
-            while not self._child.ended:
-                await self._monitor.wait(_FAREWELL_TIME / 4)
+        async with self._resources:
+            with anyio.move_on_after(_FAREWELL_TIME, shield=True):
+                self._child.end_input()
+                while not self._child.ended:
+                    await self._monitor.wait(_FAREWELL_TIME / 4)

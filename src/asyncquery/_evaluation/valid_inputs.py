@@ -10,18 +10,17 @@ from pathlib import Path
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, counted
 from .._core.textfiles import read_bytes, write_whole
-from .._engine.task_groups import in_lanes
 from .._judges.tests import Test
 from .._programs.build import build, build_identity, files_in, files_of
 from .._programs.cache import cache_folder, fingerprint
+from .._programs.concurrency import off_loop, run_concurrently
 from .._programs.host import Host
-from .._programs.offloading import off_loop
+from .._programs.launching import run_tool
 from .._tasks.expectations import InputValidator
-from .._tasks.package_tools import run_helper
 from .._tasks.task import Task
 
 _NAMED = 3  # of the tests that one validator rejects
-_GENERATOR_TIME = 60.0
+_TOOL_TIME = 60.0
 
 
 async def validate_inputs(task: Task, jobs: int) -> list[str]:
@@ -40,8 +39,8 @@ async def validate_inputs(task: Task, jobs: int) -> list[str]:
 async def _validate_with(
     validator: InputValidator, tests: list[Test], host: Host, jobs: int
 ) -> list[str]:
-    record, passed = await off_loop(None, partial(_passed_before, validator))
-    keys = await off_loop(None, partial(_keys, validator, tests))
+    record, passed = await off_loop(partial(_passed_before, validator))
+    keys = await off_loop(partial(_keys, validator, tests))
     unseen = {key: number for number, key in keys.items() if key not in passed}
     if not unseen:
         return []
@@ -53,10 +52,10 @@ async def _validate_with(
             if why := await _objection(validator, number, tests[number], host):
                 objections[key] = why
 
-    await in_lanes(min(jobs, len(unseen)), lane)
+    await run_concurrently(min(jobs, len(unseen)), lane)
     valid = "\n".join(set(keys.values()) - objections.keys())
     with suppress(UsageError):  # without the record, the next run is only slower
-        await off_loop(None, lambda: write_whole(record, valid))
+        await off_loop(lambda: write_whole(record, valid))
     warnings = [
         f"{validator.name} rejects {tests[number].name}: {objections[key]}"
         for number, key in keys.items()
@@ -71,13 +70,14 @@ async def _validate_with(
 async def _objection(validator: InputValidator, number: int, test: Test, host: Host) -> str | None:
     """Run the validator on one test, and return its reason if it does not accept the input."""
     if test.generator is not None:
-        text = await test.generator.generate(Case(), host, _GENERATOR_TIME)
+        text = await test.generator.generate(Case(), host, _TOOL_TIME)
     else:
-        text = await off_loop(None, partial(read_bytes, Path(str(test.input))))
+        text = await off_loop(partial(read_bytes, Path(str(test.input))))
     if validator.drops_returns:
         text = text.replace(b"\r\n", b"\n")
     arguments, files = validator.arguments[number], test.start.files
-    ended, output = await run_helper(validator.program, host, arguments, text, files)
+    built = await build(validator.program, host, often=False)
+    ended, output = await run_tool(built, host, _TOOL_TIME, arguments, text, files)
     if ended.status == validator.accepting_status:
         return None
     said = ended.error_text().strip() or output[-1000:].decode("utf-8", "replace").strip()

@@ -16,15 +16,13 @@ from typing import Any
 
 from .._core.errors import UsageError, Verdict
 from .._core.limits import Limits, SettledLimits, settle
-from .._core.report import Report
+from .._core.report import Report, is_within
 from .._core.textfiles import write_whole
 from .._engine.process_party import ProgramEntrant
-from .._engine.task_groups import background
 from .._judges.tests import FileJudge
 from .._programs.build import files_of
 from .._programs.cache import cache_folder, fingerprint
-from .._programs.limited import ROUND_TRIP
-from .._programs.offloading import off_loop
+from .._programs.concurrency import background, off_loop
 from .._tasks.expectations import Submission, is_among
 from .._tasks.scoring import FATAL, TOLERANCE, Reports, Scoreboard
 from .._tasks.task import Task
@@ -171,7 +169,7 @@ class Verification:
         for seconds, _ in filter(None, map(_slowest, relayed.values())):
             limit = max(limit, rule.limit(seconds))
         with suppress(UsageError):
-            await off_loop(None, lambda: write_whole(_remembered(task), str(limit)))
+            await off_loop(lambda: write_whole(_remembered(task), str(limit)))
         return limit, timings
 
     async def _judge_submissions(self) -> None:
@@ -335,8 +333,7 @@ def _stands(report: Report, limits: SettledLimits) -> bool:
     """Tell whether a timed run would have ended in the same way under these limits."""
     if report.verdict is Verdict.TLE:
         return max(limits.time, limits.wall) <= TIMING_LIMIT
-    wall = report.timing.wall - report.timing.judge - report.queries * ROUND_TRIP
-    return (report.cpu_time or 0.0) <= limits.time and wall <= limits.wall
+    return is_within(report, limits)
 
 
 def _suspect_tests(task: Task, submission: Submission, reports: Reports) -> list[int]:
@@ -363,7 +360,7 @@ def _expected_of(submission: Submission) -> object:
 async def implied_time_limit(task: Task, workers: Workers) -> float:
     """Return the time limit that a package's submissions imply. They are timed only once."""
     try:
-        return await off_loop(None, lambda: float(_remembered(task).read_text()))
+        return await off_loop(lambda: float(_remembered(task).read_text()))
     except (OSError, ValueError):
         limit, _ = await Verification(task, replace(workers, scheduler=None)).time_submissions()
     return limit

@@ -14,8 +14,8 @@ from .._core.interaction import Observer
 from .._core.limits import SettledLimits
 from .._core.report import Report
 from .._engine.stage import Entrant
+from .._programs.concurrency import off_loop
 from .._programs.host import Host
-from .._programs.offloading import off_loop
 from .._tasks.task import Task
 from .plan import Plan
 from .summary import Tally
@@ -39,7 +39,9 @@ class Setup:
         """Make the plan's cases with these numbers, off the loop if that can take long."""
         make = partial(self.plan.cases, numbers, self.task)
         try:
-            return await off_loop(host, make) if self.plan.is_slow(self.task) else make()
+            if self.plan.is_slow(self.task):
+                return await (host.off_loop if host else off_loop)(make)
+            return make()
         except UsageError:
             raise
         except Exception as error:

@@ -18,10 +18,10 @@ import anyio
 from .._core.errors import UsageError, is_shortage
 from .._core.report import Exchange
 from .._engine.loop import run_loop
-from .._engine.task_groups import background
 from .._engine.watchdog import Watchdog
+from .._programs.concurrency import background
 from .._standalone.stdio import take_stdout
-from .judge_case import open_context
+from .case_runner import CaseRunner
 from .messages import frame, map_pulse, take_frames
 from .pools import LocalPool
 from .work import Work
@@ -75,8 +75,8 @@ async def _serve(incoming: int, outgoing: IO[bytes], pulse_file: IO[bytes]) -> N
     except Exception as error:
         return tell(None, UsageError(f"a worker cannot load the problem or the solver: {error}"))
     watchdog = Watchdog(setup.limits, map_pulse(pulse_file))
-    async with open_context(watchdog, setup.is_long, setup.concurrency) as context:
-        pool = LocalPool(setup, context)
+    async with CaseRunner(watchdog, setup.is_long, setup.concurrency) as runner:
+        pool = LocalPool(setup, runner)
         async with background() as group:
             while message := await inbox.get():
                 if len(message) > 1:

@@ -228,8 +228,8 @@ def _code(problem: Problem) -> tuple[str, str, bytes]:
     The files are zipped, because BAPCtools allows no folder inside a program.
     """
     files = {f"asyncquery/{name}": OURS / name for name in ("__init__.py", "generators.py")}
-    for layer in ("_protocol", "_core", "_conventions", "_standalone"):
-        files.update({f"asyncquery/{layer}/{x.name}": x for x in (OURS / layer).glob("*.py")})
+    for path in [*OURS.glob("_protocol/*.py"), *OURS.glob("_rules/**/*.py")]:
+        files[f"asyncquery/{path.relative_to(OURS).as_posix()}"] = path
     module, name, own = _own_code(problem)
     with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
         for place, path in sorted((files | own).items()):

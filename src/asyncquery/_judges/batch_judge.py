@@ -19,8 +19,9 @@ from .._core.errors import Fault, UsageError, Verdict
 from .._core.interaction import RECENT, Interaction
 from .._core.party import Party
 from .._core.textfiles import read_bytes
-from .._engine.stage import Stage, Start
+from .._engine.stage import Stage
 from .._programs.build import build_identity, files_of
+from .._programs.launching import Start
 from .._programs.program import Program
 from .checker import check, split_message
 from .tests import Generator, Test, build_trusted
@@ -70,8 +71,9 @@ class BatchJudge:
             given, output = test.input or folder / "generated.in", folder / "output.txt"
             if test.generator is not None:
                 seconds = stage.limits.judge_time
-                stage.generated = await test.generator.generate(case, stage.host, seconds)
-                given.write_bytes(stage.generated)
+                text = await test.generator.generate(case, stage.host, seconds)
+                given.write_bytes(text)
+                stage.interaction.generated = text
             stage.secrets = [*filter(None, [test.input, test.answer])]
             checker = await build_trusted(self.checker, stage.host) if self.checker else None
             await self._run_solver(given, output, stage)
@@ -98,12 +100,14 @@ class BatchJudge:
         start, text = Start(), b""
         if self.infile:
             (handed := output.with_name("handed")).mkdir()
-            await stage.host.run_blocking(lambda: shutil.copyfile(given, handed / self.infile))
+            await stage.host.off_loop(
+                lambda: shutil.copyfile(given, handed / self.infile), must_finish=True
+            )
             start = Start(files=handed)
         else:
-            text = await stage.host.run_blocking(lambda: read_bytes(given))
+            text = await stage.host.off_loop(lambda: read_bytes(given), must_finish=True)
         stage.interaction.begin()
-        party = await stage.spawn(start)
+        party = await stage.start_solver(start)
         if (self.infile or self.outfile) and party.folder is None:
             names = " and ".join(filter(None, [self.infile, self.outfile]))
             raise UsageError(f"this task uses {names}, so its solver must be a program's file")
@@ -120,7 +124,7 @@ class BatchJudge:
             # A link could lead to the answer file, which only the solver's sandbox hides.
             if written.is_symlink() or not written.is_file():
                 raise Fault(Verdict.WA, f"the solver did not write {self.outfile}")
-            await stage.host.run_blocking(lambda: shutil.copyfile(written, output))
+            await stage.host.off_loop(lambda: shutil.copyfile(written, output), must_finish=True)
         await party.close()
 
     async def _rule(self, output: Path, answer: Path | None, stage: Stage) -> Ruling:
@@ -128,7 +132,7 @@ class BatchJudge:
         if self.accept is not None:
             return _match(output, self.accept)
         if answer is not None:
-            return await stage.host.run_blocking(lambda: _compare(output, answer))
+            return await stage.host.off_loop(lambda: _compare(output, answer), must_finish=True)
         if (ruling := _look_for_complaint(output)).verdict is Verdict.AC:
             stage.interaction.warn(
                 "the output was not checked: put an answer file beside the case, "

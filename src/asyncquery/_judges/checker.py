@@ -8,7 +8,7 @@ from .._conventions.base import Contradiction, Convention, Files, Ruling
 from .._core.errors import Fault, Verdict
 from .._engine.stage import Stage
 from .._programs.launching import Built, run_tool
-from .._programs.limited import LimitedProcess
+from .._programs.running import RunningProgram
 
 _SHOWN = 300  # characters of the judge's message that go in ours
 
@@ -34,7 +34,7 @@ async def check(
 
 
 def read_ending(
-    judge: LimitedProcess, who: str, read: Callable[[int, str], Ruling]
+    judge: RunningProgram, who: str, read: Callable[[int, str], Ruling]
 ) -> Ruling | Fault:
     """Give `read` an ended program's status and stderr. A program that has failed is a JE."""
     stderr = judge.error_text()

@@ -9,8 +9,8 @@ from .._core.party import Party
 from .._core.traffic import is_binary
 from .._engine.process_party import ProcessParty
 from .._engine.pump import Lane
-from .._programs.limited import LimitedProcess
-from .._programs.running import Channel
+from .._programs.monitor import Channel
+from .._programs.running import RunningProgram
 from .unanswered import Unanswered
 
 
@@ -76,7 +76,7 @@ class Conduit:
         self._speakers.add(is_judges)
         self.on_traffic(None if is_judges else self)
 
-    def lanes(self, judge: LimitedProcess) -> list[Lane]:
+    def lanes(self, judge: RunningProgram) -> list[Lane]:
         """List the directions in which the pump can now carry this conduit's binary messages."""
         party = self.party
         # The direction of the FIFOs is settled only once both sides have spoken.

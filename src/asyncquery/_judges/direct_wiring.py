@@ -10,13 +10,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from .._core.clock import overtime
+from .._core.clock import time_fault
 from .._core.limits import MIB
 from .._core.party import MAX_LINE
 from .._engine.process_party import ProcessParty
-from .._engine.stage import Stage, Start, Undecided
+from .._engine.stage import Stage, Undecided
 from .._programs.fifos import repeat_end
-from .._programs.limited import ROUND_TRIP, LimitedProcess
+from .._programs.launching import Start
+from .._programs.running import RunningProgram
 from .wiring import Copies, Wiring
 
 _PATIENCE = 0.3  # seconds in which the programs must show that they are at work
@@ -30,8 +31,8 @@ class DirectWiring(Wiring):
         super().__init__(stage, folder, start._replace(is_joined=True))
         self._held: set[int] = set()
         self._resources.callback(lambda: self._release(*self._held))
-        self._solvers: list[LimitedProcess] = []
-        self._running: dict[LimitedProcess, int] = {}  # each with our writing end of its output
+        self._solvers: list[RunningProgram] = []
+        self._running: dict[RunningProgram, int] = {}  # each with our writing end of its output
 
     def open(self) -> None:
         judge_reads, solver_writes = self._pipe()
@@ -68,11 +69,11 @@ class DirectWiring(Wiring):
         for solver in self._solvers:
             solver.process.confirm_start()
 
-    async def hold(self, judge: LimitedProcess, rejects: Callable[[], bool]) -> None:
+    async def hold(self, judge: RunningProgram, rejects: Callable[[], bool]) -> None:
         """Wait until both sides have ended, or the judge rejects. Raises Fault or Undecided."""
         await self._start_solvers()
         try:
-            await self._stage.host.run_blocking(self._confirm_starts)
+            await self._stage.host.off_loop(self._confirm_starts, must_finish=True)
         except OSError:
             raise Undecided("the solver did not start") from None
         monitor, effort, waited = judge.monitor, 0.0, 0.0
@@ -93,20 +94,19 @@ class DirectWiring(Wiring):
                 waited = 0.0
         self._check_totals(judge)
 
-    def _check_totals(self, judge: LimitedProcess) -> None:
+    def _check_totals(self, judge: RunningProgram) -> None:
         """Pass a run only if the relay, which counts exactly, could not have stopped it."""
         clock, limits = self._stage.interaction.clock, self._stage.limits
-        usages = [each.used for each in self._solvers]
-        wall = clock.lap()
-        delays = max(x.starved for x in usages) + sum(x.writes for x in usages) * ROUND_TRIP
-        delays = min(wall, delays + judge.used.starved)
-        clock.waiting += wall - delays
-        clock.judge += delays
-        most_written = max(x.bytes_written for x in usages)  # 0 if the system does not count
+        wall = clock.charge_waiting()
+        # We saw no turns, so each side is charged for all of the time: the most that it could owe.
+        for program in (judge, *self._solvers):
+            program.account.charge(wall)
+            program.account.measure(program.cpu_time, program.used.starved)
+        most_written = max(x.used.bytes_written for x in self._solvers)  # 0 if it was not counted
         if (
             not 0 < most_written <= min(limits.output * MIB, MAX_LINE)
-            or overtime(limits, sum(x.cpu for x in usages), wall - delays)
-            or wall - delays > judge.limits.wall
+            or any(program.account.fault() for program in (judge, *self._solvers))
+            or time_fault(limits, sum(x.cpu_time for x in self._solvers))
         ):
             raise Undecided("a limit may have been passed")
 

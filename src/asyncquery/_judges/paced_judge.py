@@ -54,7 +54,7 @@ class PacedJudge:
 
     async def run(self, case: Case, stage: Stage) -> None:
         stage.interaction.begin()
-        party = self.party = await stage.spawn()
+        party = self.party = await stage.start_solver()
         self._stir()
         try:
             while not (party.has_ended or self.is_over):

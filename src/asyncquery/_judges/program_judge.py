@@ -15,14 +15,14 @@ from .._conventions import convention_named
 from .._conventions.base import Files, Ruling
 from .._core.case import Case
 from .._core.errors import Fault, UsageError, Verdict
-from .._core.limits import MIB, SettledLimits
+from .._core.limits import SettledLimits
 from .._engine.process_party import ProgramEntrant
-from .._engine.stage import Stage
+from .._engine.stage import Stage, judge_case
 from .._programs.build import build_identity, files_of
 from .._programs.cache import cached, fingerprint
-from .._programs.launching import Built, start
-from .._programs.limited import LimitedProcess
+from .._programs.launching import Built, Start, spawn
 from .._programs.program import Program, argv_of, with_recipe
+from .._programs.running import Role
 from .checker import check, read_ending, split_message
 from .direct_wiring import DirectFifoWiring, DirectWiring
 from .relay import Relay
@@ -86,8 +86,9 @@ class ProgramJudge:
             folder = Path(workspace.folder)
             if test.generator is not None:
                 seconds = stage.limits.judge_time
-                stage.generated = await test.generator.generate(case, stage.host, seconds)
-                (folder / "generated.in").write_bytes(stage.generated)
+                text = await test.generator.generate(case, stage.host, seconds)
+                (folder / "generated.in").write_bytes(text)
+                stage.interaction.generated = text
                 test = replace(test, input=folder / "generated.in")
             answer = test.answer or await self._make_answer(test, stage)
             if answer is None:
@@ -127,7 +128,7 @@ class ProgramJudge:
             second = (files.folder / "output.txt").replace(files.folder / "second.in")
             ruling = await self._hold_pass(built, files._replace(case=second), test, stage)
         if self.checker and ruling.verdict is Verdict.AC and ruling.score is None:
-            checker = await build_trusted(self.checker, stage.host, stage.often)
+            checker = await build_trusted(self.checker, stage.host, stage.host.runs_often)
             checked = await check(checker, convention, original, stage, test.checker_arguments)
             return checked._replace(detail=checked.detail or ruling.detail)
         return ruling
@@ -140,7 +141,7 @@ class ProgramJudge:
             program = replace(program, source=words)
         if convention.unbuffered:  # which is done by preloading a library
             program = with_recipe(program, is_dynamic=True)
-        built = await build_trusted(program, stage.host, stage.often)
+        built = await build_trusted(program, stage.host, stage.host.runs_often)
         built.copy_data_to(folder)
         if built.folder and not argv_of(program):  # it was built by a script of its own
             shutil.copytree(built.folder, folder, symlinks=True, dirs_exist_ok=True)
@@ -172,17 +173,15 @@ class ProgramJudge:
             wiring = stack.enter_context(self._wire(stage, Path(workspace.folder), test))
             wiring.open()
             files = files._replace(paths=wiring.paths)
-            words = convention.arguments(files), convention.prefix(files)
-            folder = Path.cwd() if is_at_home else files.folder
-
-            def launch() -> LimitedProcess:
-                place, stdio = (built, workspace, stage.monitor), wiring.judges_stdio
-                judge = start(*place, id, its_limits, *words, folder, stdio=stdio)
-                return stack.enter_context(judge)
-
-            judge = await stage.host.run_blocking(launch)
-            judge.stderr.limit = MIB
-            stage.monitor.placement.add(judge.process, is_judge=True)
+            start = Start(
+                convention.arguments(files),
+                prefix=convention.prefix(files),
+                folder=Path.cwd() if is_at_home else files.folder,
+                stdio=wiring.judges_stdio,
+            )
+            judge = await stack.enter_async_context(
+                await spawn(built, Role.JUDGE, its_limits, stage.monitor, id, start, workspace)
+            )
 
             def read(status: int, stderr: str) -> Ruling:
                 reader = convention.read_before_checker if self.checker else convention.read
@@ -219,11 +218,12 @@ class ProgramJudge:
 
         async def make(out: Path) -> None:
             seconds = stage.limits.judge_time
-            rehearsal = Stage(stage.limits._replace(time=seconds, wall=seconds), stage.host)
-            rehearsal.is_admitted = True  # in our place, for which it would wait in vain
+            limits = stage.limits._replace(time=seconds, wall=seconds)
             judge = replace(self, checker=None, output_to=out / "output.txt", is_direct=False)
             case = Case(value=replace(test, model=None, generator=None))
-            report = await rehearsal.interact(judge, ProgramEntrant(model), case)
+            report = await judge_case(
+                judge, ProgramEntrant(model), case, limits, stage.host, is_admitted=True
+            )
             if not report.accepted:
                 raise Fault(report.verdict, report.message)
 

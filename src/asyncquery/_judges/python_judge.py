@@ -16,6 +16,7 @@ from .._core.case import Case
 from .._core.problem import Problem, hidden_value, rules_of
 from .._core.referee import referee
 from .._engine.stage import Stage
+from .._programs.concurrency import off_loop
 from .._programs.sources import with_dependencies
 
 _QUICK = 0.002  # seconds for which making a case may hold up the caller's loop
@@ -36,7 +37,7 @@ class PythonJudge:
             hidden = hidden_value(self.problem, case)
         else:
             hidden = await _generate_as_a_guest(self.problem, case)
-        await referee(self.problem, hidden, stage.interaction, stage.spawn)
+        await referee(self.problem, hidden, stage.interaction, stage.start_solver)
 
     def files(self) -> list[Path]:
         origin = rules_of(self.problem).origin
@@ -71,7 +72,7 @@ async def _generate_as_a_guest(problem: Problem, case: Case) -> Any:
         return generate()
     _GENERATING.set(done := anyio.Event())
     try:
-        return await anyio.to_thread.run_sync(generate)
+        return await off_loop(generate)
     finally:
         _GENERATING.set(None)
         done.set()

@@ -7,9 +7,8 @@ After a failure it is left to finish what it was sent, and is then stopped.
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf
 
-from .._core.clock import overtime
+from .._core.clock import Silence, time_fault
 from .._core.errors import Fault, Verdict
 from .._core.interaction import RECENT
 from .._core.limits import MIB
@@ -17,8 +16,8 @@ from .._core.party import MAX_LINE, Stall
 from .._engine.process_party import MAX_UNREAD, ProcessParty
 from .._engine.pump import relay_binary, relay_in_step
 from .._engine.stage import Stage
-from .._programs.limited import MAYBE_UNFLUSHED, LimitedProcess
-from .._programs.running import TICK
+from .._programs.monitor import TICK
+from .._programs.running import MAYBE_UNFLUSHED, RunningProgram
 from .conduit import Conduit
 from .wiring import Wiring
 
@@ -38,7 +37,7 @@ class Relay:
     """
 
     def __init__(
-        self, judge: LimitedProcess, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
+        self, judge: RunningProgram, wiring: Wiring, stage: Stage, rejects: Callable[[], bool]
     ) -> None:
         self._judge = judge
         self._wiring = wiring
@@ -50,8 +49,7 @@ class Relay:
         self._tended = (0.0, -1)  # when every conduit was, and the monitor's removals then
         self._speaker: Conduit | None = None  # who spoke last; None stands for the judge
         self._has_spoken = False
-        self._silence = 0.0  # since anyone spoke
-        self._undecided = 0.0  # the part of that which neither side has been charged with
+        self._silence = Silence(judge.account)
 
     async def run(self) -> Fault | None:
         """Go on until the judge ends or has no more to say, and return the solver's failure."""
@@ -92,7 +90,7 @@ class Relay:
         self._note_traffic(self._conduits[0] if was_solvers else None)
 
     def _note_traffic(self, speaker: Conduit | None) -> None:
-        self._speaker, self._has_spoken, self._silence = speaker, True, 0.0
+        self._speaker, self._has_spoken, self._silence.length = speaker, True, 0.0
         if speaker is None and self._conduits[0].channel is not self._judge:
             self._judge.count_output(0, 1)  # it counts only what it writes to its own stdout
 
@@ -127,11 +125,10 @@ class Relay:
                 conduit.forward()
                 channel.throttle(False)
                 channel.end_input()
-        used = (
-            sum([conduit.party.cpu_time for conduit in self._conduits]) * self._interaction.sums_cpu
-        )
-        if len(self._conduits) > 1 and (why := overtime(self._limits, used)):
-            return True, Fault(Verdict.TLE, f"the solver's processes together {why}")
+        if len(self._conduits) > 1 and self._interaction.sums_cpu:
+            used = sum([conduit.party.cpu_time for conduit in self._conduits])
+            if fault := time_fault(self._limits, used, who="the solver's processes together"):
+                return True, fault
         return has_moved, None
 
     async def _wait(self) -> Fault | None:
@@ -146,13 +143,14 @@ class Relay:
             is_active, waited = await monitor.wait(patience), monitor.waited
         else:
             waited = 0.0 if is_active else TICK
-        self._undecided += waited
+        self._silence.uncharged += waited
         self._lap()
         if self._has_spoken or not self._live:
-            self._charge(self._speaker if self._live else None)
+            self._silence.charge_to([self._speaker.party] if self._speaker and self._live else [])
             return None
-        self._silence += waited
-        return await self._look_at_silence(is_active) if self._undecided > patience / 2 else None
+        self._silence.length += waited
+        is_long = self._silence.uncharged > patience / 2
+        return await self._look_at_silence(is_active) if is_long else None
 
     def _lap(self) -> None:
         """Share out the time since anyone spoke, for the report, by whose turn it is."""
@@ -162,7 +160,7 @@ class Relay:
     def _try_fast_routes(self) -> bool | None:
         """Take a fast route if one applies, and then tell whether it ended without a silence."""
         judge, interaction = self._judge, self._interaction
-        if self._undecided or interaction.observe or not judge.monitor.may_block:
+        if self._silence.uncharged or interaction.observe or not judge.monitor.may_block:
             return None
         if interaction.is_binary and (
             lanes := [lane for conduit in self._live for lane in conduit.lanes(judge)]
@@ -173,7 +171,7 @@ class Relay:
             return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
         return None
 
-    def _solver_in_step(self) -> LimitedProcess | None:
+    def _solver_in_step(self) -> RunningProgram | None:
         """Return the one solver program, if the fast route can carry the dialogue from here."""
         if len(self._conduits) != 1 or self._speaker:
             return None
@@ -187,29 +185,18 @@ class Relay:
             return solver if solver.can_go_in_step and self._judge.can_go_in_step else None
         return None
 
-    def _charge(self, *conduits: Conduit | None) -> None:
-        """Charge the undecided time to each of these runs. None stands for the judge."""
-        for conduit in conduits:
-            if conduit is None:
-                self._judge.waited += self._undecided
-            else:
-                conduit.party.charge(self._undecided)
-        self._undecided = 0.0
-
     async def _look_at_silence(self, is_active: bool) -> Fault | None:
         """Find who could have ended the silence. Return a fault if nobody can."""
         judge, live = self._judge, self._live
         self._interaction.release_stderr()
         theirs = judge.stall([conduit.channel for conduit in self._conduits])
         ours = [conduit.party.stall() for conduit in live]
-        working = [conduit for conduit, stall in zip(live, ours) if stall < Stall.LIKELY]
-        ahead = [conduit for conduit in live if len(conduit.channel.backlog) > _MAX_AHEAD]
-        if theirs >= Stall.LIKELY or judge.ended or not any(x.channel.gives_output for x in live):
-            self._charge(*working or live)
-        elif ahead:
-            self._charge(*ahead)
-        elif not working:
-            self._charge(None)
+        self._silence.attribute(
+            theirs >= Stall.LIKELY or judge.ended or not any(x.channel.gives_output for x in live),
+            live=[x.party for x in live],
+            working=[x.party for x, stall in zip(live, ours) if stall < Stall.LIKELY],
+            flooding=[x.party for x in live if len(x.channel.backlog) > _MAX_AHEAD],
+        )
         # What has just come may be an end of file, which the other side has yet to be given.
         if is_active or judge.monitor.catch_up():
             return None
@@ -232,18 +219,14 @@ class Relay:
             is_cut = last.passes_unfinished and self._speaker is last
             unfinished = (self._interaction.line or b"") if is_cut else b""
             hint = _JUDGES_TURN if self._speaker else ""
-            self._silence = 0.0
+            self._silence.length = 0.0
             return await last.party.explain_stall(min(theirs, *ours), unfinished, hint)
-        # Whoever breaks such a silence pays for it. If nobody does, it was the other's turn.
-        if self._undecided > max(self._limits.wall, self._limits.judge_time):
-            if self._speaker is None:
-                why = f"the solver {overtime(self._limits, wall=inf)}"
-                return Fault(Verdict.TLE, f"{why}; {MAYBE_UNFLUSHED}")
-            self._charge(None)
-        return None
+        if fault := self._silence.fault(self._limits, is_solvers_turn=self._speaker is None):
+            fault.message += f"; {MAYBE_UNFLUSHED}"
+        return fault
 
     def _seems_to_wait(self, stall: Stall) -> bool:
-        return stall is Stall.UNKNOWN and self._silence > _BLIND_PATIENCE
+        return stall is Stall.UNKNOWN and self._silence.length > _BLIND_PATIENCE
 
     async def _let_judge_catch_up(self, failure: Fault) -> Fault:
         """Let the judge read what the solver wrote before it failed, since that comes first."""
@@ -251,11 +234,11 @@ class Relay:
         for conduit in self._conduits:
             conduit.channel.throttle(False)
             conduit.party.throttle(True)
-        replied, waited, self._silence = judge.round_trips, 0.0, 0.0
+        replied, waited, self._silence.length = judge.account.round_trips, 0.0, 0.0
         starved, cpu = judge.used.starved, judge.cpu_time
         while not judge.ended:
             is_active = await judge.monitor.wait()
-            self._silence += judge.monitor.waited
+            self._silence.length += judge.monitor.waited
             waited += judge.monitor.waited
             spent = waited - (judge.used.starved - starved)
             self._interaction.clock.charge_judge()
@@ -264,7 +247,7 @@ class Relay:
                 judge.is_stuck(stall) or self._seems_to_wait(stall)
             ) and not judge.monitor.catch_up():
                 break
-            is_flooded = judge.round_trips > replied + _FLOOD
+            is_flooded = judge.account.round_trips > replied + _FLOOD
             if is_flooded and spent > _GRACE:
                 # The judge never reached the place where the output ran over.
                 why = "the solver sent queries faster than the judge could answer, without end"

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from .._conventions.base import Scoring
 from .._core.case import Case
 from .._core.errors import Fault, Verdict
-from .._engine.stage import Judge, Start
+from .._engine.stage import Judge
 from .._programs.host import Host
+from .._programs.launching import Start
 from .._programs.program import Program
 
 # What builds and runs programs is imported on first use, since a judge in Python needs none of it.

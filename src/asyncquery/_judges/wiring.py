@@ -12,9 +12,10 @@ from typing import NamedTuple, Self
 from .._core.errors import Fault, UsageError, Verdict
 from .._core.party import Party
 from .._core.wire import MAX_RUNS
-from .._engine.stage import Stage, Start
+from .._engine.stage import Stage
 from .._programs.fifos import FifoChannel
-from .._programs.limited import LimitedProcess
+from .._programs.launching import Start
+from .._programs.running import RunningProgram
 from .conduit import Conduit
 
 # What a tester starts in place of the solver. It asks us for a run, and copies bytes both ways.
@@ -49,19 +50,21 @@ class Wiring:
         """Tell whether another run should be started now."""
         return not self.parties
 
-    async def connect(self, judge: LimitedProcess) -> Conduit:
+    async def connect(self, judge: RunningProgram) -> Conduit:
         """Start the next run, and join it to the judge."""
         return Conduit(await self._spawn(self._start), judge)
 
     async def _spawn(self, start: Start) -> Party:
-        self.parties.append(await self._stage.spawn(start))
+        self.parties.append(await self._stage.start_solver(start))
         return self.parties[-1]
 
     def _fifos(self, name: str) -> FifoChannel:
         if os.name != "posix":
             raise UsageError("this judge talks through named FIFOs, which Windows does not have")
         paths = self._folder / f"{name}.in", self._folder / f"{name}.out"
-        return self._resources.enter_context(FifoChannel(self._stage.monitor, paths))
+        channel = FifoChannel(self._stage.monitor, paths)
+        self._resources.callback(channel.close_pipes)
+        return channel
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +107,7 @@ class FifoWiring(Wiring):
     def wants_run(self) -> bool:
         return len(self.parties) < len(self._channels)
 
-    async def connect(self, judge: LimitedProcess) -> Conduit:
+    async def connect(self, judge: RunningProgram) -> Conduit:
         channel = self._channels[number := len(self.parties)]
         fifos = self._fifos(f"solver{number}") if self._copies.fifo_io else None
         start = self._copies.start(self._start, number, fifos.paths if fifos else ())
@@ -129,7 +132,7 @@ class StandInWiring(Wiring):
     def wants_run(self) -> bool:
         return b"\n" in self._requests
 
-    async def connect(self, judge: LimitedProcess) -> Conduit:
+    async def connect(self, judge: RunningProgram) -> Conduit:
         if len(self.parties) >= MAX_RUNS:
             raise Fault(Verdict.JE, f"the tester started the solver over {MAX_RUNS:,} times")
         name = self._requests.partition(b"\n")[0].decode()

@@ -12,8 +12,8 @@ from .._conventions.base import Scoring
 from .._conventions.icpc import ACCEPTED, SignedScoring
 from .._core.errors import UsageError
 from .._core.textfiles import read_text
-from .._engine.stage import Start
 from .._judges.tests import Test
+from .._programs.launching import Start
 from .._tasks.expectations import InputValidator
 from .._tasks.scoring import Grader, Group
 from .programs import as_program, filled_in, visible, with_constants

@@ -10,10 +10,10 @@ import sys
 from time import perf_counter, thread_time
 
 import anyio
-from anyio.lowlevel import RunVar, checkpoint
+from anyio.lowlevel import RunVar
 
-from .offloading import core_count, for_this_loop
-from .running import Monitor
+from .concurrency import TimeSlice, core_count, for_this_loop
+from .monitor import Monitor
 
 _LOOK_EVERY = 0.1
 _DESCRIPTORS = 16  # that an interaction may need
@@ -33,7 +33,7 @@ class Admission:
     async def pace(self) -> None:
         """Let one caller through on each turn of the loop, since each has work to do at first."""
         async with self._door:
-            await checkpoint()
+            await TimeSlice().yield_now()
 
     async def enter(self, monitor: Monitor) -> None:
         """Wait for a place for the programs of this monitor."""

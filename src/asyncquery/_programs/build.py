@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import anyio
 from anyio.lowlevel import RunVar
@@ -24,11 +24,11 @@ from .cache import fingerprint
 from .commands import build_scripted, ready_made, scripted_folder
 from .compiler_flags import anchored, without_folder
 from .compiling import Compilation, SourcesChanged
+from .concurrency import for_this_loop
 from .host import Host
 from .languages import expand
 from .launching import Built
 from .layout import Layout, NotAProgram, grader_files, lay_out
-from .offloading import for_this_loop, off_loop
 from .program import Program, argv_of, recipe_of
 from .pruning import Lease
 from .sources import files_in, with_dependencies
@@ -49,6 +49,7 @@ class _SharedBuild:
 
 
 _shared_builds: RunVar[WeakValueDictionary[object, _SharedBuild]] = RunVar("asyncquery's builds")
+_builds: WeakKeyDictionary[Host, dict[Program, Built | Fault]] = WeakKeyDictionary()
 _moments = count()
 
 
@@ -58,10 +59,11 @@ async def build(program: Program, host: Host, often: bool = True) -> Built:
     Raises Fault(CE) for a compile error, and UsageError for what the caller must mend. Its
     subclasses MissingTool and NotAProgram concern only this program.
     """
-    if program not in host.built:
+    builds = _builds.setdefault(host, {})
+    if program not in builds:
         result = await _build_shared(program, host, often)
-        host.built.setdefault(program, result if isinstance(result, Fault) else copy(result))
-    built: Built | Fault = host.built[program]
+        builds.setdefault(program, result if isinstance(result, Fault) else copy(result))
+    built = builds[program]
     if isinstance(built, Fault):
         raise Fault(built.verdict, built.message, built.detail)
     return built
@@ -150,7 +152,7 @@ async def _build(program: Program, host: Host, often: bool, may_precompile: bool
     plan = partial(plan_build, program, host.system.has_recent_glibc, often)
 
     async def attempt() -> Built:
-        planned = await off_loop(host, plan)
+        planned = await host.off_loop(plan)
         return planned if isinstance(planned, Built) else await planned.finish(host, may_precompile)
 
     for _ in range(_REBUILDS):

@@ -18,8 +18,9 @@ import platformdirs
 
 from .._core.errors import UsageError, is_shortage
 from .._core.textfiles import read_bytes
-from .host import Host, remove_tree
-from .offloading import off_loop
+from .._system.scratch import remove_tree
+from .concurrency import off_loop
+from .host import Host
 from .pruning import Lease, cache_limit, count_new, hold
 
 
@@ -87,7 +88,7 @@ async def cached(
                 raise
     except OSError as error:
         raise _unusable(error) from None
-    await off_loop(host, lambda: count_new(folder))
+    await (host.off_loop if host else off_loop)(lambda: count_new(folder))
     return folder
 
 

@@ -12,10 +12,9 @@ from .cache import cached, fingerprint
 from .host import Host
 from .launching import Built, command
 from .layout import is_executable
-from .offloading import compiler_queue, off_loop
 from .program import Program, recipe_of
 from .sources import files_in
-from .tools import run_compiler
+from .tools import compiler_queue, run_compiler
 
 
 def ready_made(argv: Sequence[str], program: Program, folder: str | None) -> Built:
@@ -44,7 +43,7 @@ def scripted_folder(program: Program) -> Path | None:
 
 async def build_scripted(source: Path, host: Host) -> Built:
     """Run a folder's `build` script in a copy of it, and prepare its `run` script."""
-    files = await off_loop(host, lambda: files_in(source))
+    files = await host.off_loop(lambda: files_in(source))
     names = [str(path.relative_to(source)) for path in files]
 
     def copy(out: Path) -> None:
@@ -54,13 +53,13 @@ async def build_scripted(source: Path, host: Host) -> Built:
             (out / name).chmod(0o755)  # a zip file loses the executable bit
 
     async def make(out: Path) -> None:
-        await off_loop(host, lambda: copy(out))
+        await host.off_loop(lambda: copy(out))
         if (out / "build").is_file():
             await run_compiler(_script(out / "build"), host, source.name)
         if not any((out / name).is_file() for name in ("run", "runjury")):
             raise Fault(Verdict.CE, f"the build script of {source.name} made no file named run")
 
-    key = await off_loop(host, lambda: fingerprint(names, files))
+    key = await host.off_loop(lambda: fingerprint(names, files))
     async with compiler_queue():
         out = await cached(key, make, host)
     # DOMjudge's `run` joins the pipes itself, and its build leaves the validator as `runjury`.

@@ -11,20 +11,20 @@ from pathlib import Path
 
 from .._core.errors import Fault, UsageError
 from .._core.textfiles import read_bytes
+from .._system.scratch import remove_tree
 from .cache import cached, fingerprint, finished, locked, without_cache_paths
 from .cargo import Crate, cargo_home, executable_in
 from .coroutines import surely_compiles
 from .crashes import renamed
-from .host import Host, remove_tree
+from .host import Host
 from .languages import expand
 from .launching import Built
 from .layout import Layout
-from .offloading import compiler_queue, off_loop
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
 from .program import Program, recipe_of
 from .pruning import Lease
 from .sources import compiler_name, main_class
-from .tools import find_tool, run_compiler, tool_identity
+from .tools import compiler_queue, find_tool, run_compiler, tool_identity
 from .warming import NATIVE_SOURCE, object_to_link, zygote_for
 
 _CHECK_PYTHON = (
@@ -102,12 +102,12 @@ class Compilation:
         """Compile it if the cache lacks it. Raises Fault(CE) for a compile error."""
 
         async def make(out: Path) -> None:
-            await off_loop(host, lambda: self._copy_renamed(out))
+            await host.off_loop(lambda: self._copy_renamed(out))
             if self._layout.crate is not None:
                 printed = await self._run_cargo(self._layout.crate, out, host)
             else:
                 printed = await self._compile(out, host, may_precompile)
-            if await off_loop(host, lambda: fingerprint([], self._layout.needed)) != self._content:
+            if await host.off_loop(lambda: fingerprint([], self._layout.needed)) != self._content:
                 raise SourcesChanged(f"{self._program} keeps changing while it is being built")
             if self._shows_warnings and printed:
                 (out / _WARNINGS_FILE).write_text(printed, "utf-8")
@@ -118,7 +118,7 @@ class Compilation:
                     self._out = await cached(self._key(self._is_static), make, host, self._lease)
             except Fault as fault:
                 raise Fault(fault.verdict, fault.message, self._for_user(fault.detail)) from None
-        return await off_loop(host, self._built)
+        return await host.off_loop(self._built)
 
     def _tool(self, template: Sequence[str]) -> str:
         """Find the command that a template starts with. Return "" if the build will make it."""
@@ -190,7 +190,7 @@ class Compilation:
             try:
                 zygote = [] if self._program.sandbox else await object_to_link(host)
                 printed = await run(["-static", "-Wl,--cref", *zygote], symbols := bytearray())
-                if not await off_loop(host, lambda: _REPLACES_LIBC.search(symbols)):
+                if not await host.off_loop(lambda: _REPLACES_LIBC.search(symbols)):
                     return printed
             except Fault as fault:
                 if not _NOT_STATICALLY.search(fault.detail):
@@ -218,7 +218,7 @@ class Compilation:
         # Projects may share a target folder, in which the next build would replace the binary.
         async with locked("cargo"):
             printed = await run_compiler(cargo, host, self._program, messages)
-            await off_loop(host, keep_binary)
+            await host.off_loop(keep_binary)
         return printed
 
     def _command(self, argv: list[str], out: Path, shown: list[Path]) -> Built:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from .running import CHUNK, Channel, Monitor
+from .monitor import CHUNK, Channel, Monitor
 
 
 def repeat_end(fifo: str | Path) -> None:
@@ -130,7 +130,7 @@ class FifoChannel(Channel):
             for path in self.paths if self._was_undecided else [self.paths[self._input]]:
                 repeat_end(path)
 
-    def __exit__(self, *exception: object) -> None:
+    def close_pipes(self) -> None:
         for descriptor in self._ends.open:
             self.monitor.remove(descriptor)
         self._open.clear()

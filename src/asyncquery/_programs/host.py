@@ -1,27 +1,36 @@
-"""Holds what the interactions on one event loop share: builds, scratch folders and time slices."""
+"""Holds what the dialogues on one event loop share: scratch folders and a time slice."""
 
 from __future__ import annotations
 
 import os
-import threading
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from time import perf_counter
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-import anyio.lowlevel
-import anyio.to_thread
-
-from .. import _system
 from .._system.interface import Forker, Launch, Process, System
-from .._system.scratch import remove_tree as remove_tree
+from .._system.scratch import remove_tree
+from .concurrency import TimeSlice, off_loop
 
 # The first hides a missing flush, and real judges don't set it. The rest say where we were started.
 _NOT_PASSED_ON = (b"PYTHONUNBUFFERED", b"PWD", b"OLDPWD", b"_")
 _MAX_FORKS = 200
+T = TypeVar("T")
 
-_T = TypeVar("_T")
+
+def current_system() -> System:
+    """Choose the best route that this machine allows."""
+    warning = ""
+    if sys.platform == "linux" and not os.environ.get("ASYNCQUERY_PORTABLE"):
+        from .._system import linux
+
+        if not (missing := linux.missing_feature()):
+            return linux.Linux()
+        warning = f"{missing}, so limits are only sampled, and a forgotten flush shows as TLE"
+    from .._system.portable import Portable
+
+    return Portable(warning)
 
 
 class Zygote(NamedTuple):
@@ -36,19 +45,18 @@ class Zygote(NamedTuple):
 
 
 class Host:
-    """Holds builds and workspaces. A `dedicated` host has its process to itself, and may block."""
+    """Lends workspaces to programs. A `dedicated` host has its process to itself, and may block."""
 
-    def __init__(self, dedicated: bool = False) -> None:
+    def __init__(self, dedicated: bool = False, runs_often: bool = True) -> None:
+        self.runs_often = runs_often  # each program will run many times, so a costlier build pays
         self.dedicated = dedicated
-        self._slice = 0.02 if dedicated else 0.001
-        self.next_break = perf_counter() + self._slice
-        self.built: dict[Any, Any] = {}  # a memo for those who build programs
+        self.slice = TimeSlice(dedicated)
         self._idle: dict[object, list[Workspace]] = {}
 
     @cached_property
     def system(self) -> System:
         """The route to the operating system, which is chosen on first use."""
-        return _system.current()
+        return current_system()
 
     @cached_property
     def environment(self) -> dict[bytes, bytes]:
@@ -58,35 +66,9 @@ class Host:
             variables.pop(name, None)
         return variables | {b"PYTHONDONTWRITEBYTECODE": b"1"}
 
-    async def run_blocking(self, work: Callable[[], _T]) -> _T:
-        """Call `work` where it keeps no one else's tasks waiting.
-
-        It runs to its end before this returns or raises, even if the task is cancelled.
-        """
-        lock, pending, results = threading.Lock(), [work], []
-
-        def call_once() -> None:
-            with lock:
-                if pending:
-                    results.append(pending.pop()())
-
-        try:
-            if not self.dedicated:
-                with anyio.CancelScope(shield=True):
-                    await anyio.to_thread.run_sync(call_once)
-        finally:
-            call_once()  # no shield holds against asyncio's own `Task.cancel`
-        return results[0]
-
-    async def take_break(self) -> None:
-        """Let the loop's other tasks run."""
-        self.start_turn()  # or each of a crowd of interactions would now take a break as well
-        await anyio.lowlevel.checkpoint()
-        self.start_turn()
-
-    def start_turn(self) -> None:
-        """Start a new time slice, since the loop's other tasks have just had theirs."""
-        self.next_break = perf_counter() + self._slice
+    async def off_loop(self, work: Callable[[], T], must_finish: bool = False) -> T:
+        """Do blocking work as `concurrency.off_loop` does, or at once if we may block the loop."""
+        return work() if self.dedicated else await off_loop(work, must_finish=must_finish)
 
     def workspace(self, user: object = None) -> Workspace:
         """Lend an empty workspace. Leaving its `with` block hands it back for the same user."""
@@ -120,16 +102,13 @@ class Host:
 
     async def __aexit__(self, *exception: object) -> None:
         if "system" in vars(self):
-            await self.run_blocking(self.__exit__)
+            await self.off_loop(self.__exit__, must_finish=True)
         else:
             self.__exit__()
 
 
 class Workspace:
-    """A scratch folder and an environment, for one program at a time.
-
-    Removing what a program has left can take long, so on a shared loop use `async with`.
-    """
+    """A scratch folder and an environment, for one program at a time."""
 
     def __init__(self, host: Host, user: object) -> None:
         self._host = host
@@ -193,24 +172,15 @@ class Workspace:
             if name in vars(self):
                 remove_tree(vars(self)[name])
 
-    def _hand_back(self) -> bool:
-        """Return it to the host if it can serve again, and tell whether it could."""
+    async def hand_back(self) -> None:
+        """Return it to the host if it can serve again, and else close it."""
         with suppress(OSError):
             if self.is_reusable and not os.listdir(self.folder):
-                self._host.take_back(self, self._user)
-                return True
-        return False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if not self._hand_back():
-            self.close()
+                return self._host.take_back(self, self._user)
+        return await self._host.off_loop(self.close, must_finish=True)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if not self._hand_back():
-            await self._host.run_blocking(self.close)
+        await self.hand_back()

@@ -1,19 +1,22 @@
-"""Starts a built program, or runs a tool such as a compiler to its end."""
+"""Starts programs. Solvers, judges, tools and our own workers all start in `spawn`."""
 
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from .._core.errors import UsageError, is_shortage
 from .._core.limits import MIB, SettledLimits
 from .._core.textfiles import read_bytes
-from .._system.interface import Launch
+from .._system.interface import Launch, Process
+from .fifos import FifoChannel
 from .host import Host, Workspace, Zygote
-from .limited import LimitedProcess
-from .running import Monitor
+from .monitor import Monitor
+from .running import Role, RunningProgram
 
 _MAX_STACK = 1024 * MIB
 _MAX_TOOL_FILE = 4096 * MIB
@@ -67,67 +70,113 @@ def _stack_bytes(memory: float) -> int:
     return int(min(max(memory, 8) * MIB, _MAX_STACK))
 
 
-def start(
+class Start(NamedTuple):
+    """How one run of a program is to be started."""
+
+    arguments: Sequence[str] = ()
+    files: Path | None = None  # a folder whose contents go where it runs
+    counts_stderr: bool = False  # toward its output limit
+    fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
+    is_joined: bool = False  # directly to its judge, so the system must count what it writes
+    stdio: tuple[int, int] | None = None  # the pipes that join it
+    prefix: Sequence[str] = ()  # words that go before its command
+    folder: Path | None = None  # where it runs, if the caller has made that ready
+    hidden: Sequence[Path] = ()  # what its sandbox must not show
+
+
+async def spawn(
     built: Built,
-    workspace: Workspace,
+    role: Role,
+    limits: SettledLimits,
     monitor: Monitor,
     on_output: Callable[[bytes], object],
-    limits: SettledLimits,
-    arguments: Sequence[str] = (),
-    prefix: Sequence[str] = (),
-    folder: Path | None = None,
-    *,
-    hidden: Sequence[Path] = (),
-    shared: Sequence[Path] = (),
-    stdio: tuple[int, int] | None = None,
-    is_joined: bool = False,
-    is_tool: bool = False,
-) -> LimitedProcess:
-    """Start a program under its limits. Unless it is a tool, its files count as its output.
+    start: Start = Start(),  # noqa: B008 (it is immutable)
+    workspace: Workspace | None = None,
+) -> RunningProgram:
+    """Start a program under its limits. The caller must close it.
 
-    In a sandbox it cannot read the files and folders in `hidden`, and can open the FIFOs in
-    `shared` at the same paths. This may block for some milliseconds, and any thread may call it.
+    It gets a scratch folder of its own, unless the caller lends it a `workspace`. Raises UsageError
+    if it cannot be started, and OSError if the machine is short of something.
     """
+    host, started = monitor.host, list[RunningProgram]()
+    place = workspace or host.workspace(built)
+
+    def launch() -> None:
+        process = _start_process(built, role, limits, start, place)
+        is_wrapped = built.readable is not None
+        running = RunningProgram(
+            monitor, process, on_output, limits, role, built.overhead, is_wrapped
+        )
+        running.own_files, running.counts_stderr = built.own_files, start.counts_stderr
+        running.own_workspace = None if workspace else place
+        started.append(running)
+
+    try:
+        await host.off_loop(launch, must_finish=True)
+    except BaseException:
+        if started:
+            await started[0].close()
+        elif workspace is None:
+            await place.hand_back()
+        raise
+    if role in (Role.SOLVER, Role.JUDGE):
+        monitor.placement.add(started[0].process, is_judge=role is Role.JUDGE)
+    return started[0]
+
+
+def _start_process(
+    built: Built, role: Role, limits: SettledLimits, start: Start, workspace: Workspace
+) -> Process:
+    """Furnish the program's folder, and have the system start it. This may block for a while."""
+    if start.folder is None:
+        built.copy_data_to(workspace.folder)
+    if start.files is not None:
+        shutil.copytree(start.files, workspace.folder, dirs_exist_ok=True)
     argv, variables = built.for_memory(limits.memory)
     launch = Launch(
-        [*prefix, *argv, *arguments],
-        str(folder or built.folder or workspace.folder),
+        [*start.prefix, *argv, *start.arguments],
+        str(start.folder or built.folder or workspace.folder),
         {**workspace.environment, **variables} if variables else workspace.environment,
-        limits.time,
-        _stack_bytes(limits.memory),
-        # A byte to spare, so that a program which survives SIGXFSZ is still seen to be over.
-        _MAX_TOOL_FILE if is_tool else int(limits.output * MIB) + 1,
-        () if is_tool else (workspace.folder,),
-        stdio=stdio,
-        is_joined=is_joined,
+        stack=_stack_bytes(limits.memory),
+        stdio=start.stdio,
+        is_joined=start.is_joined,
     )
+    if role is Role.TOOL:
+        launch.cpu, launch.file_size = limits.time, _MAX_TOOL_FILE
+    elif role is not Role.WORKER:
+        # Its files count as output. A byte is spare, so that surviving SIGXFSZ still shows as over.
+        launch.cpu, launch.file_size = limits.time, int(limits.output * MIB) + 1
+        launch.scratch = (workspace.folder,)
     if built.readable is not None:
         from .sandbox import confine_run
 
-        launch = confine_run(launch, workspace, variables, built.readable, hidden, shared)
+        fifos = start.fifos.paths if start.fifos else ()
+        launch = confine_run(launch, workspace, variables, built.readable, start.hidden, fifos)
     try:
-        process = workspace.start(launch, None if arguments or folder else built.zygote)
+        return workspace.start(launch, None if start.arguments or start.folder else built.zygote)
     except OSError as error:
         if is_shortage(error):
             raise
         raise UsageError(f"cannot start {launch.argv[0]}: {error.strerror}") from None
-    return LimitedProcess(
-        monitor, process, on_output, limits, built.overhead, built.readable is not None
-    )
 
 
 async def run_tool(
-    built: Built, host: Host, seconds: float, arguments: Sequence[str] = ()
-) -> tuple[LimitedProcess, bytes]:
-    """Run a program with no input, and return the ended process and its output."""
+    built: Built,
+    host: Host,
+    seconds: float,
+    arguments: Sequence[str] = (),
+    stdin: bytes = b"",
+    files: Path | None = None,
+) -> tuple[RunningProgram, bytes]:
+    """Run a program that holds no dialogue to its end. Return the ended program and its output.
+
+    The contents of the folder `files` go where it runs.
+    """
     limits = SettledLimits(seconds, 4096, seconds, 256, seconds)
-    output = bytearray()
-    with (
-        host.workspace(built) as workspace,
-        Monitor(host) as monitor,
-        start(built, workspace, monitor, output.extend, limits, arguments, is_tool=True) as tool,
-    ):
-        tool.stderr.limit = MIB
-        tool.end_input()
-        await tool.finish()
+    start, output = Start(arguments, files), bytearray()
+    with Monitor(host) as monitor:
+        async with await spawn(built, Role.TOOL, limits, monitor, output.extend, start) as tool:
+            tool.give(stdin)
+            tool.end_input()
+            await tool.finish()
     return tool, bytes(output)

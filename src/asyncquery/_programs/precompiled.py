@@ -20,7 +20,6 @@ from .cache import cached, fingerprint, finished, is_being_made, stored
 from .compiler_flags import header_folders
 from .host import Host
 from .launching import command
-from .offloading import off_loop
 from .pruning import Lease, cache_limit
 from .tools import run_compiler, tool_identity
 
@@ -67,7 +66,7 @@ async def precompiled_header(
 
     One that `is_awaited` is made now, or is waited for if another build is making it.
     """
-    key = await off_loop(host, lambda: header_key(argv, sources))
+    key = await host.off_loop(lambda: header_key(argv, sources))
     if key is None:
         return None
 
@@ -88,10 +87,10 @@ async def precompiled_header(
     folder = finished(key, lease)
     if folder is None:
         is_due = partial(_is_worth_making, key, sources[0], lease)
-        if not (is_awaited or await off_loop(host, is_due)):
+        if not (is_awaited or await host.off_loop(is_due)):
             return None
         folder = await cached(key, make, host, lease)
-    is_usable = await off_loop(host, lambda: _is_usable(folder, header_folders(argv)))
+    is_usable = await host.off_loop(lambda: _is_usable(folder, header_folders(argv)))
     return folder / _HEADER if is_usable else None
 
 

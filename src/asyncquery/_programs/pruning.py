@@ -20,7 +20,7 @@ from pathlib import Path
 
 from .._core.errors import UsageError
 from .._core.limits import MIB
-from .host import remove_tree
+from .._system.scratch import remove_tree
 
 if sys.platform != "win32":
     import fcntl

@@ -1,253 +1,270 @@
-"""Moves bytes to and from child processes without ever blocking on one."""
+"""Defines a running program: its pipes, its limits, and the fault, if any, with which it ends."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from time import perf_counter, thread_time
-from typing import Protocol, Self
+import enum
+import re
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from time import perf_counter
+from typing import Self
 
 import anyio
 
-from .._core.clock import chargeable
+from .._core.clock import Account, time_fault
+from .._core.errors import Fault, Verdict
 from .._core.excerpt import Excerpt
+from .._core.limits import MIB, SettledLimits
+from .._core.party import Stall
 from .._system.interface import Process, Usage
-from .._system.placement import OnOurCore, Placement
-from .host import Host
+from .._system.own_thread import starved
+from .._system.placement import OPENING_LINES
+from .crashes import crash_headline, sanitizer_finding
+from .host import Workspace
+from .monitor import CHUNK, Channel, Monitor
 
-TICK = 0.01  # how long a wait lasts before limits and stalls are looked at
-CHUNK = 1 << 16
-_MOMENT = 0.001  # for which a wait may block a loop that is not ours
-_FIRST_REVIEW, _REVIEW_EVERY, _LONGEST_PAUSE = 0.005, 0.02, 1.0
+MAX_STDERR = 1024 * MIB
+MAYBE_UNFLUSHED = "if it waits for a reply, flush after each line"
+MAX_TASKS = 512  # processes and threads at once, in a sandbox
+_LIKELY_AFTER = 0.7  # seconds of looking stalled, for runtimes whose threads never all rest
+_ROOM_FOR_A_STRETCH = 16 * MIB  # of the output limit
+_LONGEST_FINDING = 4096  # bytes
 _DRAIN_TIME = 2.0  # for a descendant that escaped us and still holds the pipes
+_OUT_OF_MEMORY = re.compile(
+    r"std::bad_alloc|^MemoryError|OutOfMemoryError: (Java heap|GC overhead|Requested array)"
+    r"|heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed",
+    re.MULTILINE,
+)
+_SIGNALS = {
+    "SIGSEGV": "an invalid memory access",
+    "SIGABRT": "an abort, such as a failed assertion or an uncaught exception",
+    "SIGFPE": "an arithmetic error, such as division by zero",
+    "SIGILL": "an illegal instruction, often from a missing return",
+}
 
 
-class Monitor:
-    """Calls a handler for each descriptor that is ready, and has its children's limits reviewed."""
-
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self.poller = host.system.poller()
-        self.waited = 0.0  # the part of the last wait that counts against whoever was awaited
-        self.first: set[int] = set()  # descriptors to handle before the others
-        self.removals = 0  # so far; a change says that some pipe may have closed
-        self.dispatches = 0  # how often something was ready
-        self.children: list[RunningProcess] = []
-        self.placement = Placement()
-        self.reviews: list[Callable[[], None]] = [self.placement.review]
-        self.next_review = perf_counter() + _FIRST_REVIEW
-        self._handlers: dict[int, Callable[[], None]] = {}
-
-    @property
-    def may_block(self) -> bool:
-        """Whether a fast route may now block the loop, since nothing else is due."""
-        return self.host.dedicated and perf_counter() < min(self.host.next_break, self.next_review)
-
-    def expect(self, children: int) -> None:
-        """Put off the first review of so many children, which could cost more than a short run."""
-        self.next_review = perf_counter() + min(_FIRST_REVIEW * children, _LONGEST_PAUSE)
-
-    def add(self, descriptor: int, handler: Callable[[], None], for_writing: bool = False) -> None:
-        """Call `handler` whenever the descriptor is ready, unless it has a handler already."""
-        if descriptor not in self._handlers:
-            self.poller.add(descriptor, for_writing)
-            self._handlers[descriptor] = handler
-
-    def remove(self, descriptor: int) -> None:
-        if self._handlers.pop(descriptor, None):
-            self.poller.remove(descriptor)
-            self.first.discard(descriptor)
-            self.removals += 1
-
-    async def wait(self, timeout: float = TICK) -> bool:
-        """Handle the next events. Return False if there were none in that time."""
-        host, began, self.waited = self.host, perf_counter(), 0.0
-        if began > self.next_review:
-            for review in self.reviews:
-                review()
-            cost = perf_counter() - began
-            # Reviews take a hundredth of the time, and up to a tenth where there are many children.
-            pause = max(_REVIEW_EVERY, min(0.1, 100 * cost), min(_LONGEST_PAUSE, 10 * cost))
-            self.next_review = began + cost + pause
-        # On a shared loop too, we must wait on the dialogue's core, though only for a moment.
-        blocking = timeout if host.dedicated else _MOMENT * self.placement.is_shared
-        if began > host.next_break or not blocking:
-            await host.take_break()
-        began = perf_counter()
-        with OnOurCore():
-            events = self.poller.poll(min(timeout, blocking), 64)
-        # What is ready after other tasks have had their turn may have been ready all along.
-        self.waited = chargeable(perf_counter() - began, blocking) if blocking else 0.0
-        if not (events or host.dedicated):
-            began, busy = perf_counter(), thread_time()
-            events = await self.poller.wait(timeout)
-            elapsed, busy = perf_counter() - began, thread_time() - busy
-            self.waited = chargeable(elapsed, timeout, busy)
-            if events:
-                self.waited = max(0.0, elapsed - busy) if self.waited == elapsed else 0.0
-        return self.dispatch(events)
-
-    def catch_up(self) -> bool:
-        """Handle what is ready now, without waiting, and tell whether anything was."""
-        return self.dispatch(self.poller.poll(0))
-
-    def dispatch(self, events: list[tuple[int, int]]) -> bool:
-        """Call the handler of each ready descriptor, and tell whether there was any."""
-        if len(events) > 1:  # debug output mostly comes before the line that is ready with it
-            events.sort(key=lambda event: event[0] not in self.first)
-        for descriptor, _ in events:
-            if handler := self._handlers.get(descriptor):
-                handler()
-        self.dispatches += bool(events)
-        return bool(events)
-
-    def effort(self) -> float:
-        """Return the seconds for which its children have used a core, or have waited for one."""
-        usages = [x.process.usage() if x.status is None else x.used for x in self.children]
-        return sum([used.cpu + used.starved for used in usages])
-
-    def close(self) -> None:
-        self.placement.release()
-        self.poller.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+def _signal_of(status: int, wrapped: bool) -> int:
+    """Return the number of the signal that an exit status would stand for."""
+    return status - 128 if wrapped else -status
 
 
-class Pipes(Protocol):
-    """The two descriptors of a channel, which never block, and how they are used."""
-
-    stdin: int
-    stdout: int
-
-    def read(self, descriptor: int, size: int, /) -> bytes: ...
-
-    def write(self, descriptor: int, data: bytes | memoryview, /) -> int: ...
-
-    def close(self, descriptor: int, /) -> None: ...
+def describe_status(status: int, wrapped: bool = False) -> str:
+    """Say how a program ended. A `wrapped` one reports signal n as status 128 + n."""
+    number = _signal_of(status, wrapped)
+    if number not in set(signal.Signals):
+        return f"exited with status {status}"
+    name = signal.Signals(number).name
+    return f"was killed by {name}" + (f": {_SIGNALS[name]}" if name in _SIGNALS else "")
 
 
-class Channel:
-    """A descriptor that we write a program's input to, and one that we read its output from."""
+class Role(enum.Enum):
+    """What a program is run for."""
+
+    SOLVER = enum.auto()
+    JUDGE = enum.auto()  # it holds a dialogue with a solver
+    TOOL = enum.auto()  # such as a compiler, a checker or a generator
+    WORKER = enum.auto()  # one of our own processes, which is held to no limits
+
+
+class RunningProgram(Channel):
+    """A program that `spawn` has started. It is killed when it passes a limit, or is closed.
+
+    `overhead` is the memory that its runtime may use beyond the limit. A `wrapped` program runs
+    under a shell, which reports signal n as status 128 + n.
+    """
 
     def __init__(
-        self, monitor: Monitor, pipes: Pipes, on_output: Callable[[bytes], object]
-    ) -> None:
-        self.monitor = monitor
-        self.pipes = pipes
-        self.on_output = on_output
-        self.backlog = bytearray()  # input that the pipe had no room for
-        self._open = {pipes.stdin, pipes.stdout}
-        self._input_ends = False
-
-    @property
-    def takes_input(self) -> bool:
-        return self.pipes.stdin in self._open
-
-    @property
-    def gives_output(self) -> bool:
-        return self.pipes.stdout in self._open
-
-    def empty_inputs(self) -> list[int]:
-        """List the descriptors of the pipes on which the program may be waiting for us."""
-        return [self.pipes.stdin] if self.takes_input and not self.backlog else []
-
-    def stop_expecting(self) -> None:
-        """Note that the program has ended, so that its output ends with what it has written."""
-
-    def give(self, data: bytes) -> None:
-        """Write to the program's input, and keep in the backlog what does not fit yet."""
-        if not (data and self.takes_input):
-            return
-        if not self.backlog:
-            data = data[self._write(data) :]
-        if data:
-            self.backlog += data
-            self.monitor.add(self.pipes.stdin, self._write_backlog, for_writing=True)
-
-    def end_input(self) -> None:
-        """Close the program's input, once the backlog has been written."""
-        self._input_ends = True
-        if not self.backlog:
-            self._close(self.pipes.stdin)
-
-    def throttle(self, paused: bool) -> None:
-        """Stop reading its output for now, or go on."""
-        if paused and self.gives_output:
-            self.monitor.remove(self.pipes.stdout)
-        elif self.gives_output:
-            self.monitor.add(self.pipes.stdout, self._read_output)
-
-    def accept(self, data: bytes) -> None:
-        """Pass on what was read from its output. No bytes at all mark the output's end."""
-        if data:
-            self.on_output(data)
-        else:
-            self._close(self.pipes.stdout)
-
-    def _write(self, data: bytes) -> int:
-        try:
-            return self.pipes.write(self.pipes.stdin, data)
-        except BlockingIOError:
-            return 0
-        except ConnectionError:  # it has closed its input, and will be judged on what it wrote
-            self._close(self.pipes.stdin)
-            return len(data) + len(self.backlog)
-
-    def _write_backlog(self) -> None:
-        del self.backlog[: self._write(bytes(self.backlog[:CHUNK]))]
-        if not self.backlog and self.takes_input:
-            self.monitor.remove(self.pipes.stdin)
-            if self._input_ends:
-                self._close(self.pipes.stdin)
-
-    def _read_output(self) -> None:
-        try:
-            data = self.pipes.read(self.pipes.stdout, CHUNK)
-        except BlockingIOError:
-            return
-        self.accept(data)
-
-    def _close(self, descriptor: int) -> None:
-        if descriptor in self._open:
-            self._open.remove(descriptor)
-            self.monitor.remove(descriptor)
-            self.pipes.close(descriptor)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for descriptor in list(self._open):
-            self._close(descriptor)
-
-
-class RunningProcess(Channel):
-    """A child under a monitor. Leaving the `with` block kills it, and all that it started."""
-
-    def __init__(
-        self, monitor: Monitor, process: Process, on_output: Callable[[bytes], object]
+        self,
+        monitor: Monitor,
+        process: Process,
+        on_output: Callable[[bytes], object],
+        limits: SettledLimits,
+        role: Role,
+        overhead: int = 0,
+        wrapped: bool = False,
     ) -> None:
         super().__init__(monitor, process, on_output)
         self.process = process
-        self.stderr = Excerpt(1 << 16)
+        self.limits = limits
+        self.account = Account(limits)
+        self.used = Usage()  # as last measured
+        self.status: int | None = None
+        self.output_left = int(limits.output * MIB)
+        self.own_workspace: Workspace | None = None  # to hand back at the end
+
+        self.stderr = Excerpt(1 << 16 if role in (Role.SOLVER, Role.WORKER) else MIB)
         self.on_stderr: Callable[[bytes], object] = id
         self.heeds_stderr = True
-        self.status: int | None = None
-        self.used = Usage()  # as last measured
-        self._open |= {process.stderr, process.exit}
+        self.counts_stderr = False  # toward the output limit
+        self.finding = ""  # a sanitizer's first, which a long stderr might otherwise cut out
+        self.own_files: Sequence[str] = ()  # the sources in which a crash is looked for
+        self._stderr_line = b""  # the start of a line, since a finding is written in pieces
+
+        self._role = role
+        self._wrapped = wrapped
+        self._most_memory = limits.memory + overhead
+        # Where the system cannot tell a small peak at the end, it is sampled at the first output.
+        self._early_memory = 0.0 if process.reports_exact_peak else None
+        self._broken: Fault | None = None  # the limit at which it was stopped
+        self._we_starved: float | None = None  # our own time without a core, at the first review
+        self._stalled_since: float | None = None
         self._reaped_at = 0.0
+        self._open |= {process.stderr, process.exit}
         try:
             monitor.add(process.stdout, self._read_output)
             monitor.add(process.stderr, self._read_stderr)
             monitor.first.add(process.stderr)
             monitor.add(process.exit, self.kill)
-            monitor.children.append(self)
         except BaseException:
-            self.__exit__()
+            self._release()
             raise
+        monitor.usages.append(self.measure)
+        if role is not Role.WORKER:
+            monitor.reviews.append(self._review)
+
+    @property
+    def cpu_time(self) -> float:
+        return self.used.cpu
+
+    @property
+    def memory(self) -> float | None:
+        return max(self._early_memory or 0.0, self.used.memory or 0.0) or None
+
+    # Its output
+
+    @property
+    def can_go_in_step(self) -> bool:
+        """Whether the pump may use its pipes for a stretch, bypassing `accept` and `give`."""
+        return (
+            self.monitor.may_block
+            and self.account.round_trips >= OPENING_LINES
+            and not self.backlog
+            and self.output_left > _ROOM_FOR_A_STRETCH
+            and self.takes_input
+            and self.gives_output
+        )
+
+    def accept(self, data: bytes) -> None:
+        if self._early_memory is None and data and self.status is None:
+            self._early_memory = self.process.own_memory() or 0.0
+        if not data:
+            super().accept(data)
+        elif allowed := self.within_limit(data):
+            self.on_output(allowed)
+
+    def within_limit(self, data: bytes, round_trips: int = 1) -> bytes:
+        """Count some output, and return the part that the limit allows. Beyond it, it is killed."""
+        room = max(0, self.output_left)
+        self.count_output(len(data), round_trips)
+        if self.output_left < 0:
+            self._stop(Fault(Verdict.OLE, f"wrote more than {self.limits.output:g} MiB"))
+        return data[:room]
+
+    def count_output(self, size: int, round_trips: int) -> None:
+        """Charge some bytes to its output limit, and note the round trips that they made."""
+        self.output_left -= size
+        if round_trips:
+            self.account.round_trips += round_trips
+            self._stalled_since = None
+            if self.account.round_trips == OPENING_LINES and self._role is Role.SOLVER:
+                self.monitor.placement.begin()
+
+    def error_text(self) -> str:
+        """Return the excerpt of its stderr that was kept."""
+        return self.stderr.text().strip("\n")
+
+    def _read_stderr(self) -> None:
+        try:
+            data = self.process.read(self.process.stderr, CHUNK)
+        except BlockingIOError:
+            return
+        if not data:
+            self._close(self.process.stderr)
+        elif self.heeds_stderr:
+            self.stderr.feed(data)
+            self.on_stderr(data)
+            self._look_for_finding(data)
+            if self.counts_stderr:
+                self.within_limit(data, 0)
+
+    def _look_for_finding(self, data: bytes) -> None:
+        if not self.finding:
+            lines, _, unfinished = (self._stderr_line + data).rpartition(b"\n")
+            self._stderr_line = unfinished[-_LONGEST_FINDING:]
+            if b"runtime error: " in lines or b"Sanitizer" in lines:
+                self.finding = sanitizer_finding(lines.decode("utf-8", "replace"))
+
+    # Whether it waits
+
+    def stall(self, channels: Sequence[Channel] = ()) -> Stall:
+        """Tell whether it waits for input that it does not have, on these channels or its own."""
+        inputs = [each for channel in channels or [self] for each in channel.empty_inputs()]
+        if self.status is not None or not inputs:
+            return Stall.NO
+        stall = self.process.stall(inputs)
+        if stall is not Stall.LIKELY:
+            self._stalled_since = None
+        elif self._stalled_since is None:
+            self._stalled_since = perf_counter()
+        return stall
+
+    def is_stuck(self, stall: Stall) -> bool:
+        """Tell whether a stall is certain, or has looked likely for long enough."""
+        if stall is Stall.LIKELY and self._stalled_since is not None:
+            return perf_counter() > self._stalled_since + _LIKELY_AFTER
+        return stall is Stall.CERTAIN
+
+    # Its limits
+
+    def measure(self) -> Usage:
+        """Return what it has used so far."""
+        if self.status is None:
+            self.used = self.process.usage()
+        return self.used
+
+    def _review(self) -> None:
+        """Measure it, and kill it if it is over a limit."""
+        if self.status is not None:
+            return
+        used, ours = self.measure(), starved()
+        self._we_starved = ours if self._we_starved is None else self._we_starved
+        self.account.measure(used.cpu, used.starved, ours - self._we_starved)
+        if fault := self._over_limit():
+            self._stop(fault)
+        elif fault := self.account.fault(who=""):
+            fault.message += f"; {MAYBE_UNFLUSHED}" * (self.stall() is Stall.UNKNOWN)
+            self._stop(fault)
+
+    def _over_limit(self) -> Fault | None:
+        """Find the limit that it was last measured to be over. The message lacks its subject."""
+        limits, used = self.limits, self.used
+        if (self.memory or 0) > self._most_memory:
+            return Fault(Verdict.MLE, f"used more than {limits.memory:g} MiB of memory")
+        if fault := time_fault(limits, used.cpu, who=""):
+            return fault
+        if used.written > limits.output or self._died_of_a_large_file():
+            return Fault(Verdict.OLE, f"wrote more than {limits.output:g} MiB to files")
+        if self._wrapped and used.tasks > MAX_TASKS:
+            return Fault(Verdict.RTE, f"had more than {MAX_TASKS} processes and threads")
+        if self.stderr.size > MAX_STDERR:
+            return Fault(Verdict.OLE, f"wrote more than {MAX_STDERR // MIB:,} MiB to stderr")
+        return None
+
+    def _died_of_a_large_file(self) -> bool:
+        number = _signal_of(self.status or 0, self._wrapped)
+        return sys.platform != "win32" and number == signal.SIGXFSZ
+
+    def _stop(self, fault: Fault) -> None:
+        self._broken = self._broken or fault
+        self.kill()
+
+    def broke_a_limit(self) -> bool:
+        """Tell whether it was stopped at a limit, or has been measured to be over one."""
+        return self._broken is not None or self._over_limit() is not None
+
+    # Its end
 
     @property
     def ended(self) -> bool:
@@ -257,6 +274,29 @@ class RunningProcess(Channel):
         if self._open and perf_counter() > self._reaped_at + _DRAIN_TIME:
             return not self.monitor.catch_up()
         return not self._open
+
+    async def finish(self) -> None:
+        """Wait for its end, which is all its own time."""
+        while not self.ended:
+            await self.monitor.wait()
+            self.account.charge(self.monitor.waited)
+
+    def fault(self, who: str = "the solver") -> Fault | None:
+        """Return the fault with which it has ended, or None if it ended cleanly."""
+        if broken := self._broken or self._over_limit():
+            verdict, what = broken.verdict, broken.message.strip()
+        elif not self.status and self.finding:
+            verdict, what = Verdict.RTE, f"ended, but a sanitizer found {self.finding}"
+        elif not self.status:
+            return None
+        elif _OUT_OF_MEMORY.search(self.error_text()):
+            verdict = Verdict.MLE
+            what = f"ran out of memory; the limit is {self.limits.memory:g} MiB"
+        else:
+            verdict, what = Verdict.RTE, describe_status(self.status, self._wrapped)
+            if headline := crash_headline(self.error_text(), self.own_files):
+                what = f"{what.partition(':')[0]}: {headline}"
+        return Fault(verdict, f"{who} {what}", self.error_text())
 
     def throttle(self, paused: bool) -> None:
         super().throttle(paused and self.status is None)
@@ -271,35 +311,28 @@ class RunningProcess(Channel):
             self._close(self.process.stdin)
             self.backlog.clear()
 
-    async def stop(self) -> None:
-        """Kill it, and let other tasks run while the system tears it down."""
-        if self.status is None and not self.monitor.host.dedicated:
-            self.process.kill()
-            self.heeds_stderr, self.on_output = False, id
-            with anyio.move_on_after(_DRAIN_TIME, shield=True):
-                await anyio.wait_readable(self.process.exit)
-        self.kill()
-
-    def error_text(self) -> str:
-        """Return the excerpt of its stderr that was kept."""
-        return self.stderr.text().strip("\n")
-
-    def _read_stderr(self) -> None:
+    async def close(self) -> None:
+        """Kill it and all that it started, and free what it holds."""
         try:
-            data = self.process.read(self.process.stderr, CHUNK)
-        except BlockingIOError:
-            return
-        if not data:
-            self._close(self.process.stderr)
-        elif self.heeds_stderr:
-            self._take_stderr(data)
+            if self.status is None and not self.monitor.host.dedicated:
+                # The loop's other tasks can run while the system tears it down.
+                self.process.kill()
+                self.heeds_stderr, self.on_output = False, id
+                with anyio.move_on_after(_DRAIN_TIME, shield=True):
+                    await anyio.wait_readable(self.process.exit)
+        finally:
+            workspace, self.own_workspace = self.own_workspace, None
+            async with workspace or nullcontext():
+                self._release()
 
-    def _take_stderr(self, data: bytes) -> None:
-        self.stderr.feed(data)
-        self.on_stderr(data)
-
-    def __exit__(self, *exception: object) -> None:
+    def _release(self) -> None:
         try:
             self.kill()
         finally:
-            super().__exit__()
+            self.close_pipes()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -19,7 +19,7 @@ from .._core.errors import UsageError
 from .._system.interface import Launch
 from .hiding import places_of, secrets_among, without_secrets
 from .host import Workspace
-from .limited import MAX_TASKS
+from .running import MAX_TASKS
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib*", "/etc/ld.so*", "/etc/alternatives", "/etc/java*")
 # Something has to be process 1, which gets no signals. Bubblewrap's own is not waited for, and the

@@ -6,8 +6,12 @@ import os
 import re
 import shutil
 
+import anyio
+from anyio.lowlevel import RunVar
+
 from .._core.errors import Fault, UsageError, Verdict
 from .cache import without_cache_paths
+from .concurrency import core_count, for_this_loop
 from .host import Host
 from .languages import Language
 from .launching import Built, run_tool
@@ -16,6 +20,9 @@ BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000
 # The linker names the compiler's temporary files, which lie in a scratch folder.
 _SCRATCH = r"[/\\]asyncquery-[^/\\\s]+[/\\](?:\w+[/\\])?"
+
+
+_compilers: RunVar[anyio.CapacityLimiter] = RunVar("asyncquery's compilers")
 
 
 class MissingTool(UsageError):
@@ -34,6 +41,11 @@ def tool_identity(name: str) -> list[float] | None:
     """Return what changes when a command is upgraded, or None if there is no such command."""
     found = shutil.which(name)
     return [os.path.getsize(found), os.path.getmtime(found)] if found else None
+
+
+def compiler_queue() -> anyio.CapacityLimiter:
+    """Return the queue that lets one build for each core run at a time."""
+    return for_this_loop(_compilers, lambda: anyio.CapacityLimiter(core_count()))
 
 
 async def run_compiler(

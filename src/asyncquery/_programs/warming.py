@@ -20,7 +20,7 @@ from .coroutines import without_warnings
 from .host import Host, Zygote
 from .launching import Built, command, run_tool
 
-NATIVE_SOURCE = Path(__file__).parent.with_name("_system") / "zygote.c"
+NATIVE_SOURCE = Path(__file__).parent.with_name("_process") / "zygote.c"
 
 # At this pace 150 runs see 70 seeds or layouts, so a bug of one in eight has 1 in 10,000 to hide.
 _SLOW_PACE = 32

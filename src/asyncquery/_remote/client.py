@@ -12,7 +12,7 @@ import anyio
 
 from .._core.case import Case
 from .._core.clock import Timeout
-from .._core.errors import Abort, Verdict
+from .._core.errors import Abort, Fault, Verdict
 from .._core.interaction import Interaction, Observer
 from .._core.limits import Limits, settle
 from .._core.link import Idle, Link
@@ -76,7 +76,7 @@ async def face_judge(solver: Solver, link: Link, idle: float, observe: Observer 
 async def connected(address: str, idle: float) -> AsyncIterator[Link]:
     """Connect to a judge for the length of a block, or raise a UsageError that says why not."""
     place, waiting, stream = parse_address(address), Interaction(), None
-    waiting.clock.timeout = Timeout(idle, Verdict.ILE, "no answer came")
+    waiting.clock.timeout = Timeout(idle, Fault(Verdict.ILE, "no answer came"))
     try:
         with nullcontext() if idle == inf else Deadline(waiting, _UNUSED_LIMITS):
             stream = await (
@@ -122,7 +122,7 @@ class _RecordedLink(Link):
         self.idle = idle
         self._link = link
         self._is_observer_busy = False
-        self._timeout = Timeout(idle, Verdict.ILE, "no reply came")
+        self._timeout = Timeout(idle, Fault(Verdict.ILE, "no reply came"))
 
     def restart_idle_time(self) -> None:
         self._timeout.restart()

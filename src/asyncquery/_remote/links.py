@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from math import inf
-from time import perf_counter
 
 import anyio
 from anyio.abc import AnyByteStream
@@ -16,13 +15,14 @@ from .._core.errors import Fault, UsageError
 from .._core.limits import MIB, Limits, settle
 from .._core.link import LINGER, Idle, Link
 from .._core.party import MAX_LINE, LinkParty, Party
-from .._engine.stage import Entrant, Stage, Start, Starter
+from .._engine.stage import Entrant, Stage, Starter
 from .._programs.build import build
+from .._programs.concurrency import TimeSlice
 from .._programs.host import Host
-from .._programs.launching import start
-from .._programs.limited import LimitedProcess
+from .._programs.launching import Start, spawn
+from .._programs.monitor import Monitor
 from .._programs.program import Program
-from .._programs.running import Monitor
+from .._programs.running import Role, RunningProgram
 from .._protocol.shapes import format_line, parse_token
 
 # uvloop raises RuntimeError for a connection that was reset.
@@ -106,13 +106,12 @@ class FunctionLink(Link):
     def __init__(self, function: Callable[..., object], opening: Iterable[object]) -> None:
         self._function = function
         self._unread = list(map(_as_line, opening))
-        self._host = Host()
-        self._host.next_break = 0.0  # so that even the shortest dialogue can be cancelled
+        self._slice = TimeSlice()
+        self._slice.ends = 0.0  # so that even the shortest dialogue can be cancelled
 
     async def send(self, data: bytes) -> bool:
         for tokens in filter(None, map(bytes.split, data.split(b"\n"))):
-            if perf_counter() > self._host.next_break:
-                await self._host.take_break()
+            await self._slice.yield_if_due()
             reply = self._function(*map(_as_value, tokens))
             if isinstance(reply, Awaitable):
                 reply = await reply
@@ -141,7 +140,7 @@ def _as_line(value: object) -> bytes:
 class ProgramLink(LoopLink):
     """A link to the stdin and stdout of a running program."""
 
-    def __init__(self, child: LimitedProcess, output: bytearray) -> None:
+    def __init__(self, child: RunningProgram, output: bytearray) -> None:
         self._child = child
         self._output = output  # what it has written and the solver has not been given
 
@@ -149,7 +148,7 @@ class ProgramLink(LoopLink):
         child = self._child
         child.give(data)
         is_taken = child.takes_input
-        await child.monitor.host.take_break()
+        await child.monitor.host.slice.yield_now()
         while child.backlog and child.takes_input:
             child.throttle(len(self._output) > _MAX_UNREAD)
             await child.monitor.wait()
@@ -181,25 +180,14 @@ async def started(program: Program) -> AsyncIterator[Link]:
         if program.sandbox:
             from .._programs.sandbox import check_available
 
-            await host.run_blocking(check_available)
+            await host.off_loop(check_available, must_finish=True)
         try:
             built = await build(program, host, False)
         except Fault as fault:
             raise UsageError(f"cannot build {program}: {fault.message}\n{fault.detail}") from None
-        async with host.workspace(built) as workspace:
-            with Monitor(host) as monitor, ExitStack() as running:
-                output = bytearray()
-
-                def launch() -> LimitedProcess:
-                    built.copy_data_to(workspace.folder)
-                    # It joins the stack at once, in case we are cancelled while it starts.
-                    child = start(built, workspace, monitor, output.extend, _LIMITS)
-                    return running.enter_context(child)
-
-                child = await host.run_blocking(launch)
-                try:
-                    yield (link := ProgramLink(child, output))
-                    await link.hang_up()
-                    await link.drain()
-                finally:
-                    await child.stop()
+        with Monitor(host) as monitor:
+            output = bytearray()
+            async with await spawn(built, Role.JUDGE, _LIMITS, monitor, output.extend) as child:
+                yield (link := ProgramLink(child, output))
+                await link.hang_up()
+                await link.drain()

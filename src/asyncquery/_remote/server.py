@@ -14,11 +14,10 @@ from itertools import count
 from time import perf_counter
 
 import anyio
-import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from .._core.link import LINGER
-from .._engine.task_groups import background
+from .._programs.concurrency import TimeSlice, background
 from .._programs.host import Host
 from .addresses import BAD_ADDRESS, cannot, parse_address
 from .links import LoopLink
@@ -56,8 +55,8 @@ class SocketLink(LoopLink):
                 return False
 
     async def receive(self) -> bytes:
-        if perf_counter() > self.host.next_break:
-            await self.host.take_break()
+        if perf_counter() > self.host.slice.ends:  # inline, as this runs for each query
+            await self.host.slice.yield_now()
         while True:
             # The read must come before the wait, since uvloop reports a reset only once.
             try:
@@ -67,7 +66,7 @@ class SocketLink(LoopLink):
             except OSError:
                 return b""
             await self._readable()
-            self.host.start_turn()
+            self.host.slice.restart()
 
     async def send_eof(self) -> None:
         self._socket.shutdown(socket.SHUT_WR)
@@ -186,10 +185,11 @@ async def _accept(
             links.remove(link)
             link.close()
 
+    time_slice = TimeSlice()
     for attempt in count():
         await places.acquire()
         if attempt % _BURST == 0:
-            await anyio.lowlevel.checkpoint()
+            await time_slice.yield_now()
         try:
             connection, _ = listener.accept()
         except BlockingIOError:

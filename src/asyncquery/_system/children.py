@@ -11,7 +11,6 @@ import select
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
-from operator import sub
 
 from .._core.limits import MIB
 from .._core.party import Stall
@@ -29,7 +28,7 @@ _STIRRING = 0.05  # of the busiest thread's CPU time
 class Child:
     """A program that is started afresh. It borrows its parent from `idle`, if one is there."""
 
-    ends_with_its_peak = False  # one under the reaper's own, about 6 MiB, cannot be told from that
+    reports_exact_peak = False  # one under the reaper's own, about 6 MiB, cannot be told from that
     read = staticmethod(os.read)
     write = staticmethod(os.write)
 
@@ -77,12 +76,10 @@ class Child:
             self.reaper.dismiss()
             raise
 
-    def _reaped_writes(self) -> tuple[int, int]:
-        """Return the bytes and the calls of the writes of all that its parents have reaped."""
+    def _reaped_writes(self) -> int:
+        """Count the bytes written by all the programs that its parents have reaped."""
         parents = self.parents() if self._launch.is_joined else []
-        counts = [procfs.read(f"{pid}/io") for pid in parents]
-        size, calls = (sum(procfs.after(key, x) for x in counts) for key in (b"wchar:", b"syscw:"))
-        return size, calls
+        return sum(procfs.number(f"{pid}/io", b"wchar:") for pid in parents)
 
     def parents(self) -> list[int]:
         """List the processes that reap the program and its orphans."""
@@ -196,8 +193,7 @@ class Child:
         if self._counter:
             self._counter.close()
         if self._launch.is_joined:
-            size, calls = map(sub, self._reaped_writes(), self._writes_before)
-            used = used._replace(bytes_written=size, writes=calls)
+            used = used._replace(bytes_written=self._reaped_writes() - self._writes_before)
         return os.waitstatus_to_exitcode(int(own.status)), used
 
     def collect(self) -> tuple[Ending, Ending]:

@@ -37,9 +37,7 @@ class Usage(NamedTuple):
     starved: float = 0.0  # seconds spent ready to run, with no core to run on
     written: float = 0.0  # to files, in MiB
     tasks: int = 0  # the most processes and threads seen at once
-    # Both count all descriptors. They are known only at the end, with `Launch.is_joined`.
-    bytes_written: int = 0
-    writes: int = 0
+    bytes_written: int = 0  # to all descriptors; known only at the end, with `Launch.is_joined`
 
 
 class Thread(NamedTuple):
@@ -68,7 +66,7 @@ class Process(Protocol):
     stdout: int
     stderr: int
     exit: int  # readable once the child has ended
-    ends_with_its_peak: bool  # `reap` gives the peak memory, however small it is
+    reports_exact_peak: bool  # `reap` gives the peak memory, however small it is
 
     def read(self, descriptor: int, size: int, /) -> bytes: ...
 

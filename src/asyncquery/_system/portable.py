@@ -19,11 +19,11 @@ from errno import EAGAIN
 from functools import lru_cache
 from typing import IO, Any
 
-import anyio.to_thread
 import psutil
 
 from .._core.limits import MIB
 from .._core.party import Stall
+from .._programs.concurrency import off_loop
 from .interface import Forker, Launch, Poller, Process, Reader, Thread, Usage
 from .scratch import Growth
 
@@ -99,7 +99,7 @@ def _stack_limit(size: int | None) -> Iterator[None]:
 class PortableChild:
     """A `Process` that `subprocess` starts and psutil samples."""
 
-    ends_with_its_peak = False
+    reports_exact_peak = False
 
     def __init__(self, launch: Launch) -> None:
         environment = {os.fsdecode(k): os.fsdecode(v) for k, v in launch.environment.items()}
@@ -289,8 +289,7 @@ class Selector:
         return [(key.fd, events) for key, events in self._selector.select(timeout)][: most or None]
 
     async def wait(self, timeout: float) -> list[tuple[int, int]]:
-        # With the loop's own limiter, a crowd of runs would take turns at 40 threads.
-        return await anyio.to_thread.run_sync(self.poll, timeout, limiter=anyio.CapacityLimiter(1))
+        return await off_loop(lambda: self.poll(timeout), waits=True)
 
     def close(self) -> None:
         self._selector.close()

@@ -75,7 +75,7 @@ class Warm:
 class _Fork(Child):
     """One run that a zygote has forked."""
 
-    ends_with_its_peak = True
+    reports_exact_peak = True
 
     def __init__(self, launch: Launch, warm: Warm) -> None:
         self._warm, self.reaper = warm, warm.zygote.reaper

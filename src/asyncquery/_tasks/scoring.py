@@ -15,12 +15,14 @@ from .._core.errors import Fault, Verdict
 from .._core.report import Report
 from .._judges.tests import Test
 from .._programs.host import Host
+from .._programs.launching import run_tool
 from .._programs.program import Program
 
 # A package knows four verdicts. Each of our finer ones counts as the first that is listed here.
 COUNTS_AS = {"PE": ["WA"], "QLE": ["WA"], "ILE": ["TLE"], "MLE": ["RTE"], "OLE": ["WA", "RTE"]}
 FATAL = (Verdict.CE, Verdict.JE)  # no rule of a group can excuse these
 
+_GRADER_TIME = 60
 _RULING = re.compile(r"(AC|WA|TLE|RTE|MLE|OLE|JE)\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)")
 
 Reports = Mapping[int, Report]  # by test; those that could change nothing may be missing
@@ -77,10 +79,11 @@ class Grader:
         return ruling
 
     async def _ask(self, text: str) -> Grade:
-        from .package_tools import run_helper
+        from .._programs.build import build
 
         async with Host() as host:
-            ended, output = await run_helper(self.program, host, self.arguments, text.encode())
+            built = await build(self.program, host, often=False)
+            ended, output = await run_tool(built, host, _GRADER_TIME, self.arguments, text.encode())
         if (fault := ended.fault("the grader")) is not None:
             raise fault
         said = output.decode("utf-8", "replace").strip()
