@@ -9,8 +9,8 @@ from tempfile import mkdtemp
 from unittest.mock import patch
 
 from asyncquery import Program
-from asyncquery._programs.build import build
-from asyncquery._programs.host import Host
+from asyncquery._build.build import build
+from asyncquery._process.host import Host
 from measuring import Row, by_turns, cli, seconds, shown
 
 GUESS = Path(__file__).absolute().parent.parent / "examples" / "guess_number.py"

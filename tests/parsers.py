@@ -19,31 +19,29 @@ with (
     else contextlib.nullcontext()
 ):
     from asyncquery import Case, Message, UsageError, load_problem, row
-    from asyncquery._api.arguments import as_entrant, as_task
-    from asyncquery._conventions.base import Contradiction
-    from asyncquery._conventions.cms import CONVENTION as CMS
-    from asyncquery._conventions.tool import ruling_of
-    from asyncquery._core.casefiles import resolve
-    from asyncquery._core.limits import settle
-    from asyncquery._core.parsing import parse_fields
-    from asyncquery._core.transcripts import InteractionText, read_transcript
-    from asyncquery._evaluation.plan import Scope
-    from asyncquery._evaluation.results import Results
-    from asyncquery._evaluation.summary import Tally
-    from asyncquery._evaluation.work import Setup
-    from asyncquery._loading.samples import load_sample
-    from asyncquery._packages import icpc, italy, open_package, polygon, tps  # noqa: F401
-    from asyncquery._programs.languages import SETTINGS, load_languages
+    from asyncquery._api.arguments import as_spec, as_task
+    from asyncquery._build.languages import SETTINGS, load_languages
+    from asyncquery._problems.packages import icpc, italy, open_package, polygon, tps  # noqa: F401
+    from asyncquery._problems.samples import load_sample
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
+    from asyncquery._rules.casefiles import resolve
+    from asyncquery._rules.conventions.base import Contradiction
+    from asyncquery._rules.conventions.cms import CONVENTION as CMS
+    from asyncquery._rules.conventions.tool import ruling_of
+    from asyncquery._rules.limits import settle
+    from asyncquery._rules.parsing import parse_fields
+    from asyncquery._rules.transcripts import InteractionText, read_transcript
+    from asyncquery._runs.plan import Scope
+    from asyncquery._runs.results import Results
+    from asyncquery._runs.summary import Tally
+    from asyncquery._runs.work import Setup
 
 FIXTURES = Path(__file__).absolute().parent / "fixtures"
 RANGE_SUMS = load_problem("range-sums")
 SUBWAY = load_problem(FIXTURES.parent.parent / "examples" / "subway.py")
 SUMS = load_problem(FIXTURES / "stored-1.1" / "sums.py")
 TASK = as_task("imagawayaki")
-SETUP = Setup(
-    TASK, [as_entrant(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK)
-)
+SETUP = Setup(TASK, [as_spec(None, TASK)], settle(None, TASK.limits), Scope(size=(1, 9)).plan(TASK))
 SCORED = b"problem_format_version: 2025-09\ntype: [interactive, scoring]\nlimits: {time_limit: 1}\n"
 TPS_SOURCE = b'{"type": "Batch", "has_grader": false, "has_checker": false, "time_limit": 1}'
 

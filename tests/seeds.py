@@ -4,7 +4,7 @@ import hashlib
 import random
 
 from asyncquery import Case, generators, stress
-from asyncquery._core.casefiles import format_case
+from asyncquery._rules.casefiles import format_case
 
 TREES = "random", "path", "star", "caterpillar", "binary"
 

@@ -3,15 +3,8 @@
 import pytest
 
 from asyncquery import Limits
-from asyncquery._core.clock import (
-    DEADLINE_TICK,
-    ROUND_TRIP,
-    Account,
-    Clock,
-    Silence,
-    hang_fault,
-)
-from asyncquery._core.limits import settle
+from asyncquery._rules.clock import DEADLINE_TICK, ROUND_TRIP, Account, Clock, Silence, hang_fault
+from asyncquery._rules.limits import settle
 
 LIMITS = settle(Limits(time=1, wall=3, judge_time=10), Limits())
 

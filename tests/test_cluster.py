@@ -13,7 +13,7 @@ import anyio
 import pytest
 
 from asyncquery import Program, UsageError, compare, load_problem, stress
-from asyncquery._evaluation import cluster as cluster_module
+from asyncquery._runs import cluster as cluster_module
 from support import ANSWER, GUESS, PATIENCE, SEARCH, need, record, started, wait_until, write
 
 pytest.importorskip("distributed")

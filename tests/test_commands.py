@@ -262,7 +262,7 @@ def test_solve_loads_little():
     code = "import sys; from asyncquery._cli import main; main(['solve', 'range-sums']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], input="", capture_output=True, text=True)
     assert "uvloop" in loaded.stderr.split()
-    assert not {"anyio", "rich", "yaml", "psutil", "asyncquery._core.wire"} & set(
+    assert not {"anyio", "rich", "yaml", "psutil", "asyncquery._rules.wire"} & set(
         loaded.stderr.split()
     )
 

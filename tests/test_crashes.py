@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from asyncquery import Limits, Program, UsageError, run
-from asyncquery._programs.build import build
-from asyncquery._programs.crashes import crash_headline, sanitizer_finding
-from asyncquery._programs.host import Host
+from asyncquery._build.build import build
+from asyncquery._process.crashes import crash_headline, sanitizer_finding
+from asyncquery._process.host import Host
 from support import GUESS, PATIENCE, need, write
 from test_programs import source
 

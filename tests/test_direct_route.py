@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, run, verify
-from asyncquery._evaluation import direct_first
-from asyncquery._judges import direct_wiring
-from asyncquery._judges.direct_wiring import DirectWiring
+from asyncquery._dialogue import wiring as direct_wiring
+from asyncquery._dialogue.wiring import DirectWiring
+from asyncquery._runs import direct_first
 from support import write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the route needs /proc")

@@ -23,8 +23,8 @@ from asyncquery import (
     run,
     tell,
 )
-from asyncquery._core.clock import chargeable
-from asyncquery._judges import relay
+from asyncquery._dialogue import relay
+from asyncquery._rules.clock import chargeable
 from support import (
     GUESS,
     LOOPS,

@@ -21,15 +21,15 @@ from asyncquery import (
     reject,
     tell,
 )
-from asyncquery._api.arguments import as_entrant, as_task
-from asyncquery._core.interaction import Interaction
-from asyncquery._core.limits import settle
-from asyncquery._core.shortcut import Shortcut
-from asyncquery._engine import process_party
-from asyncquery._engine.stage import judge_case
-from asyncquery._judges import relay
-from asyncquery._programs.host import Host
-from asyncquery._programs.running import RunningProgram
+from asyncquery._api.arguments import as_spec, as_task
+from asyncquery._dialogue import program_run as process_party
+from asyncquery._dialogue import relay
+from asyncquery._dialogue.judging import judge_case
+from asyncquery._process.host import Host
+from asyncquery._process.running import RunningProgram
+from asyncquery._rules.interaction import Interaction
+from asyncquery._rules.limits import settle
+from asyncquery._rules.shortcut import Shortcut
 from support import PATIENCE, write
 
 PLAIN = 300  # queries before the twist, which is more than one stretch of any fast route
@@ -71,7 +71,7 @@ def judged_alone(judge, solver, case, wall=None):
     async def main():
         task = as_task(judge)
         with Host(dedicated=True) as host:
-            sides, limits = (task.judge, as_entrant(solver, task)), Limits(time=60, wall=wall)
+            sides, limits = (task.judge, as_spec(solver, task)), Limits(time=60, wall=wall)
             return await judge_case(*sides, task.resolve(case), settle(None, limits), host)
 
     unmeasured = dict.fromkeys(["timing", "cpu_time", "memory", "detail"])

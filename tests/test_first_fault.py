@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from asyncquery import Case, Interactor, Limits, Program, ask, read, run, stress, tell
-from asyncquery._judges import relay
+from asyncquery._dialogue import relay
 from support import (
     ANSWER,
     GUESS,

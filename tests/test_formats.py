@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import seeds
 from asyncquery import Case, UsageError, compare, load_problem, problem, run, stress, verify
-from asyncquery._core.casefiles import format_case, parse_case, resolve
-from asyncquery._core.transcripts import read_transcript
+from asyncquery._rules.casefiles import format_case, parse_case, resolve
+from asyncquery._rules.transcripts import read_transcript
 from parsers import PARSERS, SUBWAY, sample, survive
 from support import BUILT_IN, EXAMPLES, FIXTURES, GUESS, cli, record, write
 

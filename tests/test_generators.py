@@ -9,7 +9,7 @@ import pytest
 
 from asyncquery import generators as g
 from asyncquery import problem, require, stress
-from asyncquery._core.draws import Recorder, Replayer
+from asyncquery._rules.draws import Recorder, Replayer
 from support import cli, need, records, write
 
 

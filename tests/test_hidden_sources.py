@@ -3,10 +3,10 @@
 import pytest
 
 from asyncquery import Interactor, Program, run
-from asyncquery._core.errors import Fault
-from asyncquery._programs.build import build
-from asyncquery._programs.host import Host
-from asyncquery._programs.program import with_recipe
+from asyncquery._build.build import build
+from asyncquery._build.program import with_recipe
+from asyncquery._process.host import Host
+from asyncquery._rules.errors import Fault
 from support import need, write
 
 

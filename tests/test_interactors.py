@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Case, Interactor, Program, run
-from asyncquery._programs.build import build
-from asyncquery._programs.host import Host
+from asyncquery._build.build import build
+from asyncquery._process.host import Host
 from support import ANSWER, COMMAND, GUESS, SEARCH, cli, in_turn, need, record, refusal, write
 
 CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")

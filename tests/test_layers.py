@@ -11,10 +11,8 @@ from support import ROOT
 
 # A layer may import only those after it. The empty name is the package's own `__init__`.
 LAYERS = [
-    *("__main__", "_cli", "gym", "", "_api", "_views", "_export", "_evaluation", "_loading"),
-    *("_packages", "_tasks", "_remote", "_judges", "_engine", "_programs"),
-    *("_system", "_standalone", "_conventions"),
-    *("_core", "generators", "_protocol"),
+    *("__main__", "_cli", "gym", "", "_api", "_views", "_export", "_runs", "_problems"),
+    *("_dialogue", "_build", "_process", "_rules", "generators", "_protocol"),
 ]
 PACKAGE = "asyncquery"
 SOURCE = ROOT / "src" / PACKAGE
@@ -172,12 +170,12 @@ def test_the_source_has_no(rule):
 CLEAN = {
     "__init__.py": "",
     "generators.py": "",
-    "_cli/__init__.py": "from .._engine import stage",
+    "_cli/__init__.py": "from .._dialogue import judging",
     "_cli/flags.py": "",
-    "_engine/__init__.py": "",
-    "_engine/stage.py": "import os\nfrom .._core.wire import Wire\nos._exit(hasattr(os, 'fork'))",
-    "_engine/relay.py": "from .stage import _helper",
-    "_core/wire.py": """
+    "_dialogue/__init__.py": "",
+    "_dialogue/judging.py": "import os\nfrom .._rules.wire import Wire\nos._exit(hasattr(os, 'fork'))",
+    "_dialogue/relay.py": "from .judging import _helper",
+    "_rules/wire.py": """
 _LIMIT = 1
 class Wire:
     _input: bytes
@@ -199,9 +197,9 @@ class Wire:
         ("upward_imports", "def f():\n    from .._cli.flags import x"),
         ("upward_imports", "if TYPE_CHECKING:\n    from .._cli.flags import x"),
         ("circles", "from . import relay"),
-        ("circles", "def f():\n    import asyncquery._engine.relay"),
+        ("circles", "def f():\n    import asyncquery._dialogue.relay"),
         ("circles", "if TYPE_CHECKING:\n    from .relay import Relay"),
-        ("private_imports", "from .._core.wire import _LIMIT as LIMIT"),
+        ("private_imports", "from .._rules.wire import _LIMIT as LIMIT"),
         ("private_reaches", "wire._LIMIT"),
         ("private_reaches", "wire._peer.close()"),
         ("private_reaches", "wire._input = b''"),
@@ -212,18 +210,20 @@ class Wire:
     ],
 )
 def test_each_breach_is_caught_by_its_own_rule(rule, line):
-    source = Source({**CLEAN, "_engine/stage.py": f"{CLEAN['_engine/stage.py']}\n{line}"})
+    source = Source({**CLEAN, "_dialogue/judging.py": f"{CLEAN['_dialogue/judging.py']}\n{line}"})
     assert [each for each in RULES if getattr(source, each)()] == ([rule] if rule else [])
 
 
 def test_every_layer_is_listed_and_packaged():
     assert set(map(layer_at, our_source().trees)) == set(LAYERS)
     settings = (ROOT / "pyproject.toml").read_text()
-    assert all(f'"{PACKAGE}.{x.parent.name}"' in settings for x in SOURCE.glob("*/__init__.py"))
+    assert all(
+        f'"{module_at(x)}"' in settings for x in our_source().trees if x.endswith("__init__.py")
+    )
 
 
 def test_the_layers_that_are_exported_need_only_the_standard_library():
-    exported = ("_protocol", "generators", "_core", "_conventions", "_standalone")
+    exported = ("_protocol", "generators", "_rules")
     used = {x.split(".")[0] for path, x, _ in our_source().imports() if layer_at(path) in exported}
     assert used - sys.stdlib_module_names <= {PACKAGE, "typing_extensions"}  # for type checkers
 

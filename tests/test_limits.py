@@ -14,11 +14,11 @@ import psutil
 import pytest
 
 from asyncquery import Limits, Program, run, stress
-from asyncquery._programs import warming
-from asyncquery._programs.host import Host, current_system
-from asyncquery._system import linux
-from asyncquery._system.counter import CpuCounter
-from asyncquery._system.interface import Launch
+from asyncquery._build import warming
+from asyncquery._process import linux
+from asyncquery._process.children import CpuCounter
+from asyncquery._process.host import Host, current_system
+from asyncquery._process.system import Launch
 from support import (
     ANSWER,
     GUESS,
@@ -207,7 +207,7 @@ def test_the_calling_shells_descriptors_are_closed(system):
 
 
 def test_a_python_without_pidfds_gets_the_linux_route():
-    script = "import os, asyncquery._programs.host as s; vars(os).pop('pidfd_open', 0); print(s.current_system().can_fork)"
+    script = "import os, asyncquery._process.host as s; vars(os).pop('pidfd_open', 0); print(s.current_system().can_fork)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 

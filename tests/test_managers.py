@@ -6,11 +6,11 @@ import anyio
 import pytest
 
 from asyncquery import Interactor, Limits, Program, UsageError, run
-from asyncquery._api.arguments import as_entrant, as_task
-from asyncquery._core.limits import settle
-from asyncquery._engine.stage import judge_case
-from asyncquery._judges.conduit import Conduit
-from asyncquery._programs.host import Host
+from asyncquery._api.arguments import as_spec, as_task
+from asyncquery._dialogue.conduit import Conduit
+from asyncquery._dialogue.judging import judge_case
+from asyncquery._process.host import Host
+from asyncquery._rules.limits import settle
 from support import PATIENCE, need, record, write
 
 # It sends each process a number, and wants it back plus the process's index.
@@ -158,7 +158,7 @@ while data := os.read(0, 4):
 )
 async def test_the_binary_fast_route_runs_and_changes_nothing(twist, verdict, monkeypatch):
     task = as_task(manager(3, text=DOUBLING))
-    solver = as_entrant(write("s.py", DOUBLER.replace("TWIST", twist)), task)
+    solver = as_spec(write("s.py", DOUBLER.replace("TWIST", twist)), task)
     recorded, record = [], Conduit.record
     monkeypatch.setattr(Conduit, "record", lambda *x, **y: recorded.append(record(*x, **y)))
 

@@ -21,10 +21,10 @@ from asyncquery import (
     tell,
 )
 from asyncquery import ask as ask_for
-from asyncquery._api.arguments import as_entrant, as_task
-from asyncquery._core.limits import settle
-from asyncquery._engine.stage import judge_case
-from asyncquery._programs.host import Host
+from asyncquery._api.arguments import as_spec, as_task
+from asyncquery._dialogue.judging import judge_case
+from asyncquery._process.host import Host
+from asyncquery._rules.limits import settle
 from support import LOOPS, over_socket, over_stream, write
 
 AWKWARD = [True, 1.0, "1 2", "7", "x", "", None, float("nan"), 2**63, -(2**70), "+3", "1_0", [4]]
@@ -91,7 +91,7 @@ async def in_step(judge, solver, case):
     """Judge as the command line and its workers do, with the fast routes for programs."""
     task = as_task(judge)
     with Host(dedicated=True) as host:
-        sides = task.judge, as_entrant(solver, task)
+        sides = task.judge, as_spec(solver, task)
         return await judge_case(*sides, task.resolve(case), settle(None, Limits(time=30)), host)
 
 

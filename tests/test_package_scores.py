@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Report, Verdict, compare, run, verify
-from asyncquery._conventions.base import Scoring
-from asyncquery._judges import tests as engine
-from asyncquery._tasks.scoring import Group, Scoreboard
+from asyncquery._dialogue import tests as engine
+from asyncquery._problems.scoring import Group, Scoreboard
+from asyncquery._rules.conventions.base import Scoring
 from support import write
 from test_packages import ECHO, HEADS, POLYGON, SCORED, on, package, polygon, submitted
 

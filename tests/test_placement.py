@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, Message, Program, problem, run
-from asyncquery._system import placement
+from asyncquery._process import placement
 from support import PATIENCE, cli, need, record, write
 
 CORES = os.sched_getaffinity(0)

@@ -10,8 +10,8 @@ import pytest
 from asyncquery.solvers.colour_scheme.judge import score
 
 from asyncquery import Case, Limits, UsageError, ask, load_problem, read, run, stress, tell
-from asyncquery._core.casefiles import format_case, parse_case, resolve
-from asyncquery._core.problem import rules_of
+from asyncquery._rules.casefiles import format_case, parse_case, resolve
+from asyncquery._rules.problem import rules_of
 from support import BUILT_IN
 
 ROOMY = Limits(time=60)

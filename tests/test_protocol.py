@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import asyncquery
 from asyncquery import Interactor, Message, ask, lines, problem, row, run, stop_on, tell, until
-from asyncquery._core.errors import Fault
-from asyncquery._core.party import LineBuffer
 from asyncquery._protocol.inbox import MAX_REPLY_LINE, BadReply, Farewell, Hangup, Inbox
 from asyncquery._protocol.shapes import format_line, lay_out, parse_token
 from asyncquery._protocol.speaker import Speaker
+from asyncquery._rules.errors import Fault
+from asyncquery._rules.solver_run import LineBuffer
 from support import PATIENCE, cli, over_stream, write
 
 SCALARS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import UsageError
-from asyncquery._loading.samples import load_sample
+from asyncquery._problems.samples import load_sample
 from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, started, write
 
 REPLIES, QUERIES = ["4", "0", "1"], ["? 2", "? 3", "! 3"]

@@ -13,12 +13,12 @@ import anyio
 import pytest
 
 from asyncquery import Limits, Program, UsageError, run
-from asyncquery._core.limits import settle
-from asyncquery._programs import sandbox
-from asyncquery._programs.host import Host
-from asyncquery._programs.launching import Start, command, spawn
-from asyncquery._programs.monitor import Monitor
-from asyncquery._programs.running import Role
+from asyncquery._process import sandbox
+from asyncquery._process.host import Host
+from asyncquery._process.launching import Start, command, spawn
+from asyncquery._process.monitor import Monitor
+from asyncquery._process.running import Role
+from asyncquery._rules.limits import settle
 from support import ANSWER, GUESS, SEARCH, need, record, write
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")

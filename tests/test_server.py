@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from asyncquery import Message, UsageError, ask, problem, read, require, serve, solve, tell
-from asyncquery._core.shortcut import Shortcut, Stretch
+from asyncquery._rules.shortcut import Shortcut, Stretch
 from support import GUESS, LOOPS, PATIENCE, descriptors, in_turn, write
 
 QUERY, END = Message("?", int, reply=int), Message("!")

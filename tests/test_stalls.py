@@ -180,7 +180,7 @@ async def test_a_solver_that_waits_on_a_timer_is_not_idle(language, body):
 @contextmanager
 def probing(script):
     """Start a script whose inputs are a pipe and the FIFO `fifo`. Yield a probe, and both."""
-    from asyncquery._system import procfs, stall
+    from asyncquery._process import procfs, stall
 
     os.mkfifo("fifo")
     os.mkfifo("unopened")

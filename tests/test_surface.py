@@ -79,5 +79,5 @@ def test_each_public_name_and_flag_is_documented():
 def test_importing_the_package_loads_no_engine():
     code = "import sys, asyncquery; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"asyncio", "anyio", "asyncquery._core"} & set(loaded)
+    assert not {"asyncio", "anyio", "asyncquery._rules"} & set(loaded)
     assert Path(asyncquery.__file__).with_name("py.typed").exists()

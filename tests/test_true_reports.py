@@ -24,8 +24,8 @@ from asyncquery import (
     run,
     tell,
 )
-from asyncquery._judges import tests
-from asyncquery._tasks.scoring import Group, Scoreboard
+from asyncquery._dialogue import tests
+from asyncquery._problems.scoring import Group, Scoreboard
 from support import ANSWER, GUESS, PATIENCE, SEARCH, cli, need, record, started, write
 
 QUERY = Message("?", int, reply=int)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, Program, run, stress
-from asyncquery._programs import warming
-from asyncquery._system.interface import Launch
+from asyncquery._build import warming
+from asyncquery._process.system import Launch
 from support import ANSWER, GUESS, SEARCH, cli, in_turn, need, write
 
 WITNESS = """

@@ -13,21 +13,19 @@ if TYPE_CHECKING:
     from ._api.serving import serve
     from ._api.single import run
     from ._api.verification import verify
-    from ._core.case import Case
-    from ._core.errors import UsageError, Verdict
-    from ._core.fields import Fields
-    from ._core.limits import Limits
-    from ._core.problem import Problem, problem
-    from ._core.report import Exchange, Report
-    from ._core.subtasks import Subtask
-    from ._core.timing import Timing
-    from ._core.wire import Wire, reject, require
-    from ._evaluation.summary import Failure, Summary
-    from ._evaluation.verify import Verified
-    from ._loading.problems import load_problem
-    from ._programs.program import Program
-    from ._remote.client import Solved
-    from ._tasks.interactor import Interactor
+    from ._build.program import Program
+    from ._dialogue.client import Solved
+    from ._problems.interactor import Interactor
+    from ._problems.loading import load_problem
+    from ._rules.case import Case
+    from ._rules.errors import UsageError, Verdict
+    from ._rules.fields import Fields
+    from ._rules.limits import Limits
+    from ._rules.problem import Problem, Subtask, problem
+    from ._rules.report import Exchange, Report, Timing
+    from ._rules.wire import Wire, reject, require
+    from ._runs.summary import Failure, Summary
+    from ._runs.verify import Verified
 
 __all__ = [
     "BadReply",
@@ -83,21 +81,19 @@ _HOMES = {
     "_api.serving": ("serve",),
     "_api.single": ("run",),
     "_api.verification": ("verify",),
-    "_remote.client": ("Solved",),
-    "_evaluation.verify": ("Verified",),
-    "_core.case": ("Case",),
-    "_core.errors": ("UsageError", "Verdict"),
-    "_core.fields": ("Fields",),
-    "_core.limits": ("Limits",),
-    "_core.problem": ("Problem", "problem"),
-    "_core.report": ("Exchange", "Report"),
-    "_core.subtasks": ("Subtask",),
-    "_core.timing": ("Timing",),
-    "_core.wire": ("Wire", "reject", "require"),
-    "_tasks.interactor": ("Interactor",),
-    "_loading.problems": ("load_problem",),
-    "_programs.program": ("Program",),
-    "_evaluation.summary": ("Failure", "Summary"),
+    "_dialogue.client": ("Solved",),
+    "_runs.verify": ("Verified",),
+    "_rules.case": ("Case",),
+    "_rules.errors": ("UsageError", "Verdict"),
+    "_rules.fields": ("Fields",),
+    "_rules.limits": ("Limits",),
+    "_rules.problem": ("Problem", "Subtask", "problem"),
+    "_rules.report": ("Exchange", "Report", "Timing"),
+    "_rules.wire": ("Wire", "reject", "require"),
+    "_problems.interactor": ("Interactor",),
+    "_problems.loading": ("load_problem",),
+    "_build.program": ("Program",),
+    "_runs.summary": ("Failure", "Summary"),
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name as valid

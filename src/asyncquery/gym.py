@@ -13,9 +13,9 @@ from gymnasium.spaces import Text
 
 from ._api.arguments import AnyProblem, as_task
 from ._api.episodes import Episode, episode
-from ._core.case import Case
-from ._core.errors import UsageError
-from ._loading.problems import load_problem
+from ._problems.loading import load_problem
+from ._rules.case import Case
+from ._rules.errors import UsageError
 
 __all__ = ["Env"]
 

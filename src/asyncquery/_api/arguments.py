@@ -1,23 +1,23 @@
-"""Converts what the entry points accept, once, to the engine's tasks and entrants."""
+"""Converts what the entry points accept, once, to the engine's tasks and solvers."""
 
 from __future__ import annotations
 
 import os
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._core.case import Case
-from .._core.checking import check_kind
-from .._core.errors import UsageError
-from .._core.problem import Problem
-from .._engine.stage import Entrant
-from .._loading.entrants import entrant_of
-from .._loading.problems import find_task
-from .._loading.solvers import load_solver
-from .._programs.admission import admission
-from .._programs.concurrency import off_loop
-from .._programs.program import Program
-from .._tasks.interactor import Interactor, task_of
-from .._tasks.task import Task, with_tests
+from .._build.program import Program
+from .._dialogue.judging import SolverSpec
+from .._problems.interactor import Interactor, task_of
+from .._problems.loading import find_task
+from .._problems.solvers import load_solver
+from .._problems.specs import spec_of
+from .._problems.task import Task, with_tests
+from .._process.admission import admission
+from .._process.concurrency import off_loop
+from .._rules.case import Case
+from .._rules.checking import check_kind
+from .._rules.errors import UsageError
+from .._rules.problem import Problem
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -66,17 +66,17 @@ def as_solver(solver: AnySolver | None, task: Task) -> Solver | Program:
     return solver
 
 
-def as_entrant(solver: AnySolver | None, task: Task) -> Entrant:
+def as_spec(solver: AnySolver | None, task: Task) -> SolverSpec:
     """Load a solver, and set it to be built as the task builds its solvers."""
     loaded = as_solver(solver, task)
-    return entrant_of(task.adapt(loaded) if isinstance(loaded, Program) else loaded)
+    return spec_of(task.adapt(loaded) if isinstance(loaded, Program) else loaded)
 
 
-async def load_entrant(solver: AnySolver | None, task: Task) -> Entrant:
-    """Do as `as_entrant` does, off the caller's loop unless the solver is a function."""
+async def load_spec(solver: AnySolver | None, task: Task) -> SolverSpec:
+    """Do as `as_spec` does, off the caller's loop unless the solver is a function."""
     if callable(solver or task.solver):
-        return as_entrant(solver, task)
-    return await off_loop(lambda: as_entrant(solver, task))
+        return as_spec(solver, task)
+    return await off_loop(lambda: as_spec(solver, task))
 
 
 def python_problem(task: Task) -> Problem:

@@ -6,17 +6,17 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TypedDict, Unpack
 
-from .._core.checking import check_callbacks, check_switches, checked_path
-from .._core.limits import Limits
-from .._core.report import Report
-from .._evaluation.campaign import prepare_campaign
-from .._evaluation.comparison import prepare_comparison
-from .._evaluation.plan import Scope
-from .._evaluation.pools import Workers
-from .._evaluation.summary import Summary
-from .._programs.concurrency import off_loop
-from .arguments import AnyProblem, AnySolver, load_entrant, load_task
-from .candidates import Solvers, entrants_of
+from .._process.concurrency import off_loop
+from .._rules.checking import check_callbacks, check_switches, checked_path
+from .._rules.limits import Limits
+from .._rules.report import Report
+from .._runs.campaign import prepare_campaign
+from .._runs.comparison import prepare_comparison
+from .._runs.plan import Scope
+from .._runs.pools import Workers
+from .._runs.summary import Summary
+from .arguments import AnyProblem, AnySolver, load_spec, load_task
+from .candidates import Solvers, specs_of
 
 _ASSERTED = 500  # cases, when `assert_accepted` is given no bound
 
@@ -80,9 +80,9 @@ async def stress(
     scope = Scope(cases, duration, size, seed, families, exhaustive, worst, keep_going)
     workers = Workers(jobs, scheduler, concurrency)
     task = await load_task(problem, checked_path("tests", tests))
-    task, entrant = task.with_score_bar(min_score, minimize), await load_entrant(solver, task)
+    task, spec = task.with_score_bar(min_score, minimize), await load_spec(solver, task)
     campaign = await prepare_campaign(
-        task, entrant, scope, limits, workers, shrink, failures, results, on_report
+        task, spec, scope, limits, workers, shrink, failures, results, on_report
     )
     return await campaign.run()
 
@@ -128,9 +128,9 @@ async def compare(
     workers = Workers(jobs, scheduler, concurrency)
     task = await load_task(problem, checked_path("tests", tests))
     task = task.with_score_bar(min_score, minimize)
-    entrants = await off_loop(lambda: entrants_of(solvers, task, bool(results or scheduler)))
+    specs = await off_loop(lambda: specs_of(solvers, task, bool(results or scheduler)))
     comparison = await prepare_comparison(
-        task, entrants, scope, limits, workers, results, on_report, on_summary
+        task, specs, scope, limits, workers, results, on_report, on_summary
     )
     return await comparison.run()
 

@@ -1,4 +1,4 @@
-"""Turns the solvers that are to be compared into entrants, each with a name of its own."""
+"""Turns the solvers that are to be compared into solvers, each with a name of its own."""
 
 from __future__ import annotations
 
@@ -9,41 +9,41 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._core.checking import wrong_argument
-from .._core.errors import UsageError
-from .._engine.stage import Entrant, Stage, Starter, Unrunnable
-from .._programs.cache import fingerprint
-from .._programs.languages import language_of, load_languages
-from .._programs.program import Program
-from .._programs.sources import files_in
-from .._tasks.task import Task
-from .arguments import AnySolver, as_entrant
+from .._build.cache import fingerprint
+from .._build.languages import language_of, load_languages
+from .._build.program import Program
+from .._build.sources import files_in
+from .._dialogue.judging import CaseContext, SolverSpec, Starter, Unrunnable
+from .._problems.task import Task
+from .._rules.checking import wrong_argument
+from .._rules.errors import UsageError
+from .arguments import AnySolver, as_spec
 
 Solvers: TypeAlias = "Iterable[AnySolver] | Mapping[str, AnySolver] | str | os.PathLike[str]"
 
 
 @dataclass
-class Unloadable(Entrant):
+class Unloadable(SolverSpec):
     """Stands in for a solver that could not be loaded, so that only its own row is lost."""
 
     why: str
     name: str = ""
 
-    async def prepare(self, stage: Stage) -> Starter:
+    async def prepare(self, context: CaseContext) -> Starter:
         raise Unrunnable(self.why)
 
     def identity(self) -> object:
         return self.why
 
 
-def entrants_of(solvers: Solvers, task: Task, reads_files: bool) -> list[Entrant]:
+def specs_of(solvers: Solvers, task: Task, reads_files: bool) -> list[SolverSpec]:
     """Load the solvers. If their files are going to be read, check here that they can be."""
     named = _named(solvers)
-    entrants = [_entrant(solver, task, reads_files) for _, solver in named]
-    names = distinct([name or entrant.name for (name, _), entrant in zip(named, entrants)])
-    for entrant, name in zip(entrants, names):
-        entrant.name = name
-    return entrants
+    specs = [_spec(solver, task, reads_files) for _, solver in named]
+    names = distinct([name or spec.name for (name, _), spec in zip(named, specs)])
+    for spec, name in zip(specs, names):
+        spec.name = name
+    return specs
 
 
 def solvers_in(name: str, on_other: Callable[[Path], None] = lambda path: None) -> list[str]:
@@ -85,15 +85,15 @@ def _named(solvers: Solvers) -> list[tuple[str, Any]]:
     return named
 
 
-def _entrant(solver: AnySolver | Unloadable, task: Task, reads_files: bool) -> Entrant:
+def _spec(solver: AnySolver | Unloadable, task: Task, reads_files: bool) -> SolverSpec:
     if isinstance(solver, Unloadable):
         return solver
     try:
-        entrant = as_entrant(solver, task)
+        spec = as_spec(solver, task)
         if reads_files:
-            fingerprint([], entrant.files())
+            fingerprint([], spec.files())
     except UsageError as error:
         if not isinstance(solver, (str, os.PathLike, Program)):
             raise  # it is no solver at all, which is the caller's mistake
         return Unloadable(str(error), str(solver))
-    return entrant
+    return spec

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from anyio.abc import AnyByteStream
 
-from .._core.checking import check_callbacks, check_positive, wrong_argument
-from .._core.errors import UsageError
-from .._core.interaction import Observer
-from .._core.link import Link
-from .._loading.solvers import load_solver
-from .._programs.concurrency import off_loop
-from .._programs.program import Program
-from .._remote.client import Solved, connected, face_judge
-from .._remote.links import FunctionLink, StreamLink, started
+from .._build.program import Program
+from .._dialogue.client import Solved, connected, face_judge
+from .._dialogue.links import FunctionLink, StreamLink, started
+from .._problems.solvers import load_solver
+from .._process.concurrency import off_loop
+from .._rules.checking import check_callbacks, check_positive, wrong_argument
+from .._rules.errors import UsageError
+from .._rules.interaction import Observer
+from .._rules.link import Link
 from .arguments import AnySolver
 
 if TYPE_CHECKING:

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from .._core.case import Case
-from .._core.interaction import Interaction, Observer
-from .._core.limits import Limits, settle
-from .._core.report import Report
-from .._engine.stage import judge_case
-from .._judges.paced_judge import PacedJudge
-from .._loading.entrants import entrant_of
-from .._programs.build import build
-from .._programs.host import Host
-from .._programs.launching import Built
-from .._programs.program import Program
+from .._build.build import build
+from .._build.program import Program
+from .._dialogue.judging import judge_case
+from .._dialogue.paced_judges import PacedJudge
+from .._problems.specs import spec_of
+from .._process.host import Host
+from .._process.launching import Built
+from .._rules.case import Case
+from .._rules.interaction import Interaction, Observer
+from .._rules.limits import Limits, settle
+from .._rules.report import Report
 
 
 async def converse(
     judge: PacedJudge, program: Program, limits: Limits | None, observe: Observer | None
 ) -> Report:
     """Hold one dialogue between a program and a judge that has no problem behind it."""
-    entrant = entrant_of(program)
+    spec = spec_of(program)
     with Host(dedicated=True, runs_often=False) as host:
         settled = settle(limits, Limits())
-        report = await judge_case(judge, entrant, Case(), settled, host, Interaction(observe))
-    report.solver = entrant.name
+        report = await judge_case(judge, spec, Case(), settled, host, Interaction(observe))
+    report.solver = spec.name
     return report
 
 
@@ -33,4 +33,4 @@ async def build_alone(program: Program) -> Built:
     Raises Fault for a compile error.
     """
     with Host(dedicated=True) as host:
-        return await build(program, host, often=False)
+        return await build(program, host, runs_often=False)

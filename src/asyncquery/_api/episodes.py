@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from .._core.case import Case
-from .._core.checking import check_count, check_kind, check_positive
-from .._core.errors import UsageError, Verdict
-from .._core.limits import Limits, SettledLimits
-from .._core.report import Report
-from .._engine.caller_party import Game, Move
-from .._evaluation.pools import Workers
-from .._evaluation.task_limits import limits_for
-from .._tasks.task import Task
+from .._dialogue.caller_run import Game, Move
+from .._problems.task import Task
+from .._rules.case import Case
+from .._rules.checking import check_count, check_kind, check_positive
+from .._rules.errors import UsageError, Verdict
+from .._rules.limits import Limits, SettledLimits
+from .._rules.report import Report
+from .._runs.pools import Workers
+from .._runs.task_limits import limits_for
 from .arguments import AnyProblem, load_task, resolve_case
 
 _TAKEN_BACK = (Verdict.WA, Verdict.PE, Verdict.QLE)
@@ -99,8 +99,8 @@ class Episode:
             self._retries -= 1
             again = await self._replayed(self._moves)
             if again.report is None:  # or else the judge does not repeat itself
-                for party in again.parties:
-                    party.take_outgoing()
+                for solver in again.solver_runs:
+                    solver.take_outgoing()
                 self._game = again
                 return game.report.message
         if (awaited := game.awaited) is not None and (self._retries or awaited.may_await_end):
@@ -119,7 +119,7 @@ class Episode:
         self._rehearsals -= 1
         copy = await self._replayed([*self._moves, None])
         await copy.abandon()
-        has_next_run = len(copy.parties) > len(self._game.parties)
+        has_next_run = len(copy.solver_runs) > len(self._game.solver_runs)
         return has_next_run or (copy.report is not None and copy.report.accepted)
 
     async def _replayed(self, moves: list[Move]) -> Game:

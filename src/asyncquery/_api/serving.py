@@ -8,15 +8,15 @@ from contextlib import asynccontextmanager
 from math import ceil
 from typing import Any
 
-from .._core.checking import check_callbacks, check_positive
-from .._core.errors import Fault, Verdict
-from .._core.interaction import report_of
-from .._core.limits import MIB, settle
-from .._core.report import Report
-from .._engine.stage import judge_case
-from .._evaluation.evaluation import call
-from .._remote.links import LinkEntrant, OneRunOnly
-from .._remote.server import SocketLink, listening
+from .._dialogue.judging import judge_case
+from .._dialogue.links import LinkSpec, OneRunOnly
+from .._dialogue.server import SocketLink, listening
+from .._rules.checking import check_callbacks, check_positive
+from .._rules.errors import Fault, Verdict
+from .._rules.interaction import report_of
+from .._rules.limits import MIB, settle
+from .._rules.report import Report
+from .._runs.evaluation import call
 from .arguments import AnyProblem, load_task, python_problem
 
 
@@ -54,9 +54,9 @@ async def serve(
     allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
 
     async def attend(link: SocketLink) -> None:
-        entrant = LinkEntrant(link, idle, longest)
+        spec = LinkSpec(link, idle, longest)
         try:
-            report = await judge_case(task.judge, entrant, case, allowed, link.host)
+            report = await judge_case(task.judge, spec, case, allowed, link.host)
         except OneRunOnly as error:  # it may depend on what this client said, so others go on
             report = report_of(Fault(Verdict.JE, str(error)), case)
         await call(on_report, report)

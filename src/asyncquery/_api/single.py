@@ -7,14 +7,14 @@ from typing import Any
 
 from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 
-from .._core.checking import check_callbacks
-from .._core.interaction import Observer
-from .._core.limits import Limits, settle
-from .._core.report import Report
-from .._engine.stage import Entrant
-from .._evaluation.one_solver import judge_solver
-from .._evaluation.pools import Workers
-from .arguments import AnyProblem, AnySolver, load_entrant, load_task, python_problem, resolve_case
+from .._dialogue.judging import SolverSpec
+from .._rules.checking import check_callbacks
+from .._rules.interaction import Observer
+from .._rules.limits import Limits, settle
+from .._rules.report import Report
+from .._runs.one_solver import judge_solver
+from .._runs.pools import Workers
+from .arguments import AnyProblem, AnySolver, load_spec, load_task, python_problem, resolve_case
 
 
 async def run(
@@ -52,12 +52,12 @@ async def run(
     workers = Workers(jobs)
     task = (await load_task(problem, tests)).with_score_bar(min_score, minimize)
     resolved = None if case is None else await resolve_case(task, case)
-    entrant: Entrant
+    spec: SolverSpec
     if isinstance(solver, (ByteStream, ObjectStream)):
-        from .._remote.links import LinkEntrant, StreamLink
+        from .._dialogue.links import LinkSpec, StreamLink
 
         allowed = settle(limits, python_problem(task).limits)
-        entrant, workers = LinkEntrant(StreamLink(solver), allowed.wall), Workers()
+        spec, workers = LinkSpec(StreamLink(solver), allowed.wall), Workers()
     else:
-        entrant = await load_entrant(solver, task)
-    return await judge_solver(task, entrant, resolved, limits, workers, observe)
+        spec = await load_spec(solver, task)
+    return await judge_solver(task, spec, resolved, limits, workers, observe)

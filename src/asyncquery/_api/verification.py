@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from .._core.checking import check_switches, checked_path
-from .._core.limits import Limits
-from .._evaluation.pools import Workers
-from .._evaluation.verify import Verification, Verified
+from .._rules.checking import check_switches, checked_path
+from .._rules.limits import Limits
+from .._runs.pools import Workers
+from .._runs.verify import Verification, Verified
 from .arguments import AnyProblem, load_task
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .._core.errors import MissingArgument, UsageError, is_shortage
+from .._rules.errors import MissingArgument, UsageError, is_shortage
 from .parser import parse
 from .status import BAD_CALL, INTERRUPTED
 

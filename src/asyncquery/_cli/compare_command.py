@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._api.candidates import Unloadable, distinct, entrants_of, solvers_in
-from .._core.checking import checked_path
-from .._core.errors import UsageError
-from .._core.textfiles import check_writable, write_whole
-from .._evaluation.comparison import prepare_comparison
-from .._evaluation.summary import Summary
-from .._loading.solvers import load_solver
-from .._tasks.task import Task
+from .._api.candidates import Unloadable, distinct, solvers_in, specs_of
+from .._problems.solvers import load_solver
+from .._problems.task import Task
+from .._rules.checking import checked_path
+from .._rules.errors import UsageError
+from .._rules.textfiles import check_writable, write_whole
+from .._runs.comparison import prepare_comparison
+from .._runs.summary import Summary
 from . import flags
 from .options import limits_from, scope_from, solver_from, task_from, workers_from
 from .process import Output, complete, until_signal, warn
@@ -51,7 +51,7 @@ def main(options: Namespace) -> int:
     prepare = partial(
         prepare_comparison,
         task,
-        entrants_of(solvers, task, reads_files=bool(options.results or options.scheduler)),
+        specs_of(solvers, task, reads_files=bool(options.results or options.scheduler)),
         *(scope_from(options), limits_from(options), workers_from(options)),
         results=checked_path("results", options.results),
         on_summary=print_in_order,

@@ -7,17 +7,17 @@ from argparse import Namespace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from .._api.arguments import as_entrant, as_task
-from .._core.errors import UsageError, Verdict
-from .._core.interaction import Observer
-from .._core.report import Exchange, Report
-from .._core.textfiles import cannot_write
-from .._evaluation.one_solver import judge_solver
-from .._evaluation.pools import Workers
-from .._judges.transcript_judge import transcript_judge
-from .._programs.program import Program
-from .._programs.sources import CODE
-from .._tasks.task import Task
+from .._api.arguments import as_spec, as_task
+from .._build.program import Program
+from .._build.sources import CODE
+from .._dialogue.transcript_judge import transcript_judge
+from .._problems.task import Task
+from .._rules.errors import UsageError, Verdict
+from .._rules.interaction import Observer
+from .._rules.report import Exchange, Report
+from .._rules.textfiles import cannot_write
+from .._runs.one_solver import judge_solver
+from .._runs.pools import Workers
 from .options import as_process, confined, limits_from, solver_from, workers_from
 from .process import Output, complete, print_safely, warn
 
@@ -99,10 +99,10 @@ def judge_by_flags(
     options: Namespace, task: Task, solver: Solver | Program, case: object, observe: Observer | None
 ) -> Report:
     """Judge as `run` does, on this machine, and pass on what the solver prints."""
-    entrant, resolved = as_entrant(solver, task), None if case is None else task.resolve(case)
+    spec, resolved = as_spec(solver, task), None if case is None else task.resolve(case)
     workers = Workers(workers_from(options).jobs, owns_process=True, on_print=print_safely)
     limits = limits_from(options)
-    return complete(lambda: judge_solver(task, entrant, resolved, limits, workers, observe))
+    return complete(lambda: judge_solver(task, spec, resolved, limits, workers, observe))
 
 
 def _write(path: Path, mode: str, text: str) -> None:

@@ -11,27 +11,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._api.arguments import as_entrant, as_solver, as_task, python_problem
-from .._core.case import Case
-from .._core.errors import UsageError, counted
-from .._core.interaction import Observer
-from .._core.report import Exchange, is_next_pass
-from .._core.textfiles import read_bytes, write_whole
-from .._core.transcripts import InteractionText
-from .._engine.stage import Entrant
-from .._evaluation.campaign import prepare_campaign
-from .._evaluation.one_solver import judge_solver
-from .._evaluation.plan import Scope
-from .._evaluation.pools import Workers
-from .._evaluation.summary import Summary
+from .._api.arguments import as_solver, as_spec, as_task, python_problem
+from .._build.build import files_of
+from .._build.coroutines import parse
+from .._build.program import Program
+from .._build.sources import with_dependencies
+from .._dialogue.judging import SolverSpec
 from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone
-from .._loading.solvers import load_solver, split_reference
-from .._programs.build import files_of
-from .._programs.coroutines import parse
-from .._programs.program import Program
-from .._programs.sources import with_dependencies
-from .._tasks.task import Task
+from .._problems.solvers import load_solver, split_reference
+from .._problems.task import Task
+from .._rules.case import Case
+from .._rules.errors import UsageError, counted
+from .._rules.interaction import Observer
+from .._rules.report import Exchange, is_next_pass
+from .._rules.textfiles import read_bytes, write_whole
+from .._rules.transcripts import InteractionText
+from .._runs.campaign import prepare_campaign
+from .._runs.one_solver import judge_solver
+from .._runs.plan import Scope
+from .._runs.pools import Workers
+from .._runs.summary import Summary
 from .._views.summaries import failure_view
 from .._views.terminal import console, show
 from .._views.text import safe
@@ -130,14 +130,14 @@ async def _judge(task: Task, files: dict[str, bytes], rehearsal: _Rehearsal | No
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
         for name, content in files.items():
             write_whole(Path(folder, name), content)
-        entrant = as_entrant(Program(next(Path(folder).iterdir())), task)
+        spec = as_spec(Program(next(Path(folder).iterdir())), task)
         if rehearsal is not None:
-            await _rehearse(task, entrant, rehearsal)
+            await _rehearse(task, spec, rehearsal)
         scope = Scope(cases=None if task.has_fixed_cases else _CASES)
-        return await (await prepare_campaign(task, entrant, scope, None, _HERE)).run()
+        return await (await prepare_campaign(task, spec, scope, None, _HERE)).run()
 
 
-async def _rehearse(task: Task, entrant: Entrant, rehearsal: _Rehearsal) -> None:
+async def _rehearse(task: Task, spec: SolverSpec, rehearsal: _Rehearsal) -> None:
     """Record the sample's dialogue, and count the runs of the solver that a test can take."""
     problem, restarts = python_problem(task), 0
 
@@ -152,7 +152,7 @@ async def _rehearse(task: Task, entrant: Entrant, rehearsal: _Rehearsal) -> None
         rehearsal.passes = max(rehearsal.passes, restarts + 1)
 
     async def judge(case: Case, observe: Observer) -> None:
-        await judge_solver(task, entrant, task.resolve(case), None, _HERE, observe)
+        await judge_solver(task, spec, task.resolve(case), None, _HERE, observe)
 
     await judge(sample_case(problem), rehearsal.sample.append)
     for exchange in rehearsal.sample:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._conventions import CONVENTIONS
-from .._loading import BUILT_IN
+from .._problems import BUILT_IN
+from .._rules.conventions import CONVENTIONS
 
 Parser = argparse.ArgumentParser
 
@@ -14,7 +14,7 @@ Parser = argparse.ArgumentParser
 def _names_and_files(prefix: str, **context: Any) -> list[str]:
     from argcomplete.completers import FilesCompleter
 
-    from .._loading.plugins import plug_ins
+    from .._problems.plugins import plug_ins
 
     return [*BUILT_IN, *plug_ins(), *FilesCompleter()(prefix=prefix, **context)]
 

@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import IO
 
 from .._api.edit_loop import build_alone
-from .._core.errors import Fault, UsageError, Verdict
-from .._core.limits import MIB
-from .._core.report import Exchange, Report
-from .._programs.build import files_of
-from .._programs.languages import Language
-from .._programs.layout import lay_out
-from .._programs.program import Program
-from .._programs.pruning import Lease
+from .._build.build import files_of
+from .._build.cache import Lease
+from .._build.languages import Language
+from .._build.layout import lay_out
+from .._build.program import Program
+from .._rules.errors import Fault, UsageError, Verdict
+from .._rules.limits import MIB
+from .._rules.report import Exchange, Report
 from .process import complete, warn
 
 _MEMORY = 1024  # MiB, for the stack and for commands that name a size

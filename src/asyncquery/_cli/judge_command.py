@@ -7,21 +7,21 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from .._api.arguments import as_task, python_problem
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.interaction import Interaction, Observer
-from .._core.limits import settle
-from .._core.link import Link
-from .._core.problem import Problem
-from .._core.report import Report
-from .._engine.loop import run_loop
-from .._engine.stage import judge_case
-from .._engine.watchdog import Watchdog
-from .._judges.python_judge import PythonJudge
-from .._programs.host import Host
-from .._remote.links import LinkEntrant
-from .._standalone.stdio import BlockingLink, take_stdout
-from .._standalone.validators import act_as
+from .._dialogue.judging import judge_case
+from .._dialogue.links import LinkSpec
+from .._dialogue.python_judge import PythonJudge
+from .._dialogue.watchdog import Watchdog
+from .._process.host import Host
+from .._process.loop import run_loop
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.interaction import Interaction, Observer
+from .._rules.limits import settle
+from .._rules.link import Link
+from .._rules.problem import Problem
+from .._rules.report import Report
+from .._rules.stdio import BlockingLink, take_stdout
+from .._rules.validators import act_as
 from . import flags
 from .options import case_from
 from .status import status_of
@@ -60,7 +60,7 @@ def judge_link(problem: Problem, case: Case, link: Link, observe: Observer | Non
     with Watchdog(limits) as watchdog:
 
         async def judge() -> Report:
-            sides = PythonJudge(problem), LinkEntrant(link)
+            sides = PythonJudge(problem), LinkSpec(link)
             judging = judge_case(*sides, case, limits, Host(), interaction)
             return await watchdog.guard(judging, interaction)
 

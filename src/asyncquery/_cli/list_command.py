@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from .._api.single import run
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.limits import settle
-from .._engine.loop import run_loop
-from .._loading import BUILT_IN
-from .._loading.plugins import plug_ins
-from .._loading.problems import load_problem
+from .._problems import BUILT_IN
+from .._problems.loading import load_problem
+from .._problems.plugins import plug_ins
+from .._process.loop import run_loop
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.limits import settle
 from .._views.terminal import table
 from . import flags
 from .process import Output, warn

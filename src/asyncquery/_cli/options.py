@@ -15,17 +15,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._api.arguments import as_solver, as_task
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.limits import Limits
-from .._evaluation.plan import Scope
-from .._evaluation.pools import Workers
-from .._loading.solvers import FileSolver
-from .._programs.compiler_flags import split_words
-from .._programs.concurrency import core_count
-from .._programs.program import Program, with_recipe
-from .._tasks.interactor import Interactor, as_generator, with_generator
-from .._tasks.task import Task, with_tests
+from .._build.compiler_flags import split_words
+from .._build.program import Program, with_recipe
+from .._problems.interactor import Interactor, as_generator, with_generator
+from .._problems.solvers import FileSolver
+from .._problems.task import Task, with_tests
+from .._process.concurrency import core_count
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.limits import Limits
+from .._runs.plan import Scope
+from .._runs.pools import Workers
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -111,14 +111,14 @@ def _with_generator_flag(task: Task, options: Namespace) -> Task:
 
 
 def _names_a_solution(word: str | None) -> bool:
-    from .._tasks.sample_grader import is_solution
+    from .._problems.sample_grader import is_solution
 
     return word is not None and is_solution(Path(word))
 
 
 def _sample_grader_from(options: Namespace) -> Task:
     """Make the problem for a solution that has only --grader, and no judge."""
-    from .._tasks.sample_grader import sample_grader_task
+    from .._problems.sample_grader import sample_grader_task
 
     _take_problem_as_solver(options)
     checker = options.checker and _judge_program(options.checker)[0]

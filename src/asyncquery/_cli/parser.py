@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .._core.errors import UsageError, suggest
+from .._rules.errors import UsageError, suggest
 
 Parser = argparse.ArgumentParser
 

@@ -8,11 +8,11 @@ from typing import IO
 
 from rich.text import Text
 
-from .._core.limits import MIB
-from .._core.link import Link
-from .._core.party import Stall
-from .._judges.paced_judge import PacedJudge
-from .._standalone.stdio import read_in_thread
+from .._dialogue.paced_judges import PacedJudge
+from .._rules.limits import MIB
+from .._rules.link import Link
+from .._rules.solver_run import Stall
+from .._rules.stdio import read_in_thread
 from .._views.terminal import console
 from .._views.text import safe
 
@@ -67,11 +67,11 @@ class PersonAsJudge(PacedJudge):
                 if self.is_echoed:
                     self._terminal.print()
                 self._has_left = True
-                await self.party.hang_up()
+                await self.solver.hang_up()
         return False
 
     def conclude(self) -> None:
-        self.party.interaction.rule(None, "the solver has ended; the verdict is yours")
+        self.solver.interaction.rule(None, "the solver has ended; the verdict is yours")
 
 
 def _read_line() -> bytes:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from .._api.arguments import as_task, python_problem
 from .._api.edit_loop import converse
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.report import Exchange, Report
-from .._core.transcripts import TranscriptWriter
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.report import Exchange, Report
+from .._rules.transcripts import TranscriptWriter
 from .._views.reports import outcome_view, report_view
 from .._views.text import safe
 from . import flags

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import anyio
 
-from .._core.report import Report
-from .._engine.loop import run_loop
-from .._programs.concurrency import background
+from .._process.concurrency import background
+from .._process.loop import run_loop
+from .._rules.report import Report
 from .._views.text import safe
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Output:
     """The real stdout. Make this before any user's code runs, whose prints then go to stderr."""
 
     def __init__(self, as_json: bool) -> None:
-        from .._standalone.stdio import take_stdout
+        from .._rules.stdio import take_stdout
 
         self.as_json = as_json
         self.file = os.fdopen(take_stdout(), "w", errors="backslashreplace")

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._api.arguments import as_task
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.limits import Limits
-from .._core.transcripts import read_transcript
-from .._judges.transcript_judge import transcript_judge
+from .._dialogue.transcript_judge import transcript_judge
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.limits import Limits
+from .._rules.transcripts import read_transcript
 from .._views.text import safe
 from . import flags
 from .debugging import Debugging, judge_by_flags, shown_live

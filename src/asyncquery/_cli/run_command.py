@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
-from .._core.case import Case
-from .._core.errors import UsageError
-from .._core.transcripts import TranscriptWriter
+from .._rules.case import Case
+from .._rules.errors import UsageError
+from .._rules.transcripts import TranscriptWriter
 from . import flags
 from .debugging import Debugging, judge_by_flags, shown_live
 from .options import case_from, solver_from, task_from

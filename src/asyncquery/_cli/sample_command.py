@@ -5,11 +5,11 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from .._api.edit_loop import converse
-from .._core.errors import UsageError
-from .._core.interaction import Observer
-from .._core.report import Exchange
-from .._judges.sample_judge import SampleJudge
-from .._loading.samples import load_sample
+from .._dialogue.paced_judges import SampleJudge
+from .._problems.samples import load_sample
+from .._rules.errors import UsageError
+from .._rules.interaction import Observer
+from .._rules.report import Exchange
 from .._views.reports import outcome_view
 from .._views.text import indented
 from . import flags

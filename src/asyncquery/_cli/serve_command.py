@@ -10,8 +10,8 @@ from argparse import ArgumentParser, Namespace
 import anyio
 
 from .._api.serving import serve
-from .._core.report import Report
-from .._programs.host import current_system
+from .._process.host import current_system
+from .._rules.report import Report
 from . import flags
 from .options import case_from
 from .process import Output, until_signal

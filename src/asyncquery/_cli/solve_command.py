@@ -9,16 +9,16 @@ from contextlib import ExitStack
 from math import inf
 from typing import TYPE_CHECKING
 
-from .._core.checking import check_positive
-from .._core.errors import UsageError, Verdict, crash
-from .._core.link import Idle, Link
-from .._engine.loop import run_loop
-from .._engine.solver_driver import close, speak
-from .._loading.solvers import load_solver
+from .._dialogue.addresses import BAD_ADDRESS, cannot, parse_address
+from .._dialogue.solver_driver import close, speak
+from .._problems.solvers import load_solver
+from .._process.loop import run_loop
 from .._protocol.inbox import BadReply
 from .._protocol.speaker import Speaker
-from .._remote.addresses import BAD_ADDRESS, cannot, parse_address
-from .._standalone.stdio import BlockingLink, BlockingSocketLink, take_stdout
+from .._rules.checking import check_positive
+from .._rules.errors import UsageError, Verdict, crash
+from .._rules.link import Idle, Link
+from .._rules.stdio import BlockingLink, BlockingSocketLink, take_stdout
 from . import flags
 from .status import ACCEPTED, JUDGE_FAILED, REJECTED
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._core.errors import Verdict
+from .._rules.errors import Verdict
 
 ACCEPTED, REJECTED, BAD_CALL, JUDGE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 

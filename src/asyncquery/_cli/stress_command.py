@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._api.arguments import as_entrant
-from .._core.checking import checked_path
-from .._core.errors import counted
-from .._core.textfiles import check_writable, write_whole
-from .._evaluation.campaign import file_name, prepare_campaign
-from .._evaluation.summary import Summary
+from .._api.arguments import as_spec
+from .._rules.checking import checked_path
+from .._rules.errors import counted
+from .._rules.textfiles import check_writable, write_whole
+from .._runs.campaign import file_name, prepare_campaign
+from .._runs.summary import Summary
 from .._views.text import safe
 from . import flags
 from .debugging import Debugging
@@ -50,17 +50,15 @@ def main(options: Namespace) -> int:
     solver = solver_from(options, options.solver, task)
     if options.report:
         check_writable(Path(options.report))
-    debugging, entrant = Debugging(options, solver, task), as_entrant(solver, task)
+    debugging, spec = Debugging(options, solver, task), as_spec(solver, task)
     scope = scope_from(
         options, duration=options.duration, exhaustive=options.exhaustive, worst=options.worst
     )
     prepare = partial(
         prepare_campaign,
-        *(task, entrant, scope, limits_from(options), workers_from(options)),
+        *(task, spec, scope, limits_from(options), workers_from(options)),
         shrink=not options.no_shrink,
-        failures=Path(
-            options.failures or ".asyncquery", *map(file_name, [task.name, entrant.name])
-        ),
+        failures=Path(options.failures or ".asyncquery", *map(file_name, [task.name, spec.name])),
         results=checked_path("results", options.results),
     )
     campaign = complete(prepare, "timing the submissions")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .._core.checking import checked_path
-from .._core.errors import Verdict
-from .._evaluation.verify import Verification
-from .._packages import open_package
+from .._problems.packages import open_package
+from .._rules.checking import checked_path
+from .._rules.errors import Verdict
+from .._runs.verify import Verification
 from . import flags
 from .options import limits_from, workers_from
 from .process import Output, until_signal, warn

@@ -21,14 +21,14 @@ from typing import IO, NoReturn
 import psutil
 import watchfiles
 
-from .._core.errors import UsageError
-from .._loading.samples import MAX_SAMPLE
-from .._loading.solvers import split_reference
-from .._programs.build import files_of
-from .._programs.compiler_flags import split_words
-from .._programs.languages import settings_files
-from .._programs.program import Program
-from .._programs.sources import files_in, with_dependencies
+from .._build.build import files_of
+from .._build.compiler_flags import split_words
+from .._build.languages import settings_files
+from .._build.program import Program
+from .._build.sources import files_in, with_dependencies
+from .._problems.samples import MAX_SAMPLE
+from .._problems.solvers import split_reference
+from .._rules.errors import UsageError
 from .process import ENDING_SIGNALS, warn
 
 _PATHS = ("problem", "solver", "case", "input", "output", "tests")

@@ -12,9 +12,9 @@ from importlib.util import decode_source, find_spec
 from pathlib import Path
 from typing import NamedTuple, NoReturn, TypeGuard
 
-from .._core.errors import UsageError
-from .._core.textfiles import read_bytes
-from .._programs.coroutines import parse
+from .._build.coroutines import parse
+from .._rules.errors import UsageError
+from .._rules.textfiles import read_bytes
 
 OURS = Path(__file__).parent.parent  # the folder of the asyncquery package
 

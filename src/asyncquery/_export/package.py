@@ -15,16 +15,16 @@ from pathlib import Path
 
 import yaml
 
-from .._core.case import Case
-from .._core.casefiles import format_case
-from .._core.errors import UsageError
-from .._core.limits import settle
-from .._core.problem import Problem, complete, rules_of
-from .._core.textfiles import write_whole
-from .._loading import BUILT_IN, built_in_module
-from .._programs.sources import with_dependencies
-from .._tasks.cases import PythonCases
-from .._tasks.task import tests_and_groups
+from .._build.sources import with_dependencies
+from .._problems import BUILT_IN, built_in_module
+from .._problems.cases import PythonCases
+from .._problems.task import tests_and_groups
+from .._rules.case import Case
+from .._rules.casefiles import format_case
+from .._rules.errors import UsageError
+from .._rules.limits import settle
+from .._rules.problem import Problem, complete, rules_of
+from .._rules.textfiles import write_whole
 from .modules import OURS
 
 FORMATS = ("2025-09", "legacy")
@@ -35,7 +35,7 @@ import sys
 from importlib import import_module
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "code.zip"))
-validators = import_module("asyncquery._standalone.validators")
+validators = import_module("asyncquery._rules.validators")
 problem = getattr(import_module({module!r}), {name!r})
 sys.exit(validators.{function}(problem, sys.argv[1:]))
 """

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._core.errors import UsageError
-from .._programs.compatibility import first_too_new
+from .._build.compatibility import first_too_new
+from .._rules.errors import UsageError
 from .modules import OURS, Defined, Imported, Mention, Module, Modules, Symbol, mentions
 from .plain_functions import as_plain_functions
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .._core.errors import UsageError
-from .._core.textfiles import write_whole
+from .._rules.errors import UsageError
+from .._rules.textfiles import write_whole
 
 _STARTER = '''\
 """Guess the number. Edit the generator, the judge and the solver into your own problem."""

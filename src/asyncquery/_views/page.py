@@ -8,10 +8,10 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from .._core.errors import Verdict
-from .._core.report import Report
-from .._evaluation.comparison import ranked, relative_scores
-from .._evaluation.summary import LATENCY_STEPS, Summary, Tally
+from .._rules.errors import Verdict
+from .._rules.report import Report
+from .._runs.comparison import ranked, relative_scores
+from .._runs.summary import LATENCY_STEPS, Summary, Tally
 from . import charts
 from .reports import case_name
 from .summaries import grids, notes

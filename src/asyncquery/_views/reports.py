@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._core.errors import Verdict, counted
-from .._core.report import Exchange, Report, is_next_pass
+from .._rules.errors import Verdict, counted
+from .._rules.report import Exchange, Report, is_next_pass
 from .text import Styled, clipped, duration, indented, safe, stacked, verdict_piece
 
 _DETAIL_LINES = 40

@@ -9,10 +9,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from .._core.errors import Verdict, counted
-from .._core.report import Report
-from .._evaluation.comparison import ranked
-from .._evaluation.summary import Failure, Summary
+from .._rules.errors import Verdict, counted
+from .._rules.report import Report
+from .._runs.comparison import ranked
+from .._runs.summary import Failure, Summary
 from .reports import case_name, report_view
 from .terminal import badge, number, table
 from .text import clipped, colour, duration, indented, safe

@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from .._core.errors import Verdict
+from .._rules.errors import Verdict
 from .text import safe, verdict_piece
 
 View = Iterable[RenderableType]

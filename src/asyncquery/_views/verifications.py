@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from .._core.errors import Verdict, counted
+from .._rules.errors import Verdict, counted
 from .terminal import badge, table
 from .text import clipped, colour, duration, indented, safe
 
 if TYPE_CHECKING:
-    from .._evaluation.verify import Verified
-    from .._tasks.expectations import Submission
-    from .._tasks.task import Task
+    from .._problems.expectations import Submission
+    from .._problems.task import Task
+    from .._runs.verify import Verified
 
 _LEGEND = (
     ". accepted, W wrong, T time, R run-time error, O output, C compile, J judge, - not needed"

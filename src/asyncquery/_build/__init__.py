@@ -1,0 +1,3 @@
+"""Builds programs: their languages, sources and compilers, and the cache."""
+
+

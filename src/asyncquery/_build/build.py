@@ -1,0 +1,246 @@
+"""Turns a Program into a command that is ready to run, and says what that command depends on.
+
+This is the front of the build. `layout` finds a program's files, `compiling` builds them, and
+`commands` prepares what needs no compiler.
+"""
+
+from __future__ import annotations
+
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._rules.errors import Fault, UsageError, Verdict
+from .cache import cached, fingerprint
+from .._process.host import Host
+from .._process.launching import Built, command
+from .layout import is_executable
+from .program import Program, recipe_of
+from .sources import files_in
+from .tools import compiler_queue, run_compiler
+
+
+import os
+import sys
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import anyio
+from anyio.lowlevel import RunVar
+
+from .._rules.errors import Fault, UsageError, Verdict
+from .cache import fingerprint
+from .compiler_flags import anchored, without_folder
+from .compiling import Compilation, SourcesChanged
+from .._process.concurrency import for_this_loop
+from .._process.host import Host
+from .languages import expand
+from .._process.launching import Built
+from .layout import Layout, NotAProgram, grader_files, lay_out
+from .program import Program, argv_of, recipe_of
+from .cache import Lease
+from .sources import files_in, with_dependencies
+from .tools import MissingTool, tool_identity
+
+
+__all__ = ["MissingTool", "NotAProgram", "build", "build_identity", "files_in", "files_of"]
+
+_REBUILDS = 3  # of a program whose files are saved again while it is being built
+
+
+def ready_made(argv: Sequence[str], program: Program, folder: str | None) -> Built:
+    """Prepare a command that needs no build. It runs in `folder`, or else in a scratch folder."""
+    found = shutil.which(argv[0])
+    if found is None:
+        why = "it is not executable" if os.path.isfile(argv[0]) else "there is no such command"
+        raise UsageError(f"cannot run {argv[0]}: {why}")
+    if program.sandbox:
+        from .confinement import confined_command
+
+        return confined_command(argv, found)
+    built = command([os.path.abspath(found), *argv[1:]], folder)
+    if program.warm_start and len(argv) == 1:
+        built.executable = os.path.abspath(found)
+    return built
+
+
+def scripted_folder(program: Program) -> Path | None:
+    """Return the program's folder if it builds or runs by its own scripts, as ICPC's may."""
+    source = program.source
+    if not (recipe_of(program).scripted and isinstance(source, Path)):
+        return None
+    return source if any(os.path.isfile(source / name) for name in ("build", "run")) else None
+
+
+async def build_scripted(source: Path, host: Host) -> Built:
+    """Run a folder's `build` script in a copy of it, and prepare its `run` script."""
+    files = await host.off_loop(lambda: files_in(source))
+    names = [str(path.relative_to(source)) for path in files]
+
+    def copy(out: Path) -> None:
+        for name in names:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, out / name)
+            (out / name).chmod(0o755)  # a zip file loses the executable bit
+
+    async def make(out: Path) -> None:
+        await host.off_loop(lambda: copy(out))
+        if (out / "build").is_file():
+            await run_compiler(_script(out / "build"), host, source.name)
+        if not any((out / name).is_file() for name in ("run", "runjury")):
+            raise Fault(Verdict.CE, f"the build script of {source.name} made no file named run")
+
+    key = await host.off_loop(lambda: fingerprint(names, files))
+    async with compiler_queue():
+        out = await cached(key, make, host)
+    # DOMjudge's `run` joins the pipes itself, and its build leaves the validator as `runjury`.
+    return _script(out / ("runjury" if (out / "runjury").is_file() else "run"))
+
+
+def _script(path: Path) -> Built:
+    return command([str(path)] if is_executable(path) else ["sh", str(path)], str(path.parent))
+
+
+
+@dataclass
+class _SharedBuild:
+    """The latest build of one program, for the tasks that are asking for it at the same time."""
+
+    turn: anyio.Lock = field(default_factory=anyio.Lock)
+    began: int = -1
+    result: Built | Fault | None = None
+
+
+_shared_builds: RunVar[WeakValueDictionary[object, _SharedBuild]] = RunVar("asyncquery's builds")
+_builds: WeakKeyDictionary[Host, dict[Program, Built | Fault]] = WeakKeyDictionary()
+_moments = count()
+
+
+async def build(program: Program, host: Host, runs_often: bool = True) -> Built:
+    """Build a program, once for each host. With `runs_often`, spend more to make each start cheaper.
+
+    Raises Fault(CE) for a compile error, and UsageError for what the caller must mend. Its
+    subclasses MissingTool and NotAProgram concern only this program.
+    """
+    builds = _builds.setdefault(host, {})
+    if program not in builds:
+        result = await _build_shared(program, host, runs_often)
+        builds.setdefault(program, result if isinstance(result, Fault) else copy(result))
+    built = builds[program]
+    if isinstance(built, Fault):
+        raise Fault(built.verdict, built.message, built.detail)
+    return built
+
+
+def files_of(program: Program) -> list[Path]:
+    """List the user's files that make up a program, with its graders and included files."""
+    source = program.source
+    if not isinstance(source, Path):
+        return [Path(word).absolute() for word in argv_of(program) if os.path.isfile(word)]
+    layout = _layout_if_any(program)
+    files = [] if recipe_of(program).text is not None else files_in(source)
+    if layout is not None:
+        # A Cargo project's folder also holds what Cargo has built.
+        files = [*([] if layout.crate else files), *map(layout.origin, layout.needed)]
+    elif files == [source]:
+        files = with_dependencies(files, anchored(program.flags, Path.cwd()))
+    return [path for path in dict.fromkeys(files + grader_files(program)) if path.is_absolute()]
+
+
+def build_identity(program: Program) -> list[object]:
+    """List what can change how a program behaves, besides the contents of `files_of(program)`.
+
+    The facts are JSON values, and do not depend on where the files lie.
+    """
+    recipe = recipe_of(program)
+    facts: list[object] = [program.language, bool(program.sandbox), bool(program.debug)]
+    facts += [recipe.entry, recipe.scripted, recipe.brings_data, list(recipe.other_flags)]
+    facts.append(None if recipe.text is None else fingerprint([recipe.text], []))
+    commands = [argv_of(program), program.flags]
+    tools = [word for word in argv_of(program)[:1] if not os.path.isfile(word)]
+    if layout := _layout_if_any(program):
+        language = layout.language
+        commands = [language.build, language.run, layout.flags]
+        tools = expand([*language.build[:1], *language.run[:1]], {"python": sys.executable})
+        variables = {name: without_folder(str(x)) for name, x in language.environment.items()}
+        facts += [language.name, language.overhead, language.stretch, variables]
+        facts.append([path.name for path in [layout.main, *layout.supplied]])
+    facts += [list(map(without_folder, words)) for words in commands]
+    return [*facts, list(map(tool_identity, tools))]
+
+
+def _layout_if_any(program: Program) -> Layout | None:
+    """Lay a program out if it can be. If not, its build will say why."""
+    if isinstance(program.source, Path) and not scripted_folder(program):
+        with suppress(UsageError, OSError):
+            return lay_out(program, Lease())
+    return None
+
+
+async def _build_shared(program: Program, host: Host, runs_often: bool) -> Built | Fault:
+    """Let a crowd of tasks, each with a host of its own, share one look at the files."""
+    asked = next(_moments)
+    builds = for_this_loop(_shared_builds, WeakValueDictionary)
+    shared = builds.setdefault((program, runs_often), _SharedBuild())
+    async with shared.turn:
+        # A build that began before we asked may have read a file that was saved since.
+        if shared.result is None or shared.began < asked:
+            began = next(_moments)
+            try:
+                shared.result = await _build_with_fallbacks(program, host, runs_often)
+            except Fault as fault:
+                if fault.verdict is not Verdict.CE:  # a watchdog's says nothing of the program
+                    raise
+                shared.result = Fault(fault.verdict, fault.message, fault.detail)
+            shared.began = began
+        return shared.result
+
+
+async def _build_with_fallbacks(program: Program, host: Host, runs_often: bool) -> Built:
+    """Build with the program's flags, and after a compile error with each of its other flags."""
+    if folder := scripted_folder(program):
+        return await build_scripted(folder, host)
+    try:
+        return await _build(program, host, runs_often, may_precompile=True)
+    except Fault:
+        for flag in recipe_of(program).other_flags:
+            with suppress(Fault):
+                other = replace(program, flags=(*program.flags, flag))
+                return await _build(other, host, runs_often, may_precompile=False)
+        raise
+
+
+async def _build(program: Program, host: Host, runs_often: bool, may_precompile: bool) -> Built:
+    """Plan a build and carry it out, starting again if a source is saved meanwhile."""
+    plan = partial(plan_build, program, host.system.has_recent_glibc, runs_often)
+
+    async def attempt() -> Built:
+        planned = await host.off_loop(plan)
+        return planned if isinstance(planned, Built) else await planned.finish(host, may_precompile)
+
+    for _ in range(_REBUILDS):
+        with suppress(SourcesChanged):
+            return await attempt()
+    return await attempt()
+
+
+def plan_build(program: Program, can_be_static: bool, runs_often: bool) -> Built | Compilation:
+    """Do all the reading, hashing and probing that comes before a compiler runs."""
+    if program.sandbox:
+        from .._process.sandbox import check_available
+
+        check_available()
+    if argv_of(program):
+        return ready_made(argv_of(program), program, os.getcwd())
+    lease = Lease()
+    layout = lay_out(program, lease)
+    if layout is None:
+        return ready_made([str(program.source)], program, None)
+    return Compilation(program, layout, lease, can_be_static, runs_often)

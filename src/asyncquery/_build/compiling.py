@@ -1,0 +1,298 @@
+"""Builds a program in a known language, through the cache."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._rules.errors import Fault, UsageError
+from .._rules.textfiles import read_bytes
+from .._process.scratch import remove_tree
+from .cache import cached, fingerprint, finished, locked, without_cache_paths
+from .cargo import Crate, cargo_home, executable_in
+from .coroutines import surely_compiles
+from .._process.crashes import renamed
+from .._process.host import Host
+from .languages import expand
+from .._process.launching import Built
+from .layout import Layout
+from .precompiled import header_key, header_may_be_at_fault, precompiled_header
+from .program import Program, recipe_of
+from .cache import Lease
+from .sources import compiler_name, main_class
+from .tools import compiler_queue, find_tool, run_compiler, tool_identity
+from .warming import NATIVE_SOURCE, object_to_link, zygote_for
+
+_CHECK_PYTHON = (
+    "import sys; sys.tracebacklimit = 0\n"
+    "for name in sys.argv[1:]: compile(open(name, 'rb').read(), name, 'exec')"
+)
+_OUR_PYTHONS_CHECK = ["{python}", "-I", "-S", "-c", "{check_python}", "{checked}"]
+_NOT_STATICALLY = re.compile(
+    "static link|-static|cannot find -l|undefined reference|multiple def|zygote|--cref"
+)
+# Linked statically, a program's own `strlen` or `qsort` is called by the C library too. In the
+# linker's table, a symbol's line has the file that defines it, and the next have those that use it.
+_REPLACES_LIBC = re.compile(
+    rb"\n(?!main )[A-Za-z]\w* .*cc\w{6}\.o(?:\n .*)*?\n .*(?:libc\.a\(|zygote\.o)"
+)
+_ASKS_FOR_WARNINGS = re.compile(r"-W(?!no-|[alp],)|-pedantic|-Xlint|-warn")
+_WARNINGS_FILE = ".warnings"
+_MAX_WARNINGS = 4000  # characters
+
+
+class SourcesChanged(UsageError):
+    """A file was saved during its build, so the result is not that of the content that we read."""
+
+
+class Compilation:
+    """One build of one program. Making it reads files, so that is done off the event loop."""
+
+    def __init__(
+        self, program: Program, layout: Layout, lease: Lease, can_be_static: bool, runs_often: bool
+    ) -> None:
+        self.awaits_header = False  # its precompiled header is known to be worth making
+        self._program = program
+        self._layout = layout
+        self._lease = lease
+        self._values = _template_values(program, layout)
+        language = layout.language
+        self._compiler = self._tool(language.build)
+        self._runtime = self._tool(language.run)
+        self._readable: list[Path] | None = None
+        self._withheld: list[Path] = []
+        if program.sandbox:
+            from .confinement import readable_for, withheld
+
+            self._withheld = withheld(layout, recipe_of(program).hidden)
+            readable = readable_for(layout, [self._compiler, self._runtime])
+            self._readable = [path for path in readable if path not in self._withheld]
+        words = [*language.build, *layout.flags]
+        self._shows_warnings = program.debug or any(map(_ASKS_FOR_WARNINGS.match, words))
+        # Loading libstdc++ costs more than a whole small case, but sanitizers need the loader.
+        is_sanitized = any(word.startswith("-fsanitize") for word in words)
+        needs_loader = is_sanitized or recipe_of(program).is_dynamic
+        self._could_be_static = can_be_static and "{static}" in words and not needs_loader
+        self._is_static = self._could_be_static and runs_often
+        self._new_names = {
+            path: name for path in layout.sources if (name := compiler_name(path)) != path.name
+        }
+        self._content = fingerprint([], layout.needed)
+        self._needs_compiler = bool(language.build) and not self._passes_syntax_check()
+        self._out: Path | None = None
+        if self._needs_compiler:
+            # One run does not repay a static link, but may as well use one that is there.
+            self._out = finished(self._key(self._could_be_static), lease)
+            self._out = self._out or finished(self._key(self._is_static), lease)
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether a compiler has yet to run."""
+        return self._needs_compiler and self._out is None
+
+    def header(self) -> str | None:
+        """Name the precompiled header that the compiler could use, if there is one."""
+        return header_key(self._compilers_words(Path()), self._layout.sources)
+
+    async def finish(self, host: Host, may_precompile: bool = True) -> Built:
+        """Compile it if the cache lacks it. Raises Fault(CE) for a compile error."""
+
+        async def make(out: Path) -> None:
+            await host.off_loop(lambda: self._copy_renamed(out))
+            if self._layout.crate is not None:
+                printed = await self._run_cargo(self._layout.crate, out, host)
+            else:
+                printed = await self._compile(out, host, may_precompile)
+            if await host.off_loop(lambda: fingerprint([], self._layout.needed)) != self._content:
+                raise SourcesChanged(f"{self._program} keeps changing while it is being built")
+            if self._shows_warnings and printed:
+                (out / _WARNINGS_FILE).write_text(printed, "utf-8")
+
+        if self.is_pending:
+            try:
+                async with compiler_queue():
+                    self._out = await cached(self._key(self._is_static), make, host, self._lease)
+            except Fault as fault:
+                raise Fault(fault.verdict, fault.message, self._for_user(fault.detail)) from None
+        return await host.off_loop(self._built)
+
+    def _tool(self, template: Sequence[str]) -> str:
+        """Find the command that a template starts with. Return "" if the build will make it."""
+        if not template or "{out}" in template[0]:
+            return ""
+        return find_tool(expand(template[:1], self._values)[0], self._layout.language)
+
+    def _passes_syntax_check(self) -> bool:
+        """Do the check that is all of a Python build in this process, which saves starting one."""
+        language = self._layout.language
+        return (
+            language.build == _OUR_PYTHONS_CHECK
+            and not self._program.sandbox
+            and not any("{out}" in word for word in language.run)
+            and all(surely_compiles(Path(name)) for name in self._values["checked"])
+        )
+
+    def _key(self, is_static: bool) -> str:
+        """Return the build's key in the cache, which covers all that can change its result."""
+        layout = self._layout
+        names = [
+            [str(path).removeprefix(str(layout.solution.parent)) for path in paths]
+            for paths in (layout.needed, layout.sources)
+        ]
+        compiler = self._compiler and [
+            os.path.realpath(self._compiler),
+            tool_identity(self._compiler),
+        ]
+        # Warnings and debug information record where the source lay.
+        place = self._shows_warnings or any(flag.startswith("-g") for flag in layout.flags)
+        facts = [layout.language.build, layout.flags, compiler, names, self._program.sandbox]
+        facts += [self._content, self._shows_warnings, place and str(layout.solution)]
+        facts += map(str, self._withheld)  # or a build that could read them would be used
+        return fingerprint(facts, [NATIVE_SOURCE] if is_static else [])
+
+    def _copy_renamed(self, out: Path) -> None:
+        for path, name in self._new_names.items():
+            shutil.copyfile(path, out / name)
+
+    async def _compile(self, out: Path, host: Host, may_precompile: bool) -> str:
+        """Run the compiler, with the precompiled header if it can have one."""
+        argv, sources, lease = self._compilers_words(out), self._layout.sources, Lease()
+        if may_precompile and (
+            header := await precompiled_header(argv, sources, host, lease, self.awaits_header)
+        ):
+            try:
+                forced = [argv[0], "-include", str(header), *argv[1:]]
+                return await self._link(forced, out, host, [header.parent])
+            except Fault as fault:
+                if not header_may_be_at_fault(fault.detail):
+                    raise
+        return await self._link(argv, out, host, [])
+
+    def _compilers_words(self, out: Path) -> list[str]:
+        argv = expand(self._layout.language.build, {**self._values, "out": str(out)})
+        return [self._compiler or argv[0], *argv[1:]]
+
+    async def _link(self, argv: list[str], out: Path, host: Host, shown: list[Path]) -> str:
+        """Run the compiler, and link statically if that is wanted and works."""
+        names = self._new_names
+        sources = [str(out / names[x] if x in names else x) for x in self._layout.sources]
+
+        async def run(linking: list[str], listing: bytearray | None = None) -> str:
+            words = expand(argv, {"sources": sources, "static": linking})
+            compiler = self._command(words, out, shown)
+            return await run_compiler(compiler, host, self._program, listing)
+
+        if self._is_static:
+            try:
+                zygote = [] if self._program.sandbox else await object_to_link(host)
+                printed = await run(["-static", "-Wl,--cref", *zygote], symbols := bytearray())
+                if not await host.off_loop(lambda: _REPLACES_LIBC.search(symbols)):
+                    return printed
+            except Fault as fault:
+                if not _NOT_STATICALLY.search(fault.detail):
+                    raise
+        # A static program lies at a low address, where a pointer survives being kept in an int.
+        # The same source must not start to crash because it was linked the other way.
+        return await run(["-no-pie"] if self._could_be_static else [])
+
+    async def _run_cargo(self, crate: Crate, out: Path, host: Host) -> str:
+        # A build script runs its own code, so in the sandbox it must not write among our files.
+        (target := out / "target").mkdir()
+        arguments = crate.arguments(self._program.sandbox, target)
+        argv = expand(self._layout.language.build, {**self._values, "cargo": arguments})
+        cargo = self._command(argv, target, [])
+        cargo.folder = str(crate.manifest.parent)  # where it looks for its settings
+        messages = bytearray()
+
+        def keep_binary() -> None:
+            binary = executable_in(messages.decode("utf-8", "replace"))
+            if self._program.sandbox and not binary.resolve().is_relative_to(target.resolve()):
+                raise UsageError(f"the build of {self._program} left no binary in its sandbox")
+            shutil.copy(binary, out / f"program{binary.suffix}")
+            remove_tree(target)
+
+        # Projects may share a target folder, in which the next build would replace the binary.
+        async with locked("cargo"):
+            printed = await run_compiler(cargo, host, self._program, messages)
+            await host.off_loop(keep_binary)
+        return printed
+
+    def _command(self, argv: list[str], out: Path, shown: list[Path]) -> Built:
+        variables = {"CARGO_HOME": str(cargo_home())} if self._layout.crate else {}
+        if self._readable is not None:
+            from .confinement import confined_compiler
+
+            readable, hidden = [*self._readable, *shown], recipe_of(self._program).hidden
+            return confined_compiler(argv, readable, hidden, out, variables)
+        if os.name == "nt":
+            variables["_LINK_"] = "/STACK:268435456"  # see languages-windows.toml
+        return Built(lambda sizes: (argv, variables), os.getcwd())
+
+    def _built(self) -> Built:
+        """Describe how to run the finished build."""
+        program, layout, language = self._program, self._layout, self._layout.language
+        built = Built(self._run_command, overhead=language.overhead, data=layout.data)
+        built.stretch = language.stretch
+        built.warning = self._warning()
+        built.own_files = tuple(
+            renamed(layout.origin(path).name, self._new_names.get(path, path.name))
+            for path in layout.needed
+            if path not in layout.supplied
+        )
+        if self._out is not None:
+            self._values["out"] = str(self._out)
+        if self._readable is not None:
+            built.readable = [*self._readable, *filter(None, [self._out])]
+        elif program.warm_start:
+            built.zygote = zygote_for(language.run, layout.flags)
+            if len(language.run) == 1 and not language.environment:
+                built.executable = self._run_command({})[0][0]
+        return built
+
+    def _run_command(self, sizes: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+        """Fill in the run command. Through this method, a Built keeps our lease alive."""
+        language = self._layout.language
+        argv = expand(language.run, {**self._values, **sizes})
+        variables = expand(list(map(str, language.environment.values())), sizes)
+        return [self._runtime or argv[0], *argv[1:]], dict(zip(language.environment, variables))
+
+    def _warning(self) -> str:
+        """Return the compiler's warnings, or a note that a solver ran as a plain script, or ""."""
+        if self._out is not None and (self._out / _WARNINGS_FILE).exists():
+            text = self._for_user((self._out / _WARNINGS_FILE).read_text("utf-8"))
+            cut = text if len(text) <= _MAX_WARNINGS else text[:_MAX_WARNINGS] + "\n..."
+            return f"{self._program} compiled with warnings:\n{cut}"
+        layout = self._layout
+        is_script = layout.language.name == "python" and layout.main not in layout.supplied
+        if is_script and re.search(rb"(?m)^from asyncquery import", read_bytes(layout.main)):
+            return f"{layout.main.name} has no `async def solve`, so it ran as a script"
+        return ""
+
+    def _for_user(self, text: str) -> str:
+        """Make a compiler's text name the user's own files, from the current folder."""
+        here, names = Path.cwd(), {}
+        for path in self._layout.needed:
+            origin = self._layout.origin(path)
+            seen = self._new_names.get(path) or without_cache_paths(str(path))
+            names[seen] = str(origin.relative_to(here) if origin.is_relative_to(here) else origin)
+        pattern = rf"(?<![\w/\\.])(?:\./)?({'|'.join(map(re.escape, names))})(?![\w/\\])"
+        return re.sub(pattern, lambda found: names[found[1]], text)
+
+
+def _template_values(program: Program, layout: Layout) -> dict[str, str | Sequence[str]]:
+    """Return the values for the `{name}`s in a language's commands."""
+    entry = recipe_of(program).entry
+    return {
+        "main": str(layout.main),
+        "checked": [*dict.fromkeys(map(str, [layout.main, layout.solution]))],
+        "folder": str(layout.main.parent),
+        "class": entry if entry and not program.grader else main_class(layout.main),
+        "function": entry or "solve",
+        "flags": layout.flags,
+        "python": sys.executable,
+        "check_python": _CHECK_PYTHON,
+    }

@@ -1,0 +1,68 @@
+"""Drives a solver that faces a judge elsewhere. It needs no anyio, so that `solve` starts fast."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Generator
+from typing import Any
+
+from .._protocol.inbox import NEEDS_INPUT, Hangup
+from .._protocol.requests import Request
+from .._protocol.speaker import ENDED, READY, Pipeline, Speaker
+from .._rules.link import Link
+
+CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
+
+
+async def speak(speaker: Speaker, judge: Link) -> None:
+    """Run the solver to its end. If that is cut short, the caller closes the speaker."""
+    turns = speaker.turns()
+    turn = next(turns, ENDED)
+    replies, may_read_on = 0, judge.ends_both_ways
+    while turn is not ENDED:
+        request = speaker.request
+        if turn is READY:
+            judge.restart_idle_time()
+        elif turn is NEEDS_INPUT:
+            if type(request) is Pipeline and len(request.replies) != replies:
+                replies = len(request.replies)
+                judge.restart_idle_time()
+            speaker.inbox.take(await judge.receive())
+        elif type(turn) is not bytes:
+            turn = await _pass_on(turn, turns)
+            continue
+        elif not await judge.send(turn):
+            # One lost query may still read its reply, which is often the judge's farewell.
+            if not may_read_on or (type(request) is Request and request.reply is None):
+                turn = _throw(Hangup("the judge has gone"), turns)
+                continue
+            may_read_on = False
+        turn = next(turns, ENDED)
+
+
+def _throw(error: BaseException, turns: Generator[Any, Any, None]) -> Any:
+    try:
+        return turns.throw(error)
+    except StopIteration:
+        return ENDED
+
+
+@types.coroutine
+def _pass_on(awaited: object, turns: Generator[Any, Any, None]) -> Generator[Any, Any, Any]:
+    """Hand what the solver awaits to the event loop, and return the solver's next turn."""
+    try:
+        outcome = yield awaited
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        return _throw(error, turns)
+    try:
+        return turns.send(outcome)
+    except StopIteration:
+        return ENDED
+
+
+@types.coroutine
+def close(speaker: Speaker, reason: BaseException | None = None) -> Generator[Any, Any, None]:
+    """Unwind a solver that has not ended, and let its `finally` blocks await."""
+    yield from speaker.close(reason)

@@ -1,0 +1,91 @@
+"""Loads a problem, given its name or its path."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from .._build.coroutines import is_coroutine_solver
+from .._rules.checking import wrong_argument
+from .._rules.errors import MissingArgument, UsageError, Verdict, crash, suggest
+from .._rules.problem import Problem, rules_of
+from . import BUILT_IN, built_in_module
+from .importer import run_file
+from .interactor import Interactor, as_interactor
+from .solvers import FileSolver, split_reference
+from .task import Task, python_task
+
+
+def load_problem(reference: str | os.PathLike[str]) -> Problem | Interactor:
+    """Load a problem once, to use it in many runs.
+
+    Args:
+        reference: The name of a built-in or a plug-in; `FILE.py` or `FILE.py:NAME`; or a package,
+            as a folder or a zip.
+
+    Raises:
+        UsageError: There is no such problem, or it does not load.
+    """
+    if not isinstance(reference, (str, os.PathLike)):
+        raise wrong_argument("a problem", "loaded by its name or its path", reference)
+    task = find_task(reference)
+    return task.problem or as_interactor(task)
+
+
+def find_task(reference: str | os.PathLike[str]) -> Task:
+    """Load the problem that a name or a path stands for, as `load_problem` does."""
+    text = os.fspath(reference)
+    if isinstance(reference, str) and text in BUILT_IN:
+        found: Problem = import_module(built_in_module(text, "judge")).judge
+        rules_of(found).origin = text
+        return python_task(found)
+    path, name = split_reference(text)
+    if path.suffix == ".py" and os.path.isfile(path):
+        return python_task(load_problem_file(Path(os.path.abspath(path)), name))
+    from .plugins import load_plug_in, names_near, plug_ins
+
+    if isinstance(reference, str) and text in plug_ins():
+        return python_task(load_plug_in(text))
+    if not text or not os.path.exists(path):
+        hint = suggest(text, names_near(text), listing=False)
+        why = f"there is no problem {text}: no such name or file{hint}"
+        raise MissingArgument(why, "" if hint else "see `asyncquery list`")
+    from .packages import open_package, statement_in
+
+    package = open_package(path)
+    roots = [each for each in package.judge.secrets() if each.is_dir()]
+    package.statement = statement_in(roots[0]) if roots else ""
+    return package
+
+
+def load_problem_file(path: Path, name: str | None) -> Problem:
+    """Run a Python file, and return its problem of this name or else its only one."""
+    try:
+        module = run_file(path)
+    except (Exception, SystemExit) as error:
+        fault = crash(Verdict.JE, f"loading {path.name}", error)
+        raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
+    problems = {key: value for key, value in vars(module).items() if isinstance(value, Problem)}
+    if name is None:
+        own = [
+            key for key in problems if rules_of(problems[key]).judge.__module__ == module.__name__
+        ]
+        names = own or list(problems)
+        if not names:
+            raise UsageError(f"{path.name} has no problem: put @problem(...) on its judge")
+        if len(names) > 1:
+            raise UsageError(
+                f"{path.name} has several problems: name one, as {path.name}:{names[0]}"
+            )
+        name = names[0]
+    if name not in problems:
+        raise UsageError(f"{path.name} has no problem {name}{suggest(name, problems)}")
+    found = problems[name]
+    rules_of(found).origin = rules_of(found).origin or (path, name)
+    if found.solver is None and is_coroutine_solver(path):
+        found.solver = FileSolver(path)
+    for key, value in vars(module).items():  # as a file, it can be given fresh globals
+        if value is found.solver and value is not None:
+            found.solver = FileSolver(path, key)
+    return found

@@ -1,0 +1,42 @@
+"""Makes a task of nothing but the sample grader that contestants are handed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._build.languages import language_of, load_languages
+from .._build.program import Program
+from .._dialogue.batch_judge import BatchJudge
+from .._rules.errors import UsageError
+from .._rules.limits import Limits
+from .._rules.textfiles import read_bytes
+from .cases import FileCases
+from .task import Task
+
+
+def is_solution(path: Path) -> bool:
+    """Tell a solution's source file from a problem, which in Python has to import asyncquery."""
+    if not path.is_file() or language_of(path, load_languages()) is None:
+        return False
+    return path.suffix != ".py" or b"asyncquery" not in read_bytes(path)
+
+
+def sample_grader_task(
+    grader: Sequence[str], checker: Program | None, convention: str | None, accept: str | None
+) -> Task:
+    """Make a task whose solvers are built with the grader, which reads each case on stdin."""
+    if convention not in (None, "testlib", "cms"):
+        raise UsageError(f"a grader's checker follows testlib or cms, and not {convention}")
+    if convention and checker is None:
+        raise UsageError("with --grader alone, --convention goes with --checker")
+    if checker and accept is not None:
+        raise UsageError("give --checker or --accept, and not both")
+    try:
+        re.compile(accept or "")
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"--accept is not a regular expression: {error}") from None
+    judge = BatchJudge(checker, convention or "testlib", accept=accept)
+    files = tuple(Path(each).absolute() for each in grader)
+    return Task(files[0].name, judge, FileCases(files[0].name, judge), Limits(), grader=files)

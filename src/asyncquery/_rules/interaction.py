@@ -1,0 +1,308 @@
+"""Keeps one dialogue's record: its counts, its clock, its last exchanges and its first fault.
+
+Every change to the record is made here, and so is every report.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence, Sized
+from math import inf
+from typing import Any
+
+from .._protocol.shapes import format_line, quote
+from .case import Case
+from .clock import Account, Clock
+from .errors import Abort, Fault, Verdict, counted
+from .report import Claim, Exchange, Latencies, Report, Timing
+from .traffic import SHOWN, Excerpt, lines_of
+
+Observer = Callable[[Exchange], object]
+Served = tuple[Any, Any]  # a line and its reply; fast routes leave them as tokens and an integer
+
+RECENT = 8  # exchanges that a report keeps
+_STDERR_KEPT, _NOTE_KEPT = 4096, 600  # bytes of debug output: in all, and before each line
+_NOTE_HELD = 1 << 16  # bytes of it that wait for a line before the observer gets them alone
+_QUERY = re.compile(rb"^[ \t]*[^!\s]", re.MULTILINE)
+
+
+class Budget:
+    """A limit on queries, and how many of them are left."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = self.left = limit
+
+
+class Interaction:
+    """Records the dialogue between one judge and every run of one solver on one case."""
+
+    def __init__(self, observe: Observer | None = None) -> None:
+        self.clock = Clock()
+        self.observe = observe
+        self.unseen: list[Exchange] = []  # what `show` has yet to give the observer
+        self.fault: Fault | Abort | None = None
+        self.queries = 0
+        self.runs = 0
+        self.run = 0  # the run of the solver that the open exchange is with, counted from 0
+        self.line: bytes | None = None  # the solver's line in the open exchange
+        self.is_query = False
+        self.began = self.clock.mark  # when the last exchange ended
+        self._reply: list[bytes] = []
+        self.serving: Sized = ()  # queries that a fast route has answered, and not yet recorded
+        self.is_binary = False
+        self.generated: bytes | None = None  # the case, if a generator program made it
+        self.sums_cpu = False  # the runs share one time limit
+        self.test = 0  # which of a case's several tests is under way, counted from 1
+        self._lines = 0  # that the solver has sent, not counting the open exchange's
+        # Each entry has a run, the numbers of its last query and line, and some exchanges in a row.
+        self._recent: deque[tuple[int, int | None, int, Sequence[Served]]] = deque(maxlen=RECENT)
+        self._recalled: Exchange | None = None
+        self._stderr: Excerpt | None = None
+        self._notes: dict[int, Excerpt] = {}  # debug output, by how many lines came before it
+        self._latencies = Latencies()
+        self._budgets: list[Budget] = []
+        self._observed = (0.0, 0.0, 0.0)
+        self._cpu_times: list[float] = []
+        self._report = Report(Verdict.AC, "accepted")
+
+    def begin(self) -> None:
+        """Start the clock afresh, since building programs and making the case cost nobody time."""
+        self.clock.lap()
+        self.began = self.clock.mark
+
+    def add_run(self) -> int:
+        """Return the number of a new run of the solver."""
+        self.runs += 1
+        return self.runs - 1
+
+    def add_budget(self, limit: int) -> Budget:
+        """Start a limit on queries, which the report's budget and margin will cover."""
+        self._budgets.append(Budget(limit))
+        return self._budgets[-1]
+
+    def add_usage(self, account: Account, memory: float | None) -> None:
+        """Note what one process used. The report has the most that any did, or their sum."""
+        report = self._report
+        self._cpu_times.append(account.cpu)
+        report._charged_wall = max(report._charged_wall or 0.0, account.wall)
+        report.cpu_time = sum(self._cpu_times) if self.sums_cpu else max(self._cpu_times)
+        report.memory = max(report.memory or 0.0, memory or 0.0) or None
+
+    def warn(self, warning: str) -> None:
+        if warning and warning not in self._report.warnings:
+            self._report.warnings += (warning,)
+
+    def recall(self, line: bytes, later: int, run: int) -> None:
+        """Show in the report a line that got no reply, although so many others came after it."""
+        self._recalled = self._exchange(run, None, 0, (line, b""))
+        self.warn(
+            f"the first line without a reply was {quote(line)}, if each gets one line in reply; "
+            f"the solver had sent {later:,} more"
+        )
+
+    def printed(self, data: bytes) -> None:
+        """Record the solver's debug output, which belongs before its next line."""
+        self._stderr = self._stderr or Excerpt(_STDERR_KEPT)
+        self._stderr.feed(data)
+        place = self._lines + len(self.serving) + (self.line is not None)
+        if place not in self._notes:
+            self._notes[place] = Excerpt(inf if self.observe else _NOTE_KEPT)
+            if len(self._notes) > 2 * RECENT:
+                del self._notes[next(iter(self._notes))]
+        self._notes[place].feed(data)
+        if self.observe and self._notes[place].size > _NOTE_HELD:
+            self.release_stderr()
+
+    def release_stderr(self) -> None:
+        """Let the observer have the debug output that no line has followed yet."""
+        if self.observe and self._lines + (self.line is not None) in self._notes:
+            self.close_exchange()
+            text = self._notes.pop(self._lines).text()
+            self.unseen.append(Exchange(None, None, (), run=self.run, stderr=text))
+
+    def heard(self, line: bytes | None, run: int) -> None:
+        """Open an exchange with a line of the solver's."""
+        self.line, self.run = line, run
+
+    def count_query(self) -> None:
+        """Count the open exchange's line as a query."""
+        self.queries += 1
+        self.is_query = True
+
+    def record_solver_lines(self, text: bytes, run: int = 0) -> None:
+        """Record whole lines that no judge of ours reads. Those that start with `!` are answers."""
+        if self.is_binary:
+            self.close_exchange()
+            self.heard(text, run)
+            return
+        lines = text.rstrip().rsplit(b"\n", -1 if self.observe else RECENT)
+        if len(lines) > RECENT and not self.observe:
+            self.close_exchange()
+            unlisted = len(_QUERY.findall(lines.pop(0)))
+            self.queries += unlisted
+            self._lines += unlisted
+            self._latencies.add(0.0, unlisted)
+        for line in lines:
+            if first := line.lstrip()[:1]:
+                self.close_exchange()
+                self.heard(line, run)
+                if first != b"!":
+                    self.count_query()
+
+    def said(self, text: bytes, run: int = 0) -> None:
+        """Record what the judge sent."""
+        if run != self.run:
+            self.close_exchange()
+            self.run = run
+        if self.observe or len(self._reply) < SHOWN:
+            self._reply.append(text if self.observe else text[: SHOWN * SHOWN])
+
+    def close_exchange(self) -> None:
+        """Time the open exchange, and keep it for the report and the observer."""
+        if self.line is None and not self._reply:
+            return
+        clock, number = self.clock, self.queries if self.is_query else None
+        line, reply = self.line, b"".join(self._reply)
+        if self.is_query:
+            self._latencies.add(clock.mark - self.began)
+        self._lines += line is not None
+        kept = line and line[: SHOWN + 1], reply[: SHOWN * SHOWN]
+        self._recent.append((self.run, number, self._lines, (kept,)))
+        self.line, self.is_query, self._reply, self.began = None, False, [], clock.mark
+        if self.observe:
+            solver, judge, waiting = self._observed
+            self._observed = clock.solver, clock.judge, clock.waiting
+            spent = clock.solver - solver, clock.judge - judge, clock.waiting - waiting
+            exchange = self._exchange(self.run, number, self._lines, (line, reply), clip=False)
+            exchange.solver, exchange.judge, exchange.waiting = spent
+            self.unseen.append(exchange)
+
+    def next_pass(self, run: int) -> None:
+        """Mark that a fresh run of the solver takes the place of this one, which has ended."""
+        self.close_exchange()
+        self.release_stderr()
+        if self.observe:
+            self.unseen.append(Exchange(None, None, (), run=run))
+
+    def add_batch(self, run: int, last: Sequence[Served], latencies: list[float] | int) -> None:
+        """Record the queries that a fast route has answered, of which `last` are the last.
+
+        Each has its latency. Or else their count is given, and they share the time that they took.
+        """
+        if isinstance(latencies, int):
+            count = latencies
+            self._latencies.add((self.clock.mark - self.began) / count, count)
+            self.began = self.clock.mark
+        else:
+            count = len(latencies)
+            self._latencies.extend(latencies)
+            self.began += sum(latencies)
+        self.queries += count
+        self._lines, self.serving = self._lines + count, ()
+        self._recent.append((run, self.queries, self._lines, last[-RECENT:]))
+
+    async def show(self) -> None:
+        """Give the observer what it has not seen. The solver is not charged for its time."""
+        while self.unseen and self.observe:
+            exchanges, self.unseen = self.unseen, []
+            try:
+                for exchange in exchanges:
+                    pending = self.observe(exchange)
+                    if pending is not None and isinstance(pending, Awaitable):
+                        await pending
+            except Exception as error:
+                self.observe, self.fault = None, Abort(error)
+                raise self.fault from None
+            self.clock.charge_judge()
+            self.began = self.clock.mark
+
+    def place(self, is_about_line: bool = False) -> str:
+        """Say how far the dialogue has come, for the start of a message."""
+        run = f"run {self.run + 1}, " if self.runs > 1 else ""
+        run += f"test {self.test:,}, " if self.test else ""
+        if is_about_line and self.is_query:
+            return f"{run}query {self.queries:,}"
+        return f"{run}after {counted(self.queries + len(self.serving), 'query', 'queries')}"
+
+    def fail(self, fault: Fault | Abort) -> Fault | Abort:
+        """Latch a fault unless there was an earlier one, and return the first."""
+        self.fault = self.fault or fault
+        return self.fault
+
+    def fail_here(self, fault: Fault) -> Fault | Abort:
+        """Latch a fault, with a message that starts with the place in the dialogue."""
+        return self.fail(Fault(fault.verdict, f"{self.place()}: {fault.message}", fault.detail))
+
+    def check(self) -> None:
+        """Raise the latched fault, if there is one."""
+        if self.fault is not None:
+            raise self.fault
+
+    def rule(
+        self, score: float | None, message: str = "", detail: str = "", claim: Claim | None = None
+    ) -> None:
+        """Take the judge's score, and its words on accepting the solver."""
+        report = self._report
+        report.score, report.message = score, message or report.message
+        report.detail, report._claim = detail or report.detail, claim
+
+    @property
+    def score(self) -> float | None:
+        return self._report.score
+
+    def report(self, case: Case) -> Report:
+        """Make the report, or raise the error that aborted the interaction."""
+        if isinstance(self.fault, Abort):
+            raise self.fault.error from None
+        report, clock = self._report, self.clock
+        # We only see a process wait, so its CPU time is what it gets of the waiting.
+        used = min(clock.waiting, sum(self._cpu_times))
+        wall = clock.solver + clock.judge + clock.waiting
+        solver, waiting = clock.solver + used, clock.waiting - used
+        report.timing = Timing(wall, solver, clock.judge, waiting, *self._latencies.summary())
+        report.queries, report._is_binary = self.queries, self.is_binary
+        report.size, report.family, report.seed = case.size, case.family, case.seed
+        report.test = None if case.file is None else str(case.file)
+        if self._stderr is not None:
+            report.detail = report.detail or self._stderr.text().strip("\n")
+        if self._budgets:
+            report.budget = sum([budget.limit for budget in self._budgets])
+            report.margin = min([budget.left for budget in self._budgets])
+        if self.fault is not None:
+            report.verdict, report.message = self.fault.verdict, self.fault.message
+            report.detail = self.fault.detail or report.detail
+            report.recent = self._last_exchanges()
+            if self._recalled is not None:
+                report.recent = (self._recalled, *report.recent[1:])
+            report._input = self.generated
+        return report
+
+    def _last_exchanges(self) -> tuple[Exchange, ...]:
+        return tuple(
+            self._exchange(run, query and query - behind, lines - behind, served[-1 - behind])
+            for run, query, lines, served in self._recent
+            for behind in reversed(range(len(served)))
+        )[-RECENT:]
+
+    def _exchange(
+        self, run: int, query: int | None, lines: int, served: Served, clip: bool = True
+    ) -> Exchange:
+        line, reply = served
+        line = format_line(line) if isinstance(line, tuple) else line
+        reply = format_line((reply,)) if isinstance(reply, int) else reply
+        exchange = Exchange(query, None, lines_of(reply, self.is_binary, clip), run=run)
+        if line is not None:
+            exchange.sent = "".join(lines_of(line, self.is_binary, clip))
+            if (note := self._notes.get(lines - 1)) is not None:
+                exchange.stderr = (
+                    note.text()[-_NOTE_KEPT:] if clip and self.observe else note.text()
+                )
+        return exchange
+
+
+def report_of(fault: Fault, case: Case) -> Report:
+    """Make the report of an interaction that never began, or whose process was lost."""
+    interaction = Interaction()
+    interaction.fail(fault)
+    return interaction.report(case)

@@ -1,0 +1,366 @@
+"""Judges many cases in order, for `stress`, `compare`, `verify`, and `run` on a set of tests."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from math import inf
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from .._dialogue.judging import Unrunnable
+from .._process.concurrency import TimeSlice, background, off_loop
+from .._rules.case import Case
+from .._rules.errors import Fault, Verdict
+from .._rules.interaction import Observer, report_of
+from .._rules.report import Report
+from .duplicates import Duplicates, originals
+from .pools import Workers
+from .summary import Failure, Summary, Tally
+from .work import Outcome, Phase, Pool, Setup, Work, ends_work
+
+if TYPE_CHECKING:
+    from .results import Results
+
+_LARGEST_PIECE = 4096  # cases
+_BACKLOG = 8  # pieces that may wait for an earlier one, for each in flight
+
+
+@dataclass
+class Progress:
+    """How far one solver has come through the plan."""
+
+    index: int
+    name: str
+    tally: Tally = field(default_factory=Tally)
+    reports: dict[int, Report] = field(default_factory=dict)  # by number, of a task's own tests
+    known: dict[int, Report] = field(default_factory=dict)  # of tests that need no run of their own
+    upcoming: int = 0  # the number after that of the last case judged
+    resumed: int = 0
+    trouble: str | None = None  # why it could not be run at all
+    seconds: float = 0.0
+
+
+# Gives the numbers of the cases that are still worth judging. It is asked at the start, and again
+# whenever a rejection stops the solver on one of the task's own tests.
+StopRule = Callable[[Progress], Sequence[int]]
+
+
+async def call(callback: Callable[[Any], object] | None, value: object) -> None:
+    """Call a user's function, which may be async or missing."""
+    if callback is not None and isinstance(pending := callback(value), Awaitable):
+        await pending
+
+
+class _Queue:
+    """Cuts one solver's cases into pieces of work, and puts their outcomes back in order.
+
+    A span is a range of places in `numbers`.
+    """
+
+    def __init__(
+        self, progress: Progress, numbers: Sequence[int], smallest: int, tests: Duplicates | None
+    ) -> None:
+        self.progress, self.numbers, self.tests = progress, numbers, tests
+        self.in_flight: dict[range, anyio.CancelScope] = {}
+        self.began = perf_counter()
+        self._smallest = self._length = smallest
+        self._gaps = [(0, len(numbers))]  # a heap of the spans that are still to be handed out
+        self._finished: dict[int, Outcome] = {}  # by first place, until their turn comes
+        self._upcoming = 0
+        self._until = inf
+
+    def has_work(self, width: int) -> bool:
+        """Tell whether another piece may start."""
+        # The first piece goes alone, since it builds the program.
+        if self.in_flight and self.progress.tally.cases == self.progress.resumed:
+            return False
+        is_backed_up = len(self._finished) >= _BACKLOG * width
+        return bool(self._gaps) and (not is_backed_up or self._gaps[0][0] < max(self._finished))
+
+    def cut(self, width: int) -> range:
+        """Hand out the next span. The last few are short, so that no worker is left with all."""
+        start, stop = heapq.heappop(self._gaps)
+        end = min(stop, start + min(self._length, max(self._smallest, (stop - start) // width)))
+        if end < stop:
+            heapq.heappush(self._gaps, (end, stop))
+        self.in_flight[range(start, end)] = anyio.CancelScope()
+        return range(start, end)
+
+    def take(
+        self, span: range, outcome: Outcome, stride: float, seconds: float
+    ) -> list[tuple[Sequence[int], Outcome]]:
+        """Take a span's outcome, and return those whose turn has come, each after its numbers."""
+        del self.in_flight[span]
+        done = outcome.tally.cases
+        if outcome.is_last:
+            self._gaps = sorted(gap for gap in self._gaps if gap[0] < span.start)
+        elif done < len(span):
+            heapq.heappush(self._gaps, (span.start + done, span.stop))
+        self._until = min(self._until, perf_counter() + seconds)
+        if perf_counter() > self._until:
+            self._gaps.clear()
+        affordable = int(done * stride / (outcome.seconds + 1e-6))
+        self._length = max(self._smallest, min(affordable, 4 * self._length, _LARGEST_PIECE))
+        self._finished[span.start], due = outcome, []
+        while (ready := self._finished.pop(self._upcoming, None)) is not None:
+            start, self._upcoming = self._upcoming, self._upcoming + ready.tally.cases
+            due.append((self.numbers[start : self._upcoming], ready))
+            if ready.is_last:
+                self.close()
+        return due
+
+    def close(self) -> None:
+        """Drop the cases that are left, and cancel those that are being judged."""
+        for scope in self.in_flight.values():
+            scope.cancel()
+        self.in_flight, self._gaps, self._finished = {}, [], {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.in_flight or self._gaps)
+
+
+@dataclass
+class Evaluation:
+    """Judges the solvers of a setup, and keeps the `Progress` of each."""
+
+    setup: Setup
+    workers: Workers
+    keep_going: bool = False
+    results: Path | None = None
+    on_report: Callable[[Report], object] | None = None
+    observe: Observer | None = None
+    unrunnable_is_ce: bool = False  # or else a solver that cannot be run raises Unrunnable
+    phase: Phase | None = None  # if it shares its results file with other evaluations
+    keeps_scores: bool = False  # each solver's tally lists the score of every case
+
+    def __post_init__(self) -> None:
+        self.solvers = [
+            Progress(index, each.name, Tally(self.keeps_scores))
+            for index, each in enumerate(self.setup.specs)
+        ]
+        self.warnings = list(self.setup.task.checks.unenforced)
+        self._file: Results | None = None
+        self._originals: Sequence[int] = range(len(self.setup.task.tests))
+        self._slice = TimeSlice()
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def up_to(self, count: int) -> StopRule:
+        """Return the usual rule: so many cases, or until a rejection unless it is to keep going."""
+
+        def rule(progress: Progress) -> Sequence[int]:
+            is_over = any(ends_work(x, self.keep_going) for _, x in progress.tally.failures)
+            return () if is_over else range(progress.upcoming, count)
+
+        return rule
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        """Find the equal tests, and read back any stored results. Open a pool only after this."""
+        task = self.setup.task
+        if self.setup.plan.is_short and len(task.tests) > 1:
+            heeds_worth = task.min_score is not None
+            self._originals = await off_loop(lambda: originals(task.tests, heeds_worth))
+        with ExitStack() as stack:
+            if self.results is not None:
+                from .results import open_results
+
+                file = self._file = stack.enter_context(open_results(self.results))
+                stored = await off_loop(lambda: file.begin(self.setup, self.warn, self.phase))
+                for index, number, report in stored:
+                    self._count(self.solvers[index], number, report)
+                    self.solvers[index].resumed += 1
+                    await self._slice.yield_if_due()
+            yield
+
+    async def judge_cases(
+        self,
+        pool: Pool,
+        rule: StopRule,
+        on_done: Callable[[Progress], object] | None = None,
+        only: Iterable[Progress] | None = None,
+        seconds: float = inf,
+    ) -> None:
+        """Judge each solver until the rule, the plan or the time ends it, and then call `on_done`.
+
+        The pool is kept full, with the work of a few solvers at a time. Each solver's reports are
+        recorded in the order of its cases. `seconds` leaves out the first piece, and so the build.
+        """
+        waiting, queues = deque(self.solvers if only is None else only), list[_Queue]()
+        send, receive = anyio.create_memory_object_stream[
+            tuple[_Queue, range, Outcome | Unrunnable]
+        ](inf)
+
+        async def judge(queue: _Queue, span: range, scope: anyio.CancelScope) -> None:
+            work = self._work(queue.progress, queue.numbers[span.start : span.stop], pool)
+            with scope:
+                try:
+                    send.send_nowait((queue, span, await pool.run(work, self.observe)))
+                except Unrunnable as error:
+                    send.send_nowait((queue, span, error))
+
+        async def advance(progress: Progress, may_go_on: bool) -> None:
+            if may_go_on and (queue := await self._next_queue(progress, rule)):
+                queues.append(queue)
+            else:
+                await self._run_graders(progress)
+                await call(on_done, progress)
+
+        with send, receive:
+            async with background() as tasks:
+                while waiting or queues:
+                    width = 1 if self.observe else pool.width  # observed dialogues must not overlap
+                    if waiting and len(queues) < width:
+                        await advance(waiting.popleft(), may_go_on=True)
+                        continue
+                    for _ in range(width - sum(len(each.in_flight) for each in queues)):
+                        if ready := [each for each in queues if each.has_work(width)]:
+                            queue = min(ready, key=lambda each: len(each.in_flight))
+                            span = queue.cut(width)
+                            tasks.start_soon(judge, queue, span, queue.in_flight[span])
+                    queue, span, outcome = await receive.receive()
+                    if span not in queue.in_flight:  # it came after a rejection
+                        continue
+                    await self._take(queue, span, outcome, pool.stride, seconds)
+                    if queue.is_empty:
+                        queues.remove(queue)
+                        queue.progress.seconds += perf_counter() - queue.began
+                        await advance(queue.progress, bool(queue.tests and queue.tests.was_stopped))
+
+    async def _next_queue(self, progress: Progress, rule: StopRule) -> _Queue | None:
+        """Queue the cases that the rule asks for, but for tests whose reports can be copied."""
+        setup = self.setup
+        while True:
+            await self._run_graders(progress)  # the rule may ask for a score
+            if Verdict.CE in progress.tally.verdicts() or not (numbers := rule(progress)):
+                return None
+            if not setup.plan.is_short:
+                return _Queue(progress, numbers, setup.concurrency, None)
+            known = progress.known | progress.reports
+            tests = Duplicates(setup.task.tests, self._originals, known, numbers, self.keep_going)
+            await self._record(progress, tests.fill_in([]))
+            if distinct := tests.to_judge():
+                return _Queue(progress, distinct, setup.concurrency, tests)
+            if not tests.was_stopped:
+                return None
+
+    @property
+    def _wants_reports(self) -> bool:
+        """Whether workers must send back every report, and not only a tally."""
+        return bool(self._file or self.on_report or self.setup.plan.is_short)
+
+    def _work(self, progress: Progress, numbers: Sequence[int], pool: Pool) -> Work:
+        wants = self._wants_reports, self.keeps_scores
+        return Work(numbers, progress.index, self.keep_going, *wants, patience=2 * pool.stride)
+
+    async def _take(
+        self,
+        queue: _Queue,
+        span: range,
+        outcome: Outcome | Unrunnable,
+        stride: float,
+        seconds: float,
+    ) -> None:
+        """Record a piece's outcome if its turn has come, with any later ones that waited for it."""
+        progress = queue.progress
+        if isinstance(outcome, Unrunnable):
+            if not self.unrunnable_is_ce:
+                raise outcome
+            queue.close()
+            return await self._record_trouble(progress, str(outcome))
+        for numbers, due in queue.take(span, outcome, stride, seconds):
+            if queue.tests is not None:
+                await self._record(progress, queue.tests.fill_in(due.reports))
+                if queue.tests.was_stopped:
+                    queue.close()
+            elif self._wants_reports:
+                await self._record(progress, dict(zip(numbers, due.reports)))
+            elif numbers:
+                progress.tally.merge(due.tally)
+                progress.upcoming = numbers[-1] + 1
+        return None
+
+    async def _record(self, progress: Progress, reports: Mapping[int, Report]) -> None:
+        for number, report in reports.items():
+            if self._file is not None:
+                self._file.add(number, report)
+            self._count(progress, number, report)
+            await self._slice.yield_if_due()
+        await self._publish(reports.values())
+
+    async def _record_trouble(self, progress: Progress, trouble: str) -> None:
+        """Give a solver that cannot be run at all a CE on its next case."""
+        report = report_of(Fault(Verdict.CE, trouble), await self._case(progress.upcoming))
+        report.solver, progress.trouble = progress.name, trouble
+        if self._file is not None:
+            self._file.add_trouble(progress.upcoming, report)
+        progress.tally.add(progress.upcoming, report)
+        await self._publish([report])
+
+    async def _publish(self, reports: Iterable[Report]) -> None:
+        """Write out the reports that the file holds back, and only then tell the caller of them."""
+        if self._file is not None:
+            self._file.flush()
+        for report in reports if self.on_report else ():
+            await call(self.on_report, report)
+            await self._slice.yield_if_due()
+
+    def _count(self, progress: Progress, number: int, report: Report) -> None:
+        progress.tally.add(number, report)
+        progress.upcoming = number + 1
+        if self.setup.plan.is_short:
+            progress.reports[number] = report
+
+    async def _run_graders(self, progress: Progress) -> None:
+        """Let a package's own graders see the reports so far, which its scoreboard needs."""
+        if self.setup.is_scored:
+            await self.setup.task.scoreboard(progress.reports).run_graders()
+
+    def overruled(self, progress: Progress) -> Report | None:
+        """Return a report of its own for a run that a grader rejects, or cannot score."""
+        if not self.setup.is_scored:
+            return None
+        grade = self.setup.task.scoreboard(progress.reports).grade()
+        if not grade.message:
+            return None
+        report = report_of(Fault(grade.verdict, grade.message), Case())
+        report.solver = progress.name
+        return report
+
+    async def failure(self, case: Case, report: Report) -> Failure:
+        """Describe a rejected case for a person."""
+        text = ""
+        with suppress(OSError):  # the verdict stands even if the case's file has gone since
+            text = await self.setup.task.cases.text(case, report, self.setup.limits.judge_time)
+        return Failure(report, case, text, report)
+
+    async def first_failure(self, progress: Progress) -> Failure | None:
+        """Describe the solver's first rejected case, if it has one."""
+        if not progress.tally.failures:
+            return None
+        number, report = progress.tally.failures[0]
+        return await self.failure(await self._case(number), report)
+
+    async def _case(self, number: int) -> Case:
+        cases = await self.setup.cases([number])
+        return cases[0] if cases else Case()
+
+    def summary(self, progress: Progress, failure: Failure | None) -> Summary:
+        """Sum up one solver's cases so far, with the evaluation's warnings."""
+        summary = progress.tally.summary(progress.seconds, failure)
+        summary.solver, summary.resumed = progress.name, progress.resumed
+        summary.warnings = tuple(self.warnings)
+        is_unscored = progress.tally.score is None and Verdict.AC in summary.verdicts
+        if is_unscored and self.setup.task.min_score is not None:
+            summary.warnings += ("the judge gave no score, so there was none to fall short",)
+        return summary

@@ -1,0 +1,223 @@
+"""Sums up what a campaign found, in memory that does not grow with its length."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._rules.case import Case
+from .._rules.errors import Verdict
+from .._rules.report import Report
+
+MAX_EXAMPLES = 20
+_EXACT_SIZES = 16
+LATENCY_STEPS = 4  # buckets to each doubling
+_STANDING = ("scores", "total", "mean", "relative", "wins", "losses", "ties", "p_value", "subtasks")
+
+
+@dataclass
+class Failure:
+    """The first rejected case of a campaign, made as small as it would go.
+
+    Attributes:
+        report: The report of the shrunk case.
+        case: The shrunk case, which can be passed to `run`.
+        text: That case, for a person to read.
+        original: The report of the case as it was first found.
+        flaky: Whether the failure did not always repeat when the case was run again.
+        case_file: Where the shrunk case was saved, if it was.
+        original_file: Where the original case was saved, if it was.
+    """
+
+    report: Report
+    case: Case
+    text: str
+    original: Report
+    flaky: bool = False
+    case_file: Path | None = None
+    original_file: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the failure as `--json` prints it."""
+        return {
+            **self.report.to_dict(),
+            "case_file": self.case_file and str(self.case_file),
+            "flaky": self.flaky,
+            "original": self.original.to_dict(),
+            "original_file": self.original_file and str(self.original_file),
+        }
+
+
+@dataclass
+class Summary:
+    """What `stress` or `compare` found out about one solver.
+
+    Only `compare` fills in the attributes from `scores` on, and only on a problem with scores.
+
+    Attributes:
+        cases: How many cases were judged, shrinking aside.
+        verdicts: How many of them got each verdict.
+        failure: The first rejected case, or None if all were accepted.
+        score: The lowest, counting a rejected case as 0; None if the problem gives none. For a
+            package with scores, `compare` gives its total and `stress` gives None.
+        queries: The number of queries in all the cases.
+        seconds: How long the judging took.
+        slowest: The solver's time on its slowest case, in seconds.
+        budgets: The report with the most queries, for each family and band of sizes.
+        retried: How many saved failures were tried first.
+        resumed: How many cases were read back from the results file.
+        worst_file: Where the case that `worst=True` found was saved, if it was.
+        solver: The solver's name.
+        warnings: What was amiss, but did not decide a verdict.
+        scores: The score of each case, with None for a rejected one.
+        total: The sum of the scores, counting a rejected case as 0. If 0 is not the worst score, as
+            with `minimize`, it is None for a solver with a rejected case.
+        mean: The total divided by the number of cases, or None if there is no total.
+        relative: The mean of its scores as shares of the best on each case, from 0 to 1.
+        wins: The cases on which it beat the leader. For the leader, this is None.
+        losses: The cases on which the leader beat it.
+        ties: The cases on which the two scored the same.
+        p_value: The chance that an equal of the leader would have wins and losses this uneven.
+        subtasks: The score of each subtask, by name.
+    """
+
+    cases: int = 0
+    verdicts: dict[Verdict, int] = field(default_factory=dict)
+    failure: Failure | None = None
+    score: float | None = None
+    queries: int = 0
+    seconds: float = 0.0
+    slowest: float = 0.0
+    budgets: list[Report] = field(default_factory=list)
+    retried: int = 0
+    resumed: int = 0
+    worst_file: Path | None = None
+    solver: str = ""
+    warnings: tuple[str, ...] = ()
+    scores: list[float | None] = field(default_factory=list, repr=False)
+    total: float | None = None
+    mean: float | None = None
+    relative: float | None = None
+    wins: int | None = None
+    losses: int | None = None
+    ties: int | None = None
+    p_value: float | None = None
+    subtasks: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict of the first failure, or AC if there was none."""
+        return self.failure.report.verdict if self.failure else Verdict.AC
+
+    @property
+    def accepted(self) -> bool:
+        """Whether every case was accepted."""
+        return self.failure is None
+
+    @property
+    def worst(self) -> Report | None:
+        """The report of the case that took the most queries."""
+        return max(self.budgets, key=lambda report: report.queries, default=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary as `--json` prints it."""
+        keys = ("family", "size", "seed", "test", "queries", "budget", "margin")
+        return {
+            "solver": self.solver,
+            "verdict": self.verdict.value,
+            "cases": self.cases,
+            "verdicts": {verdict.value: count for verdict, count in self.verdicts.items()},
+            "failure": self.failure and self.failure.to_dict(),
+            "score": self.score,
+            "queries": self.queries,
+            "seconds": self.seconds,
+            "slowest": self.slowest,
+            "retried": self.retried,
+            "resumed": self.resumed,
+            "worst_file": self.worst_file and str(self.worst_file),
+            "budgets": [{key: vars(report)[key] for key in keys} for report in self.budgets],
+            "warnings": list(self.warnings),
+            **{key: vars(self)[key] for key in _STANDING},
+        }
+
+
+class Tally:
+    """Counts reports. Workers keep one for each span of cases, so that few reports travel."""
+
+    def __init__(self, keeps_scores: bool = False) -> None:
+        self.keeps_scores = keeps_scores
+        self.scores: list[float | None] = []  # of each case, with None for a rejected one
+        self.cases = self.queries = 0
+        self.by_family: dict[tuple[str | None, Verdict], int] = {}
+        self.costliest: dict[tuple[str | None, int], Report] = {}
+        self.latencies: dict[tuple[str, int], int] = {}  # cases, by their p50 and by their p99
+        self.score: float | None = None
+        self.slowest = 0.0
+        self.failures: list[tuple[int, Report]] = []  # the first few, with their numbers
+
+    def add(self, number: int, report: Report) -> None:
+        """Count the report of the case with this number."""
+        self.cases += 1
+        self.queries += report.queries
+        kind = report.family, report.verdict
+        self.by_family[kind] = self.by_family.get(kind, 0) + 1
+        self._note_cost((report.family, _band(report.size or 0)), report)
+        timing = report.timing
+        if timing.p50 > 0 and timing.p99 > 0:
+            for name, seconds in (("p50", timing.p50), ("p99", timing.p99)):
+                bucket = name, math.floor(math.log2(seconds) * LATENCY_STEPS)
+                self.latencies[bucket] = self.latencies.get(bucket, 0) + 1
+        self.slowest = max(self.slowest, report.cpu_time or timing.solver)
+        self._note_score(report.score)
+        if self.keeps_scores:
+            self.scores.append((report.score or 0) if report.accepted else None)
+        if report.verdict is not Verdict.AC and len(self.failures) < MAX_EXAMPLES:
+            self.failures.append((number, report))
+
+    def merge(self, later: Tally) -> None:
+        """Add in the tally of the cases that follow these."""
+        self.cases += later.cases
+        self.queries += later.queries
+        for kind, count in later.by_family.items():
+            self.by_family[kind] = self.by_family.get(kind, 0) + count
+        for bucket, count in later.latencies.items():
+            self.latencies[bucket] = self.latencies.get(bucket, 0) + count
+        for place, report in later.costliest.items():
+            self._note_cost(place, report)
+        self.slowest = max(self.slowest, later.slowest)
+        self._note_score(later.score)
+        self.scores += later.scores
+        self.failures = (self.failures + later.failures)[:MAX_EXAMPLES]
+
+    def _note_cost(self, place: tuple[str | None, int], report: Report) -> None:
+        known = self.costliest.get(place)
+        if known is None or report.queries > known.queries:
+            self.costliest[place] = report
+
+    def _note_score(self, score: float | None) -> None:
+        if score is not None and (self.score is None or score < self.score):
+            self.score = score
+
+    def verdicts(self) -> dict[Verdict, int]:
+        counts: Counter[Verdict] = Counter()
+        for (_, verdict), count in self.by_family.items():
+            counts[verdict] += count
+        return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+    def summary(self, seconds: float, failure: Failure | None = None) -> Summary:
+        """Make the summary of the cases so far, which took `seconds` to judge."""
+        budgets = sorted(self.costliest.values(), key=lambda x: (x.family or "", x.size or 0))
+        score = 0 if self.failures and self.score is not None else self.score
+        counts = self.cases, self.verdicts()
+        return Summary(*counts, failure, score, self.queries, seconds, self.slowest, budgets)
+
+
+def _band(size: int) -> int:
+    """Round a size down to its band, which spans up to a quarter of it. Small sizes are exact."""
+    if size <= _EXACT_SIZES:
+        return size
+    spare = size.bit_length() - 3
+    return size >> spare << spare

@@ -1,0 +1,376 @@
+"""Does the work of `verify`, and derives the time limit that a package's submissions imply.
+
+There are up to four phases. "timing" derives a time limit, if the package states none, and
+"retiming" repeats its slowest tests through the relay. "judging" gives the verdicts, and reuses the
+timed runs. "margin" gives those that time out a longer limit.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from .._build.build import files_of
+from .._build.cache import cache_folder, fingerprint
+from .._dialogue.program_run import ProgramSpec
+from .._dialogue.tests import FileJudge
+from .._problems.expectations import Submission, is_among
+from .._problems.scoring import FATAL, TOLERANCE, Reports, Scoreboard
+from .._problems.task import Task
+from .._process.concurrency import background, off_loop
+from .._rules.errors import UsageError, Verdict
+from .._rules.limits import Limits, SettledLimits, settle
+from .._rules.report import Report, is_within
+from .._rules.textfiles import write_whole
+from .building_ahead import build_ahead
+from .evaluation import Evaluation, Progress
+from .identity import describe_time_rule
+from .plan import OwnTests
+from .pools import Workers, open_pool
+from .valid_inputs import validate_inputs
+from .work import Phase, Setup
+
+TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
+
+_RELAY_COST = 3  # a solver takes at most so many times as long through the relay as without it
+_TIMEOUTS = frozenset({"TLE"})
+
+# Gives the tests that a submission should still be judged on.
+_Rule = Callable[[Submission, Progress], Sequence[int]]
+
+
+@dataclass
+class Verified:
+    """How one of a package's submissions did, and whether that is what the package expects.
+
+    Attributes:
+        submission: Its name, such as "accepted/sol.cpp".
+        verdict: Its overall verdict, or None if it could not be run, as for want of a compiler.
+        score: Its total, or None if the package has no scores.
+        as_expected: Whether it did as the package expects.
+        message: Why it is not as expected, or else "".
+        slowest: Its CPU time on its slowest test, in seconds.
+        tests: The verdict of each test that was judged, by name.
+        subtasks: The score of each subtask, by name.
+        detail: The compiler's text, or the judge's if that failed.
+        warnings: What else is amiss with this submission, or with the package as a whole.
+    """
+
+    submission: str
+    verdict: Verdict | None = None
+    score: float | None = None
+    as_expected: bool = False
+    message: str = ""
+    slowest: float = 0.0
+    tests: dict[str, Verdict] = field(default_factory=dict)
+    subtasks: dict[str, float] = field(default_factory=dict)
+    detail: str = ""
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the row as `verify --json` prints it."""
+        return {
+            **vars(self),
+            "verdict": self.verdict and self.verdict.value,
+            "tests": {name: verdict.value for name, verdict in self.tests.items()},
+            "subtasks": dict(self.subtasks),
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass
+class Verification:
+    """Judges a package's submissions against what it expects of them."""
+
+    task: Task
+    workers: Workers
+    asked: Limits = field(default_factory=Limits)
+    every_test: bool = False
+    results: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.limits: SettledLimits | None = None  # those that hold, once they are known
+        self.warnings = [*self.task.checks.unenforced, *self.task.checks.findings]
+        self._rows: dict[str, Verified] = {}
+
+    def rows(self) -> list[Verified]:
+        """List by name the submissions that have been judged so far."""
+        rows = (self._rows[name] for name in sorted(self._rows))
+        return [replace(row, warnings=(*self.warnings, *row.warnings)) for row in rows]
+
+    def status(self) -> tuple[float | None, str]:
+        """Return the share that is done, if that can be known, and a few words."""
+        if self.limits is None:
+            return None, "building and timing the submissions"
+        done, count = len(self._rows), len(self.task.submissions)
+        return done / count, f"{done} of {count} submissions"
+
+    async def run(self) -> None:
+        """Judge the submissions and validate the inputs. `rows` then has the results."""
+        if not self.task.submissions:
+            raise UsageError(f"{self.task.name} has no submissions to verify")
+        settle(self.asked, self.task.limits)  # refuses what is not a Limits
+
+        async def validate() -> None:
+            self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
+
+        if self.workers.scheduler is None:
+            await self._build_ahead()
+        # Workers leave this process idle, so the validators can run beside them.
+        async with background(wait=True) as tasks:
+            if self.workers.jobs > 1:
+                tasks.start_soon(validate)
+            await self._judge_submissions()
+        if self.workers.jobs == 1:
+            await validate()
+
+    async def _build_ahead(self) -> None:
+        task = self.task
+        programs = task.judge.programs() if isinstance(task.judge, FileJudge) else []
+        programs += [task.adapt(each.program) for each in task.submissions]
+        validators = [each.program for each in task.checks.validators]
+        await build_ahead(programs, self.workers.jobs, len(task.tests) > 1, validators)
+
+    async def time_submissions(self) -> tuple[float, dict[str, Reports]]:
+        """Time the submissions that must fit. Return the limit that follows, and their reports."""
+        task = self.task
+        assert task.time_rule is not None
+
+        def timed_tests(submission: Submission, progress: Progress) -> Sequence[int]:
+            if len(submission.timed_tests) == len(task.tests):
+                return self._tests_to_judge(submission, progress)
+            return [number for number in submission.timed_tests if number >= progress.upcoming]
+
+        generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
+        timed = [each for each in task.submissions if each.timed_tests]
+        timings = await self._judge("timing", timed, generous, timed_tests)
+        slowest = {name: found for name, each in timings.items() if (found := _slowest(each))}
+        if not slowest:
+            return settle(None, task.limits).time, timings
+        rule = task.time_rule
+        limit = rule.limit(max(seconds for seconds, _ in slowest.values()))
+        # The limit will be applied through the relay, which costs a solver more than the direct
+        # route does. That route counts no queries.
+        again = {
+            name: number
+            for name, (seconds, number) in slowest.items()
+            if not timings[name][number].queries and rule.limit(_RELAY_COST * seconds) > limit
+        }
+
+        def slowest_test(submission: Submission, progress: Progress) -> Sequence[int]:
+            return () if progress.reports else [again[submission.name]]
+
+        chosen = [each for each in timed if each.name in again]
+        relayed = await self._judge("retiming", chosen, generous, slowest_test)
+        for seconds, _ in filter(None, map(_slowest, relayed.values())):
+            limit = max(limit, rule.limit(seconds))
+        with suppress(UsageError):
+            await off_loop(lambda: write_whole(_remembered(task), str(limit)))
+        return limit, timings
+
+    async def _judge_submissions(self) -> None:
+        task, stated = self.task, self.task.limits
+        timings: dict[str, Reports] = {}
+        if task.time_rule and not (self.asked.time or stated.time):
+            time, timings = await self.time_submissions()
+            stated = replace(stated, time=time)
+        limits = self.limits = settle(self.asked, stated)
+        known = {
+            name: {n: report for n, report in reports.items() if _stands(report, limits)}
+            for name, reports in timings.items()
+        }
+
+        def conclude(submission: Submission, progress: Progress) -> None:
+            self._rows[submission.name] = _row(task, submission, progress)
+            if task.time_rule and not timings:
+                self._check_headroom(
+                    submission, progress.reports, task.time_rule.multiplier, limits
+                )
+
+        reports = await self._judge(
+            "judging", task.submissions, limits, self._tests_to_judge, known, conclude
+        )
+        if margin := task.checks.timeout_margin:
+            await self._check_timeouts(reports, limits, margin)
+
+    async def _judge(
+        self,
+        phase: str,
+        submissions: Sequence[Submission],
+        limits: SettledLimits,
+        rule: _Rule,
+        known: Mapping[str, Reports] = {},
+        on_done: Callable[[Submission, Progress], object] = lambda submission, progress: None,
+    ) -> dict[str, Reports]:
+        """Run one phase, and return each submission's reports by its name."""
+        if not submissions:
+            return {}
+        facts = [self.every_test, describe_time_rule(self.task.time_rule)]
+        facts += map(_expected_of, self.task.submissions)
+        whole = self._setup(self.task.submissions, settle(self.asked, self.task.limits))
+        setup = self._setup(submissions, limits)
+        setup.counts_queries |= phase == "retiming"  # which only the relay can do
+        evaluation = Evaluation(
+            setup,
+            self.workers,
+            keep_going=self.every_test and phase != "margin",
+            results=self.results,
+            unrunnable_is_ce=True,
+            phase=Phase(phase, whole, facts),
+        )
+        for progress in evaluation.solvers:
+            progress.known.update(known.get(progress.name, {}))
+        async with evaluation.open(), open_pool(setup, self.workers) as pool:
+            await evaluation.judge_cases(
+                pool,
+                lambda progress: rule(submissions[progress.index], progress),
+                lambda progress: on_done(submissions[progress.index], progress),
+            )
+        self.warnings += [each for each in evaluation.warnings if each not in self.warnings]
+        return {progress.name: progress.reports for progress in evaluation.solvers}
+
+    def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
+        specs = [ProgramSpec(self.task.adapt(x.program), x.name) for x in submissions]
+        setup = Setup(self.task, specs, limits, OwnTests())
+        setup.counts_queries = self.results is not None  # stored reports have the count
+        setup.should_pass = [each.name for each in submissions if each.should_pass]
+        return setup
+
+    def _tests_to_judge(self, submission: Submission, progress: Progress) -> Sequence[int]:
+        """List the tests that can still change a submission's score, or whether it is expected."""
+        task, board = self.task, self.task.scoreboard(progress.reports)
+        may_skip = progress.tally.failures and not self.every_test
+        if not (may_skip and submission.is_settled(board, task.is_scored)):
+            return range(progress.upcoming, len(task.tests))
+        mattering = board.tests_that_matter() if task.is_scored else []
+        return [number for number in mattering if number >= progress.upcoming]
+
+    def _check_headroom(
+        self, submission: Submission, reports: Reports, multiplier: float, limits: SettledLimits
+    ) -> None:
+        """Warn if a submission that must fit in a stated time limit comes too close to it."""
+        timed = [reports[n] for n in submission.timed_tests if n in reports]
+        slowest = max((x.cpu_time or 0.0 for x in timed if x.verdict != "TLE"), default=0.0)
+        if slowest * multiplier > limits.time:
+            self._rows[submission.name].warnings += (
+                f"{submission.name} takes {slowest:.2f} s, and the time limit of {limits.time:g} s "
+                f"should be at least {multiplier:g} times that",
+            )
+
+    async def _check_timeouts(
+        self, judged: Mapping[str, Reports], limits: SettledLimits, margin: float
+    ) -> None:
+        """Warn of each submission that must time out, and would not under a limit with a margin."""
+        suspects = {
+            each.name: _suspect_tests(self.task, each, judged[each.name])
+            for each in self.task.submissions
+            if self._rows[each.name].as_expected
+        }
+
+        def until_a_timeout(submission: Submission, progress: Progress) -> Sequence[int]:
+            if any(is_among(report.verdict, _TIMEOUTS) for report in progress.reports.values()):
+                return ()
+            return [number for number in suspects[submission.name] if number >= progress.upcoming]
+
+        longer = limits._replace(time=limits.time * margin, wall=limits.wall * margin)
+        slow = [each for each in self.task.submissions if suspects.get(each.name)]
+        for name, reports in (await self._judge("margin", slow, longer, until_a_timeout)).items():
+            if not any(is_among(report.verdict, _TIMEOUTS) for report in reports.values()):
+                self._rows[name].warnings += (
+                    f"{name} should time out, and needs less than {margin:g} times the time limit "
+                    f"of {limits.time:g} s",
+                )
+
+
+def _row(task: Task, submission: Submission, progress: Progress) -> Verified:
+    """Make a submission's row from its reports, and hold it against what is expected."""
+    if progress.trouble is not None:
+        return Verified(submission.name, message=progress.trouble)
+    board, score = task.scoreboard(progress.reports), task.score(progress.reports)
+    complaint = submission.complaint(board, score in (None, task.best_score))
+    reports, verdict = list(progress.reports.values()), board.grade().verdict
+    if complaint is None and verdict is not Verdict.AC:
+        # Of several faults, the one that it is kept for says the most.
+        required = submission.expectations[0].required - {"AC"}
+        verdict = next((x.verdict for x in reports if is_among(x.verdict, required)), verdict)
+    return Verified(
+        submission.name,
+        verdict,
+        score,
+        as_expected=complaint is None,
+        message=complaint or "",
+        slowest=max((report.cpu_time or 0.0 for report in reports), default=0.0),
+        tests={str(report.test): report.verdict for report in reports},
+        subtasks=task.subtask_scores(progress.reports),
+        detail=next((x.detail for x in reports if x.verdict in FATAL), ""),
+        warnings=tuple(_scores_out_of_range(task, submission, board)),
+    )
+
+
+def _scores_out_of_range(task: Task, submission: Submission, board: Scoreboard) -> Iterator[str]:
+    for group in task.groups.groups():
+        if (span := task.checks.score_ranges.get(group.name)) is not None:
+            (low, high), (verdict, score, _) = span, board.grade(group)
+            was_judged = verdict is Verdict.AC and not board.reports.keys().isdisjoint(
+                group.tests()
+            )
+            if was_judged and not low - TOLERANCE <= score <= high + TOLERANCE:
+                place = f"data/{group.name}".rstrip("/")
+                yield f"{submission.name} scores {score:g} on {place}, outside {low:g} to {high:g}"
+
+
+def _slowest(reports: Reports) -> tuple[float, int] | None:
+    """Return the CPU time and the number of the slowest test that did not time out."""
+    ended = {number: x.cpu_time for number, x in reports.items() if x.verdict is not Verdict.TLE}
+    return max(((time, number) for number, time in ended.items() if time is not None), default=None)
+
+
+def _stands(report: Report, limits: SettledLimits) -> bool:
+    """Tell whether a timed run would have ended in the same way under these limits."""
+    if report.verdict is Verdict.TLE:
+        return max(limits.time, limits.wall) <= TIMING_LIMIT
+    return is_within(report, limits)
+
+
+def _suspect_tests(task: Task, submission: Submission, reports: Reports) -> list[int]:
+    """List the tests on which a submission that must time out may do so with more time, too."""
+    if any(report.verdict is Verdict.ILE for report in reports.values()):
+        return []  # it waits for good
+    rules = [x for x in submission.expectations if x.required == _TIMEOUTS and x.may_set_time_limit]
+    return [
+        number
+        for number, test in enumerate(task.tests)
+        if any(rule.covers(test.name) for rule in rules)
+        and (number not in reports or reports[number].verdict is Verdict.TLE)
+    ]
+
+
+def _expected_of(submission: Submission) -> object:
+    """Describe the expectations that choose which tests are run, in a form that prints stably."""
+    return submission.timed_tests, [
+        (sorted(each.permitted), sorted(each.required), each.groups, each.message)
+        for each in submission.expectations
+    ]
+
+
+async def implied_time_limit(task: Task, workers: Workers) -> float:
+    """Return the time limit that a package's submissions imply. They are timed only once."""
+    try:
+        return await off_loop(lambda: float(_remembered(task).read_text()))
+    except (OSError, ValueError):
+        limit, _ = await Verification(task, replace(workers, scheduler=None)).time_submissions()
+    return limit
+
+
+def _remembered(task: Task) -> Path:
+    """Return the file in the cache that holds, or will hold, the task's derived time limit."""
+    timed = [each for each in task.submissions if each.timed_tests]
+    inputs = [(x.input, (s := os.stat(x.input)).st_size, s.st_mtime) for x in task.tests if x.input]
+    facts = [describe_time_rule(task.time_rule), inputs, *(each.timed_tests for each in timed)]
+    programs = [task.adapt(each.program) for each in timed]
+    key = fingerprint(facts, [path for program in programs for path in files_of(program)])
+    return cache_folder() / f"{key}.time"

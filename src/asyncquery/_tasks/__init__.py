@@ -1,1 +1,0 @@
-"""Models any problem as a task: a judge with its cases, limits and scoring."""
