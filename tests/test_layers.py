@@ -17,6 +17,8 @@ LAYERS = [
 PACKAGE = "asyncquery"
 SOURCE = ROOT / "src" / PACKAGE
 NAMED_TUPLE = {"_replace", "_asdict", "_fields"}
+# Fields of public classes, which are hidden from users and not from our other packages.
+ENGINE_ONLY = {"_rules", "_recipe", "_claim", "_input", "_draws", "_is_binary"}
 
 
 class Source:
@@ -90,7 +92,9 @@ class Source:
         return [
             f"{path} uses {name}"
             for path, name in uses
-            if is_private(name) and layer_at(path) not in homes.get(name, [layer_at(path)])
+            if is_private(name)
+            and name not in ENGINE_ONLY
+            and layer_at(path) not in homes.get(name, [layer_at(path)])
         ]
 
     def probes(self):
@@ -178,9 +182,9 @@ CLEAN = {
     "_rules/wire.py": """
 _LIMIT = 1
 class Wire:
-    _input: bytes
+    _kept: bytes
     def __init__(self):
-        self._peer, self.used = other._input, 0
+        self._peer, self.used = other._kept, 0
 """,
 }
 
@@ -202,8 +206,8 @@ class Wire:
         ("private_imports", "from .._rules.wire import _LIMIT as LIMIT"),
         ("private_reaches", "wire._LIMIT"),
         ("private_reaches", "wire._peer.close()"),
-        ("private_reaches", "wire._input = b''"),
-        ("private_reaches", "replace(wire, _input=b'')"),
+        ("private_reaches", "wire._kept = b''"),
+        ("private_reaches", "replace(wire, _kept=b'')"),
         ("private_reaches", "class Mine(Wire):\n    def f(self):\n        return self._peer"),
         ("probes", "getattr(wire, '_peer', None)"),
         ("probes", "hasattr(wire, 'used')"),

@@ -11,7 +11,6 @@ from asyncquery.solvers.colour_scheme.judge import score
 
 from asyncquery import Case, Limits, UsageError, ask, load_problem, read, run, stress, tell
 from asyncquery._rules.casefiles import format_case, parse_case, resolve
-from asyncquery._rules.problem import rules_of
 from support import BUILT_IN
 
 ROOMY = Limits(time=60)
@@ -146,7 +145,7 @@ async def test_a_run_repeats_exactly(name):
 @pytest.mark.parametrize("name", BUILT_IN)
 async def test_some_fixed_case_fits_all_of_an_adversarys_replies(name):
     problem, rng, size = load_problem(name), random.Random(2), 5
-    fixed = list(rules_of(problem).every(size))
+    fixed = list(problem._rules.every(size))
     if name == "range-sums":
         fixed = [(list(order), [1] * size) for order in permutations(range(1, size + 1))]
     for family, seed in product(problem.adversaries, range(40)):

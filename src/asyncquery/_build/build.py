@@ -74,7 +74,7 @@ def ready_made(argv: Sequence[str], program: Program, folder: str | None) -> Bui
 def scripted_folder(program: Program) -> Path | None:
     """Return the program's folder if it builds or runs by its own scripts, as ICPC's may."""
     source = program.source
-    if not (recipe_of(program).scripted and isinstance(source, Path)):
+    if not (program._recipe.scripted and isinstance(source, Path)):
         return None
     return source if any(os.path.isfile(source / name) for name in ("build", "run")) else None
 
@@ -145,7 +145,7 @@ def files_of(program: Program) -> list[Path]:
     if not isinstance(source, Path):
         return [Path(word).absolute() for word in argv_of(program) if os.path.isfile(word)]
     layout = _layout_if_any(program)
-    files = [] if recipe_of(program).text is not None else files_in(source)
+    files = [] if program._recipe.text is not None else files_in(source)
     if layout is not None:
         # A Cargo project's folder also holds what Cargo has built.
         files = [*([] if layout.crate else files), *map(layout.origin, layout.needed)]
@@ -159,7 +159,7 @@ def build_identity(program: Program) -> list[object]:
 
     The facts are JSON values, and do not depend on where the files lie.
     """
-    recipe = recipe_of(program)
+    recipe = program._recipe
     facts: list[object] = [program.language, bool(program.sandbox), bool(program.debug)]
     facts += [recipe.entry, recipe.scripted, recipe.brings_data, list(recipe.other_flags)]
     facts.append(None if recipe.text is None else fingerprint([recipe.text], []))
@@ -210,7 +210,7 @@ async def _build_with_fallbacks(program: Program, host: Host, runs_often: bool) 
     try:
         return await _build(program, host, runs_often, may_precompile=True)
     except Fault:
-        for flag in recipe_of(program).other_flags:
+        for flag in program._recipe.other_flags:
             with suppress(Fault):
                 other = replace(program, flags=(*program.flags, flag))
                 return await _build(other, host, runs_often, may_precompile=False)

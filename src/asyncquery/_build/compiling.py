@@ -68,14 +68,14 @@ class Compilation:
         if program.sandbox:
             from .confinement import readable_for, withheld
 
-            self._withheld = withheld(layout, recipe_of(program).hidden)
+            self._withheld = withheld(layout, program._recipe.hidden)
             readable = readable_for(layout, [self._compiler, self._runtime])
             self._readable = [path for path in readable if path not in self._withheld]
         words = [*language.build, *layout.flags]
         self._shows_warnings = program.debug or any(map(_ASKS_FOR_WARNINGS.match, words))
         # Loading libstdc++ costs more than a whole small case, but sanitizers need the loader.
         is_sanitized = any(word.startswith("-fsanitize") for word in words)
-        needs_loader = is_sanitized or recipe_of(program).is_dynamic
+        needs_loader = is_sanitized or program._recipe.is_dynamic
         self._could_be_static = can_be_static and "{static}" in words and not needs_loader
         self._is_static = self._could_be_static and runs_often
         self._new_names = {
@@ -226,7 +226,7 @@ class Compilation:
         if self._readable is not None:
             from .confinement import confined_compiler
 
-            readable, hidden = [*self._readable, *shown], recipe_of(self._program).hidden
+            readable, hidden = [*self._readable, *shown], self._program._recipe.hidden
             return confined_compiler(argv, readable, hidden, out, variables)
         if os.name == "nt":
             variables["_LINK_"] = "/STACK:268435456"  # see languages-windows.toml
@@ -285,7 +285,7 @@ class Compilation:
 
 def _template_values(program: Program, layout: Layout) -> dict[str, str | Sequence[str]]:
     """Return the values for the `{name}`s in a language's commands."""
-    entry = recipe_of(program).entry
+    entry = program._recipe.entry
     return {
         "main": str(layout.main),
         "checked": [*dict.fromkeys(map(str, [layout.main, layout.solution]))],

@@ -57,7 +57,7 @@ def lay_out(program: Program, lease: Lease) -> Layout | None:
 
     Raises NotAProgram if it is in no known language, or has no grader in its language.
     """
-    recipe = recipe_of(program)
+    recipe = program._recipe
     source = _on_disk(program, lease)
     language, sources = _language_and_sources(program, source)
     if language is None:
@@ -118,7 +118,7 @@ def _only_what_was_given(layout: Layout, program: Program) -> list[Path]:
 
 def _on_disk(program: Program, lease: Lease) -> Path:
     """Return the path of the program's source. Source text is first written to the cache."""
-    source, text = program.source, recipe_of(program).text
+    source, text = program.source, program._recipe.text
     assert isinstance(source, Path)
     if text is not None:
         return _written({source: text.encode("utf-8", "replace")}, lease) / source

@@ -121,10 +121,6 @@ def with_recipe(program: Program, **changes: Any) -> Program:
     return replace(program, _recipe=replace(program._recipe, **changes))
 
 
-def recipe_of(program: Program) -> Recipe:
-    return program._recipe
-
-
 def argv_of(program: Program) -> tuple[str, ...]:
     """Return the words of a program that was given as a command, and nothing for a path."""
     return tuple(map(str, program.source)) if isinstance(program.source, tuple) else ()

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from .._build.build import build_identity, files_of
-from .._build.program import Program
+from .._build.build import build_identity
 from .._process.launching import Start
 from .._rules.case import Case
 from .._rules.conventions import convention_named
@@ -24,7 +23,7 @@ from .._rules.solver_run import SolverRun
 from .._rules.textfiles import read_bytes
 from .checker import check, split_message
 from .judging import CaseContext
-from .tests import Generator, Test, build_trusted
+from .tests import FileJudge, build_trusted
 
 _SHOWN = 60  # bytes of a line that go in a message
 _KEPT = 1 << 20  # bytes at the end of the output in which its last lines are looked for
@@ -38,43 +37,24 @@ _COMPLAINT = re.compile(
 
 
 @dataclass(frozen=True)
-class BatchJudge:
+class BatchJudge(FileJudge):
     """Checks the output with its checker, or else its pattern, or else the test's answer file."""
 
-    checker: Program | None = None
     convention: str = "cms"  # the checker's, which may also be testlib
     infile: str = ""  # in the solver's folder; empty for stdin
     outfile: str = ""  # empty for stdout
-    accept: str | None = None  # a regular expression that the output must match
-    generator: Generator | None = None  # for the cases that are not tests
-    hidden: tuple[Path, ...] = ()  # the folder of its package
-    needs_case = True
-
-    def files(self) -> list[Path]:
-        return [path for program in self.programs() for path in files_of(program)]
-
-    def secrets(self) -> list[Path]:
-        return [*self.files(), *self.hidden]
 
     def identity(self) -> object:
         settings = [self.convention, self.infile, self.outfile, self.accept]
         words = self.generator and self.generator.arguments
         return ["batch", *settings, words, *map(build_identity, self.programs())]
 
-    def programs(self) -> list[Program]:
-        return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
-
     async def run(self, case: Case, context: CaseContext) -> None:
-        test: Test = case.value or Test(generator=self.generator)
         async with context.host.workspace() as workspace:
             folder = Path(workspace.folder)
-            given, output = test.input or folder / "generated.in", folder / "output.txt"
-            if test.generator is not None:
-                seconds = context.limits.judge_time
-                text = await test.generator.generate(case, context.host, seconds)
-                given.write_bytes(text)
-                context.interaction.generated = text
-            context.secrets = [*filter(None, [test.input, test.answer])]
+            test = await self.prepare_test(case, folder, context)
+            assert test.input is not None
+            given, output = test.input, folder / "output.txt"
             checker = await build_trusted(self.checker, context.host) if self.checker else None
             await self._run_solver(given, output, context)
             if checker is not None:

@@ -25,9 +25,9 @@ from .._build.cache import fingerprint
 from .._build.sources import with_dependencies
 from .._protocol.requests import Batch, Message, Request, StopOn
 from .._protocol.shapes import Lines, Row, Until, is_counted
-from .._rules.case import Case, draws_of
+from .._rules.case import Case
 from .._rules.limits import Limits
-from .._rules.problem import Problem, Rules, SeveralTests, Subtask, rules_of
+from .._rules.problem import Problem, Rules, SeveralTests, Subtask
 
 _ATOMS = (type(None), bool, float, complex, str, bytes)
 _CACHES = ("_abc_impl", "_value2member_map_")  # that the standard library keeps on a class
@@ -44,7 +44,7 @@ _STORED_FORMS: dict[type, tuple[str, Callable[[Any], object]]] = {
             "sizes": problem.sizes,
             "limits": problem.limits,
             "solver": problem.solver,
-            "_rules": rules_of(problem),
+            "_rules": problem._rules,
             "statement": problem.statement,
         },
     ),
@@ -92,7 +92,7 @@ _STORED_FORMS: dict[type, tuple[str, Callable[[Any], object]]] = {
             "family": case.family,
             "file": case.file,
             "value": case.value,
-            "_draws": draws_of(case),
+            "_draws": case._draws,
         },
     ),
     Message: (

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from .._process.admission import admission
 from .._process.host import Host
@@ -68,20 +67,28 @@ class SolverSpec:
         return None
 
 
-class Judge(Protocol):
-    """A judge of any kind."""
+class Judge:
+    """A judge of any kind: a Python function, a program, a checker, a sample or a person."""
 
     async def run(self, case: Case, context: CaseContext) -> None:
         """Hold the dialogue, and give the interaction its score or its fault. May raise Fault."""
+        raise NotImplementedError
 
     def files(self) -> list[Path]:
         """List the user's files that it is made of."""
+        return []
 
     def secrets(self) -> list[Path]:
         """List the files and folders that a sandbox must hide from the solver."""
+        return self.files()
 
     def identity(self) -> object:
         """Describe what else can change its rulings."""
+        return None
+
+    def joined_directly(self) -> Judge | None:
+        """Return the same judge on the direct route, if it can do without the relay."""
+        return None
 
 
 class CaseContext:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from pathlib import Path
 from typing import NamedTuple
 
 from .._protocol.shapes import quote
 from .._rules.case import Case
 from .._rules.errors import Fault, Verdict, counted
 from .._rules.solver_run import SolverRun, Stall
-from .judging import CaseContext
+from .judging import CaseContext, Judge
 
 # Where stalls cannot be seen, a solver that neither writes nor computes is taken to be waiting:
 # after the first of these times well enough to be given a line, and after the second for good.
@@ -19,7 +18,7 @@ _GLANCE, _PATIENCE = 0.25, 2.0
 MAX_EXTRA_LINES = 100_000  # that a solver may write, beyond as many as the sample has
 
 
-class PacedJudge:
+class PacedJudge(Judge):
     """Faces one run of a solver program. Each kind says how to `hear` and `take_turn`."""
 
     solver: SolverRun
@@ -116,15 +115,6 @@ class PacedJudge:
             interaction.clock.charge_waiting()
         else:
             interaction.clock.charge_judge()
-
-    def files(self) -> list[Path]:
-        return []
-
-    def secrets(self) -> list[Path]:
-        return []
-
-    def identity(self) -> object:
-        return None
 
 
 class Reply(NamedTuple):

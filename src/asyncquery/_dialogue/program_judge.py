@@ -25,7 +25,7 @@ from .checker import check, read_ending, split_message
 from .judging import CaseContext, judge_case
 from .program_run import ProgramSpec
 from .relay import Relay
-from .tests import Generator, Test, build_trusted
+from .tests import FileJudge, Test, build_trusted
 from .wiring import Copies, DirectFifoWiring, DirectWiring, FifoWiring, StandInWiring, Wiring
 
 # Stands in for an interactor where a second run only turns its input into its output.
@@ -33,20 +33,16 @@ _BATCH = Program(["sh", "-c", 'cat "$1" & exec cat >"$2"', "batch"])
 
 
 @dataclass(frozen=True)
-class ProgramJudge:
+class ProgramJudge(FileJudge):
     """A judge program, with its convention and whatever else its problem says of it."""
 
     program: Program
     convention: str
     arguments: Sequence[str] = ()
-    checker: Program | None = None
-    generator: Generator | None = None  # for the cases that are not tests
     passes: int = 100  # at the most
     processes: int = 1  # of the solver, under a CMS manager
     fifo_io: bool | None = False  # those are given FIFOs; None leaves it to the solver's grader
-    accept: str | None = None  # a pattern that a tester's output must hold
     second_run: str | None = None  # of Polygon's run-twice problems: "interactive" or "batch"
-    hidden: tuple[Path, ...] = ()  # the folder of its package
     output_to: Path | None = None  # where to keep what it writes for a checker
     is_direct: bool = False  # it is joined to the solver by plain pipes, and not by the relay
 
@@ -59,12 +55,6 @@ class ProgramJudge:
         is_tester = convention_named(self.convention).wiring == "stand-in"
         return None if is_tester else replace(self, is_direct=True)
 
-    def files(self) -> list[Path]:
-        return [path for program in self.programs() for path in files_of(program)]
-
-    def secrets(self) -> list[Path]:
-        return [*self.files(), *self.hidden]
-
     def identity(self) -> object:
         builds, words = map(build_identity, self.programs()), self.generator
         return [
@@ -76,19 +66,12 @@ class ProgramJudge:
         ]
 
     def programs(self) -> list[Program]:
-        others = [self.checker, self.generator.program if self.generator else None]
-        return [self.program, *filter(None, others)]
+        return [self.program, *super().programs()]
 
     async def run(self, case: Case, context: CaseContext) -> None:
-        test: Test = case.value or Test(generator=self.generator)
         async with context.host.workspace() as workspace:
             folder = Path(workspace.folder)
-            if test.generator is not None:
-                seconds = context.limits.judge_time
-                text = await test.generator.generate(case, context.host, seconds)
-                (folder / "generated.in").write_bytes(text)
-                context.interaction.generated = text
-                test = replace(test, input=folder / "generated.in")
+            test = await self.prepare_test(case, folder, context)
             answer = test.answer or await self._make_answer(test, context)
             if answer is None:
                 (answer := folder / "empty.ans").touch()
@@ -107,7 +90,6 @@ class ProgramJudge:
         """Run the judge for each pass, then any second run and the checker. Return the ruling."""
         convention, original = convention_named(self.convention), files
         built = await self._build(files.folder, context)
-        context.secrets = [*filter(None, [test.input, test.answer])]
         await context.admit()
         context.interaction.begin()
         for _ in range(self.passes):

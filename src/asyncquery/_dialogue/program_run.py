@@ -9,7 +9,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from .._build.build import build, build_identity, files_of
-from .._build.program import Program, recipe_of, with_recipe
+from .._build.program import Program, with_recipe
 from .._build.warming import note_run
 from .._process.concurrency import off_loop
 from .._process.host import Host
@@ -61,7 +61,7 @@ class ProgramSpec(SolverSpec):
         context.interaction.warn(built.warning)
         context.interaction.warn(host.system.warning)
         await context.admit()
-        secrets = recipe_of(program).hidden
+        secrets = program._recipe.hidden
 
         def start(how: Start) -> SolverRun:
             return ProgramRun(built, how._replace(hidden=[*context.secrets, *secrets]), context)

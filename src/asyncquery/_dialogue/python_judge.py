@@ -15,9 +15,9 @@ from anyio.lowlevel import RunVar
 from .._build.sources import with_dependencies
 from .._process.concurrency import off_loop
 from .._rules.case import Case
-from .._rules.problem import Problem, hidden_value, rules_of
+from .._rules.problem import Problem, hidden_value
 from .._rules.referee import referee
-from .judging import CaseContext
+from .judging import CaseContext, Judge
 
 _QUICK = 0.002  # seconds for which making a case may hold up the caller's loop
 # For each problem and family, the largest size that has been made quickly.
@@ -26,7 +26,7 @@ _GENERATING: RunVar[anyio.Event | None] = RunVar("asyncquery's generating thread
 
 
 @dataclass
-class PythonJudge:
+class PythonJudge(Judge):
     """Has a problem's judge function hold the dialogue."""
 
     problem: Problem
@@ -40,16 +40,16 @@ class PythonJudge:
         await referee(self.problem, hidden, context.interaction, context.start_solver)
 
     def files(self) -> list[Path]:
-        origin = rules_of(self.problem).origin
+        origin = self.problem._rules.origin
         return with_dependencies([origin[0]]) if isinstance(origin, tuple) else []
 
     def secrets(self) -> list[Path]:
-        return self.files() or [Path(inspect.getfile(rules_of(self.problem).judge))]
+        return self.files() or [Path(inspect.getfile(self.problem._rules.judge))]
 
     def identity(self) -> object:
         from .code_identity import code_identity
 
-        return None if self.files() else code_identity(rules_of(self.problem))
+        return None if self.files() else code_identity(self.problem._rules)
 
 
 async def _generate_as_a_guest(problem: Problem, case: Case) -> Any:

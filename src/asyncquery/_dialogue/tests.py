@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING
 
 from .._build.program import Program
 from .._process.host import Host
@@ -12,7 +12,7 @@ from .._process.launching import Start
 from .._rules.case import Case
 from .._rules.conventions.base import Scoring
 from .._rules.errors import Fault, Verdict
-from .judging import Judge
+from .judging import CaseContext, Judge
 
 # What builds and runs programs is imported on first use, since a judge in Python needs none of it.
 if TYPE_CHECKING:
@@ -66,17 +66,42 @@ class Test:
         return [*filter(None, [self.input, self.answer]), *given, *sources]
 
 
-@runtime_checkable
-class FileJudge(Judge, Protocol):
-    """A judge whose cases are files. Each kind is a frozen dataclass."""
+@dataclass(frozen=True, kw_only=True)
+class FileJudge(Judge):
+    """What the judges whose cases are files have in common."""
+
+    checker: Program | None = None
+    generator: Generator | None = None  # for the cases that are not tests
+    accept: str | None = None  # a pattern that the output must hold: a tester's, or the solver's
+    hidden: tuple[Path, ...] = ()  # the folder of its package
 
     @property
-    def generator(self) -> Generator | None: ...
+    def needs_case(self) -> bool:
+        """Whether it cannot run without a case file."""
+        return True
 
-    @property
-    def needs_case(self) -> bool: ...
+    def programs(self) -> list[Program]:
+        """List the programs that it is made of."""
+        return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
 
-    def programs(self) -> list[Program]: ...
+    def files(self) -> list[Path]:
+        from .._build.build import files_of
+
+        return [path for program in self.programs() for path in files_of(program)]
+
+    def secrets(self) -> list[Path]:
+        return [*self.files(), *self.hidden]
+
+    async def prepare_test(self, case: Case, folder: Path, context: CaseContext) -> Test:
+        """Return the case's test, with any input that must be generated written to the folder."""
+        test: Test = case.value or Test(generator=self.generator)
+        if test.generator is not None:
+            text = await test.generator.generate(case, context.host, context.limits.judge_time)
+            (folder / "generated.in").write_bytes(text)
+            test = replace(test, input=folder / "generated.in")
+            context.interaction.generated = text
+        context.secrets = [*filter(None, [test.input, test.answer])]
+        return test
 
 
 async def build_trusted(program: Program, host: Host, runs_often: bool = True) -> Built:

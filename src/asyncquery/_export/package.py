@@ -23,7 +23,7 @@ from .._rules.case import Case
 from .._rules.casefiles import format_case
 from .._rules.errors import UsageError
 from .._rules.limits import settle
-from .._rules.problem import Problem, complete, rules_of
+from .._rules.problem import Problem, complete
 from .._rules.textfiles import write_whole
 from .modules import OURS
 
@@ -67,7 +67,7 @@ def sample_case(problem: Problem) -> Case:
 
 def secret_cases(problem: Problem) -> dict[str, list[Case]]:
     """Choose the package's secret tests, by the folder under `data/` that they go in."""
-    if rules_of(problem).subtasks:
+    if problem._rules.subtasks:
         tests, root = tests_and_groups(PythonCases(problem))
         return {
             f"secret/{_file_name(f'{number:02d}-{group.name}')}": [
@@ -151,7 +151,7 @@ def _file_name(text: str) -> str:
 
 def _settings(problem: Problem, is_legacy: bool, passes: int) -> dict[str, object]:
     """Make the contents of problem.yaml."""
-    allowed, is_scored = settle(None, problem.limits), bool(rules_of(problem).subtasks)
+    allowed, is_scored = settle(None, problem.limits), bool(problem._rules.subtasks)
     common = {"name": problem.name, "uuid": str(uuid.uuid4())}
     limits: dict[str, float] = {"memory": ceil(allowed.memory), "output": ceil(allowed.output)}
     if is_legacy:
@@ -170,7 +170,7 @@ def _settings(problem: Problem, is_legacy: bool, passes: int) -> dict[str, objec
 
 def _scoring(problem: Problem, is_legacy: bool) -> dict[str, Mapping[str, object]]:
     """Make the settings files by which each subtask scores as much as its worst test."""
-    points = [subtask.points for subtask in rules_of(problem).subtasks]
+    points = [subtask.points for subtask in problem._rules.subtasks]
     if not points:
         return {}
     groups = dict(zip(secret_cases(problem), points))
@@ -239,7 +239,7 @@ def _code(problem: Problem) -> tuple[str, str, bytes]:
 
 def _own_code(problem: Problem) -> tuple[str, str, dict[str, Path]]:
     """Return the problem's module, its name there, and its source files by their place."""
-    origin = rules_of(problem).origin
+    origin = problem._rules.origin
     if isinstance(origin, tuple):
         path, name = origin
         module, top, prefix = path.stem, path.parent, ""
@@ -248,7 +248,7 @@ def _own_code(problem: Problem) -> tuple[str, str, dict[str, Path]]:
         module = (
             built_in_module(origin, "judge")
             if origin in BUILT_IN
-            else rules_of(problem).judge.__module__
+            else problem._rules.judge.__module__
         )
         name = next(key for key, value in vars(sys.modules[module]).items() if value is problem)
         package = "asyncquery.solvers" if origin in BUILT_IN else module.partition(".")[0]

@@ -14,8 +14,8 @@ from .._process.host import Host
 from .._rules.case import Case
 from .._rules.casefiles import format_case, resolve, show_case, takes_text
 from .._rules.errors import Fault, MissingArgument, UsageError, suggest
-from .._rules.problem import Generating, Problem, Subtask, complete, rules_of
-from .._rules.report import Report, generated_input
+from .._rules.problem import Generating, Problem, Subtask, complete
+from .._rules.report import Report
 from .._rules.textfiles import decode
 
 _SHOWN = 1 << 16  # bytes of a case file
@@ -52,7 +52,7 @@ class PythonCases:
     can_generate = heeds_size = True
 
     def __post_init__(self) -> None:
-        problem, rules = self.problem, rules_of(self.problem)
+        problem, rules = self.problem, self.problem._rules
         self.name, self.sizes = problem.name, problem.sizes
         self.families, self.adversaries = problem.families, problem.adversaries
         self.every, self.subtasks = rules.every, rules.subtasks
@@ -119,8 +119,8 @@ class FileCases:
 
     async def content(self, case: Case, report: Report, seconds: float) -> bytes | Path | None:
         test: Test = case.value or Test(generator=self.judge.generator)
-        if test.generator is None or generated_input(report) is not None:
-            return test.input or generated_input(report)
+        if test.generator is None or report._input is not None:
+            return test.input or report._input
         with Host() as host, suppress(Fault):  # only a fresh failure carries the text
             return await test.generator.generate(case, host, seconds)
         return None

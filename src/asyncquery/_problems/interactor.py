@@ -150,7 +150,7 @@ def _task_of_program(problem: Interactor) -> Task:
         _as_program(problem.program),
         problem.convention,
         problem.arguments,
-        None if problem.checker is None else _as_program(problem.checker),
+        checker=None if problem.checker is None else _as_program(problem.checker),
         processes=problem.processes,
         fifo_io=None if problem.user_io is None else problem.user_io == "fifo_io",
         accept=problem.accept,

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._build.coroutines import is_coroutine_solver
 from .._rules.checking import wrong_argument
 from .._rules.errors import MissingArgument, UsageError, Verdict, crash, suggest
-from .._rules.problem import Problem, rules_of
+from .._rules.problem import Problem
 from . import BUILT_IN, built_in_module
 from .importer import run_file
 from .interactor import Interactor, as_interactor
@@ -38,7 +38,7 @@ def find_task(reference: str | os.PathLike[str]) -> Task:
     text = os.fspath(reference)
     if isinstance(reference, str) and text in BUILT_IN:
         found: Problem = import_module(built_in_module(text, "judge")).judge
-        rules_of(found).origin = text
+        found._rules.origin = text
         return python_task(found)
     path, name = split_reference(text)
     if path.suffix == ".py" and os.path.isfile(path):
@@ -68,9 +68,7 @@ def load_problem_file(path: Path, name: str | None) -> Problem:
         raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
     problems = {key: value for key, value in vars(module).items() if isinstance(value, Problem)}
     if name is None:
-        own = [
-            key for key in problems if rules_of(problems[key]).judge.__module__ == module.__name__
-        ]
+        own = [key for key in problems if problems[key]._rules.judge.__module__ == module.__name__]
         names = own or list(problems)
         if not names:
             raise UsageError(f"{path.name} has no problem: put @problem(...) on its judge")
@@ -82,7 +80,7 @@ def load_problem_file(path: Path, name: str | None) -> Problem:
     if name not in problems:
         raise UsageError(f"{path.name} has no problem {name}{suggest(name, problems)}")
     found = problems[name]
-    rules_of(found).origin = rules_of(found).origin or (path, name)
+    found._rules.origin = found._rules.origin or (path, name)
     if found.solver is None and is_coroutine_solver(path):
         found.solver = FileSolver(path)
     for key, value in vars(module).items():  # as a file, it can be given fresh globals

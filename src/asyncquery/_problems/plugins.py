@@ -8,7 +8,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from .._process.sandbox import PLUG_IN_GROUP
 from .._rules.errors import UsageError
-from .._rules.problem import Problem, rules_of
+from .._rules.problem import Problem
 from . import BUILT_IN
 
 
@@ -30,7 +30,7 @@ def load_plug_in(name: str) -> Problem:
         raise UsageError(f"the plug-in {name} ({point.value}) does not load: {error!r}") from None
     if not isinstance(found, Problem):
         raise UsageError(f"the plug-in {name} ({point.value}) is not a function under @problem")
-    found.name, rules_of(found).origin = name, name
+    found.name, found._rules.origin = name, name
     return found
 
 

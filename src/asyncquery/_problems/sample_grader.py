@@ -37,6 +37,6 @@ def sample_grader_task(
         re.compile(accept or "")
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"--accept is not a regular expression: {error}") from None
-    judge = BatchJudge(checker, convention or "testlib", accept=accept)
+    judge = BatchJudge(convention or "testlib", checker=checker, accept=accept)
     files = tuple(Path(each).absolute() for each in grader)
     return Task(files[0].name, judge, FileCases(files[0].name, judge), Limits(), grader=files)

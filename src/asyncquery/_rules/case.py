@@ -26,7 +26,3 @@ class Case:
     value: Any = None
     # The generator's random choices, which stand in for the seed in a shrunk case.
     _draws: list[int] | None = field(default=None, repr=False)
-
-
-def draws_of(case: Case) -> list[int] | None:
-    return case._draws

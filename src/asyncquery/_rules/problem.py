@@ -186,10 +186,6 @@ class Generating(Protocol):
     def adversaries(self) -> list[str]: ...
 
 
-def rules_of(problem: Problem) -> Rules:
-    return problem._rules
-
-
 def draw(problem: Problem, case: Case, rng: random.Random) -> Any:
     """Call the generator of the case's family."""
     assert case.size is not None and case.family is not None

@@ -228,21 +228,6 @@ def is_within(report: Report, limits: SettledLimits) -> bool:
     return wall is not None and time_fault(limits, report.cpu_time or 0.0, wall) is None
 
 
-def was_binary(report: Report) -> bool:
-    """Tell whether the dialogue was binary, and so had no queries to count."""
-    return report._is_binary
-
-
-def claim_of(report: Report) -> Claim | None:
-    """Return the score that an ICPC validator named, or None for any other or stored report."""
-    return report._claim
-
-
-def generated_input(report: Report) -> bytes | None:
-    """Return the text that a generator program made for a case that failed."""
-    return report._input
-
-
 def report_from_dict(data: dict[str, Any]) -> Report:
     """Read a stored report. Raises KeyError, TypeError or ValueError if it is not one."""
     report = Report(**_known(Report, data))

@@ -9,22 +9,16 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
 from .._dialogue.judging import Judge, SolverSpec, Undecided
 from .._problems.task import Task
 from .._process.host import Host
-from .._rules.report import Report, was_binary
+from .._rules.report import Report
 from .work import Setup
 
 LONG = 2000  # queries
 
 Attempt = Callable[[Task, SolverSpec], Awaitable[Report]]
-
-
-@runtime_checkable
-class _Joinable(Protocol):
-    def joined_directly(self) -> Judge | None: ...
 
 
 class DirectFirst:
@@ -52,13 +46,12 @@ class DirectFirst:
         report = await attempt(self._relayed, spec)
         if not report.accepted:
             return report
-        if was_binary(report) or (report.queries >= LONG and not self._counts_queries):
+        if report._is_binary or (report.queries >= LONG and not self._counts_queries):
             self._is_joined.setdefault(spec.name, True)
         return failed or report  # a solver that fails only at times gets no second chance
 
 
 def direct_first(setup: Setup, host: Host) -> DirectFirst | None:
     """Return the route, if the setup's judge and this system can take it."""
-    judge = setup.task.judge
-    direct = judge.joined_directly() if isinstance(judge, _Joinable) else None
+    direct = setup.task.judge.joined_directly()
     return DirectFirst(setup, direct) if direct and host.system.can_join else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from .._dialogue.tests import Test
 from .._rules.conventions.base import Contradiction
 from .._rules.errors import Verdict
-from .._rules.report import Claim, Report, claim_of
+from .._rules.report import Claim, Report
 from .work import ends_work
 
 
@@ -49,7 +49,7 @@ def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
 def _claim(test: Test, report: Report) -> Claim | None:
     """Return the score that the judge named, or None if the report cannot be rescored."""
     is_fixed = test.scoring and not test.scoring.is_open and test.scoring.full is not None
-    return Claim() if is_fixed else claim_of(report)
+    return Claim() if is_fixed else report._claim
 
 
 def _can_be_rescored(test: Test, report: Report) -> bool:

@@ -20,7 +20,7 @@ from .._process.host import Host
 from .._rules.errors import Fault, UsageError
 from .._rules.interaction import Observer
 from .._rules.limits import SettledLimits
-from .._rules.problem import Problem, rules_of
+from .._rules.problem import Problem
 from .._rules.report import Exchange
 from .work import TICKET, Outcome, Setup, Work
 from .worker_process import WorkerProcess
@@ -150,11 +150,11 @@ def pack(setup: Setup, reduce: Callable[[Any], Any] = lambda value: None) -> byt
         """Sends the functions of the caller's own script, and closures, by value."""
 
         def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Problem) and (origin := rules_of(value).origin):
+            if isinstance(value, Problem) and (origin := value._rules.origin):
                 if isinstance(origin, str):
                     return load_problem, (origin,)
                 return load_problem_file, origin
-            if problem and value is problem.solver and rules_of(problem).origin:
+            if problem and value is problem.solver and problem._rules.origin:
                 return attrgetter("solver"), (problem,)
             return reduce(value) or super().reducer_override(value)
 

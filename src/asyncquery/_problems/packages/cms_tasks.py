@@ -102,7 +102,7 @@ def batch(root: Path, checker: Path | None, settings: Settings, tests: list[Test
     for test in tests:
         if test.answer is None:
             raise UsageError(f"test {test.name} has no file of the correct output")
-    return BatchJudge(program, "cms", infile, outfile, hidden=(root,))
+    return BatchJudge("cms", infile, outfile, checker=program, hidden=(root,))
 
 
 def checker_at(path: Path, root: Path) -> Program:
