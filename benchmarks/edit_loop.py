@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 from unittest.mock import patch
 
 from asyncquery import Program
-from asyncquery._build.build import build
+from asyncquery._building.build import build
 from asyncquery._process.host import Host
 from measuring import Row, by_turns, cli, seconds, shown
 

@@ -20,7 +20,7 @@ with (
 ):
     from asyncquery import Case, Message, UsageError, load_problem, row
     from asyncquery._api.arguments import as_spec, as_task
-    from asyncquery._build.languages import SETTINGS, load_languages
+    from asyncquery._building.languages import SETTINGS, load_languages
     from asyncquery._problems.packages import icpc, italy, open_package, polygon, tps  # noqa: F401
     from asyncquery._problems.samples import load_sample
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox

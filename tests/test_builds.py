@@ -12,12 +12,12 @@ import anyio
 import pytest
 
 from asyncquery import Program, UsageError, run
-from asyncquery._build import build as building
-from asyncquery._build import compiler_flags as flag_words
-from asyncquery._build import languages
-from asyncquery._build.build import build, files_of
-from asyncquery._build.cache import Lease, fingerprint, stored
-from asyncquery._build.languages import settings_files
+from asyncquery._building import build as building
+from asyncquery._building import languages
+from asyncquery._building import sources as flag_words
+from asyncquery._building.build import build, files_of
+from asyncquery._building.cache import Lease, fingerprint, stored
+from asyncquery._building.languages import settings_files
 from asyncquery._process.host import Host
 from asyncquery._rules.errors import Fault
 from asyncquery._runs.building_ahead import build_ahead
@@ -220,7 +220,7 @@ def test_the_cache_drops_what_was_used_longest_ago(own_cache, monkeypatch):
 
 async def test_the_cache_keeps_what_any_process_is_using(own_cache, monkeypatch):
     monkeypatch.setenv("ASYNCQUERY_CACHE_LIMIT", "0")
-    code = "from asyncquery._build.cache import stored\n"
+    code = "from asyncquery._building.cache import stored\n"
     code += "print(stored('0' * 32, lambda folder: None), flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     built = await built_from(Program.from_source(source("sol.c").read_text(), "c"))

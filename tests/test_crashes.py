@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from asyncquery import Limits, Program, UsageError, run
-from asyncquery._build.build import build
+from asyncquery._building.build import build
 from asyncquery._process.crashes import crash_headline, sanitizer_finding
 from asyncquery._process.host import Host
 from support import GUESS, PATIENCE, need, write

@@ -8,7 +8,7 @@ import pytest
 from asyncquery import Limits, run, verify
 from asyncquery._dialogue import wiring as direct_wiring
 from asyncquery._dialogue.wiring import DirectWiring
-from asyncquery._runs import direct_first
+from asyncquery._runs import pools as direct_first
 from support import write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the route needs /proc")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Case, Limits, Program, UsageError, run, stress
-from asyncquery._build.build import MissingTool, NotAProgram, build_identity, files_of
-from asyncquery._build.program import with_recipe
+from asyncquery._building.build import MissingTool, NotAProgram, build_identity, files_of
+from asyncquery._building.program import with_recipe
 from support import ANSWER, GUESS, SEARCH, in_turn, need, write
 from test_builds import built_from
 from test_programs import source

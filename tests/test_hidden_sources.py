@@ -3,8 +3,8 @@
 import pytest
 
 from asyncquery import Interactor, Program, run
-from asyncquery._build.build import build
-from asyncquery._build.program import with_recipe
+from asyncquery._building.build import build
+from asyncquery._building.program import with_recipe
 from asyncquery._process.host import Host
 from asyncquery._rules.errors import Fault
 from support import need, write

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Case, Interactor, Program, run
-from asyncquery._build.build import build
+from asyncquery._building.build import build
 from asyncquery._process.host import Host
 from support import ANSWER, COMMAND, GUESS, SEARCH, cli, in_turn, need, record, refusal, write
 

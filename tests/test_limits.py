@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from asyncquery import Limits, Program, run, stress
-from asyncquery._build import warming
+from asyncquery._building import warming
 from asyncquery._process import linux
 from asyncquery._process.children import CpuCounter
 from asyncquery._process.host import Host, current_system

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Report, Verdict, compare, run, verify
-from asyncquery._dialogue import tests as engine
+from asyncquery._dialogue import file_judge as engine
 from asyncquery._problems.scoring import Group, Scoreboard
 from asyncquery._rules.conventions.base import Scoring
 from support import write

@@ -12,7 +12,7 @@ import anyio
 import pytest
 
 from asyncquery import Case, Limits, Program, UsageError, run
-from asyncquery._build.build import build_identity
+from asyncquery._building.build import build_identity
 from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, write
 
 C_SEARCH = r"""

@@ -24,7 +24,7 @@ from asyncquery import (
     run,
     tell,
 )
-from asyncquery._dialogue import tests
+from asyncquery._dialogue import file_judge as tests
 from asyncquery._problems.scoring import Group, Scoreboard
 from support import ANSWER, GUESS, PATIENCE, SEARCH, cli, need, record, started, write
 

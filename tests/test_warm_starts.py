@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, Program, run, stress
-from asyncquery._build import warming
+from asyncquery._building import warming
 from asyncquery._process.system import Launch
 from support import ANSWER, GUESS, SEARCH, cli, in_turn, need, write
 

@@ -17,7 +17,7 @@ PATIENCE = 600  # seconds; on a busy machine Wine takes minutes over one command
 COMMAND = ["wine", PYTHON, "-m", "asyncquery"]
 # Wine gives the caller's CPU time for every other process, so that limit must be out of the way.
 ROOMY = "--time-limit", 60
-TABLE = ROOT / "src/asyncquery/_build/languages-windows.toml"
+TABLE = ROOT / "src/asyncquery/_building/languages-windows.toml"
 BUILD = tomllib.loads(TABLE.read_text())["cpp"]["build"]
 DIALOGUE = "? 2\r\n? 3\r\n! 3\r\n"
 NATIVE = r"""

@@ -8,12 +8,11 @@ from ._protocol.speaker import Solver
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._api.campaigns import assert_accepted, compare, stress
-    from ._api.client import solve
     from ._api.episodes import Episode, Step, episode
-    from ._api.serving import serve
+    from ._api.remote import serve, solve
     from ._api.single import run
     from ._api.verification import verify
-    from ._build.program import Program
+    from ._building.program import Program
     from ._dialogue.client import Solved
     from ._problems.interactor import Interactor
     from ._problems.loading import load_problem
@@ -76,9 +75,8 @@ __all__ = [
 # The engine loads on first use, so that a solver file starts fast.
 _HOMES = {
     "_api.campaigns": ("assert_accepted", "compare", "stress"),
-    "_api.client": ("solve",),
     "_api.episodes": ("Episode", "Step", "episode"),
-    "_api.serving": ("serve",),
+    "_api.remote": ("serve", "solve"),
     "_api.single": ("run",),
     "_api.verification": ("verify",),
     "_dialogue.client": ("Solved",),
@@ -92,7 +90,7 @@ _HOMES = {
     "_rules.wire": ("Wire", "reject", "require"),
     "_problems.interactor": ("Interactor",),
     "_problems.loading": ("load_problem",),
-    "_build.program": ("Program",),
+    "_building.program": ("Program",),
     "_runs.summary": ("Failure", "Summary"),
 }
 

@@ -15,8 +15,7 @@ from .._runs.comparison import prepare_comparison
 from .._runs.plan import Scope
 from .._runs.pools import Workers
 from .._runs.summary import Summary
-from .arguments import AnyProblem, AnySolver, load_spec, load_task
-from .candidates import Solvers, specs_of
+from .arguments import AnyProblem, AnySolver, Solvers, load_spec, load_task, specs_of
 
 _ASSERTED = 500  # cases, when `assert_accepted` is given no bound
 

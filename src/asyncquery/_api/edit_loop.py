@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._build.build import build
-from .._build.program import Program
+from .._building.build import build
+from .._building.program import Program
 from .._dialogue.judging import judge_case
 from .._dialogue.paced_judges import PacedJudge
 from .._problems.specs import spec_of

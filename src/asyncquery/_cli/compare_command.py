@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._api.candidates import Unloadable, distinct, solvers_in, specs_of
+from .._api.arguments import Unloadable, distinct, solvers_in, specs_of
 from .._problems.solvers import load_solver
 from .._problems.task import Task
 from .._rules.checking import checked_path

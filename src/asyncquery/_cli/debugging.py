@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from .._api.arguments import as_spec, as_task
-from .._build.program import Program
-from .._build.sources import CODE
+from .._building.program import Program
+from .._building.sources import CODE
 from .._dialogue.transcript_judge import transcript_judge
 from .._problems.task import Task
 from .._rules.errors import UsageError, Verdict

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._api.arguments import as_solver, as_spec, as_task, python_problem
-from .._build.build import files_of
-from .._build.coroutines import parse
-from .._build.program import Program
-from .._build.sources import with_dependencies
+from .._building.build import files_of
+from .._building.program import Program
+from .._building.python_files import parse
+from .._building.sources import with_dependencies
 from .._dialogue.judging import SolverSpec
 from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone

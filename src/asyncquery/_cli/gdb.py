@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import IO
 
 from .._api.edit_loop import build_alone
-from .._build.build import files_of
-from .._build.cache import Lease
-from .._build.languages import Language
-from .._build.layout import lay_out
-from .._build.program import Program
+from .._building.build import files_of
+from .._building.cache import Lease
+from .._building.languages import Language
+from .._building.layout import lay_out
+from .._building.program import Program
 from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import MIB
 from .._rules.report import Exchange, Report

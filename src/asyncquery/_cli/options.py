@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._api.arguments import as_solver, as_task
-from .._build.compiler_flags import split_words
-from .._build.program import Program, with_recipe
+from .._building.program import Program, with_recipe
+from .._building.sources import split_words
 from .._problems.interactor import Interactor, as_generator, with_generator
 from .._problems.solvers import FileSolver
 from .._problems.task import Task, with_tests

@@ -4,26 +4,101 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import IO
+
+from rich.text import Text
 
 from .._api.arguments import as_task, python_problem
 from .._api.edit_loop import converse
+from .._dialogue.paced_judges import PacedJudge
 from .._rules.case import Case
 from .._rules.errors import UsageError
+from .._rules.limits import MIB
+from .._rules.link import Link
 from .._rules.report import Exchange, Report
+from .._rules.solver_run import Stall
+from .._rules.stdio import read_in_thread
 from .._rules.transcripts import TranscriptWriter
 from .._views.reports import outcome_view, report_view
+from .._views.terminal import console
 from .._views.text import safe
 from . import flags
 from .debugging import program_from, shown_live
 from .judge_command import judge_link
 from .options import case_from
-from .people import END_OF_INPUT, PersonAsJudge, PersonAsSolver
 from .process import Output, complete
 from .status import status_of
 
+END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+_PROMPT = Text(f"{'':10}< ", "bold green")
+
 _COMFORTABLE_SIZE = 5
+
+
+class PersonAsSolver(Link):
+    """A link to a person, who types on stdin and reads a stream."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    async def send(self, data: bytes) -> bool:
+        print(safe(data.decode("utf-8", "replace")), end="", file=self._stream, flush=True)
+        return True
+
+    async def receive(self) -> bytes:
+        if sys.stdin.isatty():
+            print("> ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.buffer.readline(MIB)
+
+    async def send_last(self, data: bytes) -> None:
+        await self.send(data)
+
+    async def linger(self) -> bytes:
+        return b""  # a person need not end their input to get the verdict
+
+
+class PersonAsJudge(PacedJudge):
+    """Asks for a line on stdin whenever the solver waits. The time that takes is nobody's."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self.is_echoed = sys.stdin.isatty() and stream.isatty()  # so the replies need no showing
+        self._terminal = console(stream)
+        self._typing: Future[bytes] | None = None
+        self._has_left = False
+
+    async def take_turn(self, stall: Stall) -> bool:
+        if self._has_left:
+            return True
+        if self._typing is None:
+            if self.is_echoed:
+                self._terminal.print(_PROMPT, end="")
+            # The loop must go on meanwhile, to show late output and to heed Ctrl-C.
+            self._typing = read_in_thread(_read_line)
+        elif self._typing.done():
+            typed, self._typing = self._typing.result(), None
+            if typed:
+                self.say(typed.decode("utf-8", "surrogateescape").rstrip("\r\n"))
+            else:
+                if self.is_echoed:
+                    self._terminal.print()
+                self._has_left = True
+                await self.solver.hang_up()
+        return False
+
+    def conclude(self) -> None:
+        self.solver.interaction.rule(None, "the solver has ended; the verdict is yours")
+
+
+def _read_line() -> bytes:
+    # Not `sys.stdin`: Python aborts at exit if a thread still holds the lock of its buffer.
+    try:
+        with open(0, "rb", buffering=0, closefd=False) as stdin:
+            return stdin.readline(MIB)
+    except OSError:
+        return b""
 
 
 def add_arguments(parser: ArgumentParser) -> None:

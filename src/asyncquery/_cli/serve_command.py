@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 import anyio
 
-from .._api.serving import serve
+from .._api.remote import serve
 from .._process.host import current_system
 from .._rules.report import Report
 from . import flags

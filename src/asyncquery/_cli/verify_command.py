@@ -42,7 +42,7 @@ def main(options: Namespace) -> int:
         for row in rows:
             output.record(row.to_dict())
     else:
-        from .._views.verifications import verification_view
+        from .._views.summaries import verification_view
 
         time = verification.limits and verification.limits.time
         is_derived = not (options.time_limit or package.limits.time)

@@ -21,11 +21,10 @@ from typing import IO, NoReturn
 import psutil
 import watchfiles
 
-from .._build.build import files_of
-from .._build.compiler_flags import split_words
-from .._build.languages import settings_files
-from .._build.program import Program
-from .._build.sources import files_in, with_dependencies
+from .._building.build import files_of
+from .._building.languages import settings_files
+from .._building.program import Program
+from .._building.sources import files_in, split_words, with_dependencies
 from .._problems.samples import MAX_SAMPLE
 from .._problems.solvers import split_reference
 from .._rules.errors import UsageError

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from .._build.build import build_identity
+from .._building.build import build_identity
 from .._process.launching import Start
 from .._rules.case import Case
 from .._rules.conventions import convention_named
@@ -21,9 +21,8 @@ from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.interaction import RECENT, Interaction
 from .._rules.solver_run import SolverRun
 from .._rules.textfiles import read_bytes
-from .checker import check, split_message
+from .file_judge import FileJudge, build_trusted, check, split_message
 from .judging import CaseContext
-from .tests import FileJudge, build_trusted
 
 _SHOWN = 60  # bytes of a line that go in a message
 _KEPT = 1 << 20  # bytes at the end of the output in which its last lines are looked for

@@ -21,8 +21,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from .._build.cache import fingerprint
-from .._build.sources import with_dependencies
+from .._building.cache import fingerprint
+from .._building.sources import with_dependencies
 from .._protocol.requests import Batch, Message, Request, StopOn
 from .._protocol.shapes import Lines, Row, Until, is_counted
 from .._rules.case import Case

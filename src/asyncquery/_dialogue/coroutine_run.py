@@ -19,9 +19,9 @@ from .._rules.clock import DEADLINE_TICK, Account
 from .._rules.errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .._rules.shortcut import Shortcut
 from .._rules.solver_run import SolverRun, Stall
-from .heartbeat import HEARTBEAT
 from .judging import CaseContext, SolverSpec, Starter, Unrunnable
 from .solver_driver import CLEANUP_SECONDS, close
+from .watchdog import HEARTBEAT
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver

@@ -11,8 +11,8 @@ from math import inf
 import anyio
 from anyio.abc import AnyByteStream
 
-from .._build.build import build
-from .._build.program import Program
+from .._building.build import build
+from .._building.program import Program
 from .._process.concurrency import TimeSlice
 from .._process.host import Host
 from .._process.launching import Start, spawn

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from .._build.build import build_identity, files_of
-from .._build.cache import cached, fingerprint
-from .._build.program import Program, argv_of, with_recipe
+from .._building.build import build_identity, files_of
+from .._building.cache import cached, fingerprint
+from .._building.program import Program, argv_of, with_recipe
 from .._process.launching import Built, Start, spawn
 from .._process.running import Role
 from .._rules.case import Case
@@ -21,11 +21,10 @@ from .._rules.conventions import convention_named
 from .._rules.conventions.base import Files, Ruling
 from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import SettledLimits
-from .checker import check, read_ending, split_message
+from .file_judge import FileJudge, Test, build_trusted, check, read_ending, split_message
 from .judging import CaseContext, judge_case
 from .program_run import ProgramSpec
 from .relay import Relay
-from .tests import FileJudge, Test, build_trusted
 from .wiring import Copies, DirectFifoWiring, DirectWiring, FifoWiring, StandInWiring, Wiring
 
 # Stands in for an interactor where a second run only turns its input into its output.

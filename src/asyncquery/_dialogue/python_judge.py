@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import anyio
 from anyio.lowlevel import RunVar
 
-from .._build.sources import with_dependencies
+from .._building.sources import with_dependencies
 from .._process.concurrency import off_loop
 from .._rules.case import Case
 from .._rules.problem import Problem, hidden_value

@@ -6,20 +6,24 @@ import io
 import os
 import signal
 import sys
+import threading
 import traceback
 import types
 from collections.abc import Coroutine, Generator, MutableSequence
-from time import perf_counter, process_time
+from contextlib import suppress
+from time import perf_counter, process_time, sleep
 from typing import Any, Self, TextIO, TypeVar
 
+from .._process.own_thread import mark_housekeeper, starved
 from .._protocol.speaker import Pipeline, requests_of
-from .._rules.clock import hang_fault
+from .._rules.clock import chargeable, hang_fault
 from .._rules.errors import Fault, Verdict, is_users
 from .._rules.interaction import Interaction
 from .._rules.limits import SettledLimits
 from .._rules.problem import hidden_value
 from .._rules.shortcut import Shortcut, Stretch
-from .heartbeat import HEARTBEAT
+
+_BEAT = 0.05
 
 T = TypeVar("T")
 
@@ -37,6 +41,55 @@ _JUDGES_WORK = {
     for x in (hidden_value, Shortcut.answer_lines, Shortcut.answer_solver, Stretch.answer)
 }
 _MAX_ALARMS = 10
+
+
+class _Heartbeat:
+    """Measures the time in which our process could not run, while it is held in a `with` block.
+
+    A solver that calls `time.sleep` looks just like a process that has been stopped. Only a second
+    thread, which would have gone on beating, can tell them apart.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._thread: threading.Thread | None = None
+        self._last = (0.0, 0.0, 0.0)  # the time stopped so far, and both clocks at the last beat
+        self._starved = (0.0, -1.0)  # with when it was read
+
+    def lost_time(self, staleness: float = 0.0) -> float:
+        """Return the seconds spent stopped or without a core, since some moment in the past."""
+        if perf_counter() - self._starved[1] >= staleness:
+            with suppress(OSError):  # we are out of descriptors
+                self._starved = starved(), perf_counter()
+        return self._measure()[0] + self._starved[0]
+
+    def _measure(self) -> tuple[float, float, float]:
+        (stopped, then, cpu_then), now, cpu = self._last, perf_counter(), process_time()
+        return stopped + now - then - chargeable(now - then, _BEAT, cpu - cpu_then), now, cpu
+
+    def _beat(self) -> None:
+        mark_housekeeper()
+        while self._thread is threading.current_thread():
+            sleep(_BEAT)
+            with self._lock:
+                self._last = self._measure()
+                self._thread = self._thread if self._users else None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._thread is None or not self._thread.is_alive():  # as after a fork
+                self._last = self._last[0], perf_counter(), process_time()
+                self._thread = threading.Thread(target=self._beat, daemon=True)
+                self._thread.start()
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+
+
+HEARTBEAT = _Heartbeat()
 
 
 class Watchdog:

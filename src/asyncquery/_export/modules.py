@@ -12,7 +12,7 @@ from importlib.util import decode_source, find_spec
 from pathlib import Path
 from typing import NamedTuple, NoReturn, TypeGuard
 
-from .._build.coroutines import parse
+from .._building.python_files import parse
 from .._rules.errors import UsageError
 from .._rules.textfiles import read_bytes
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from .._build.sources import with_dependencies
+from .._building.sources import with_dependencies
 from .._problems import BUILT_IN, built_in_module
 from .._problems.cases import PythonCases
 from .._problems.task import tests_and_groups

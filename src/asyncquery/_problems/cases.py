@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from .._dialogue.tests import FileJudge, Test
+from .._dialogue.file_judge import FileJudge, Test
 from .._process.host import Host
 from .._rules.case import Case
 from .._rules.casefiles import format_case, resolve, show_case, takes_text

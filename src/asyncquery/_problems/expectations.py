@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .._build.program import Program
+from .._building.program import Program
 from .._rules.errors import Verdict
 from .scoring import COUNTS_AS, TOLERANCE, Reports, Scoreboard
 

@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .._build.program import Program, argv_of, with_recipe
-from .._dialogue.tests import FileJudge, Generator
+from .._building.program import Program, argv_of, with_recipe
+from .._dialogue.file_judge import FileJudge, Generator
 from .._rules.checking import check_count, checked_words, wrong_argument
 from .._rules.conventions import convention_named
 from .._rules.errors import UsageError

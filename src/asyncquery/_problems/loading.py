@@ -6,7 +6,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from .._build.coroutines import is_coroutine_solver
+from .._building.python_files import is_coroutine_solver
 from .._rules.checking import wrong_argument
 from .._rules.errors import MissingArgument, UsageError, Verdict, crash, suggest
 from .._rules.problem import Problem

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._build.languages import language_of, load_languages
-from .._build.program import Program
+from .._building.languages import language_of, load_languages
+from .._building.program import Program
 from .._dialogue.batch_judge import BatchJudge
 from .._rules.errors import UsageError
 from .._rules.limits import Limits

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._build.program import Program
-from .._dialogue.tests import Test
+from .._building.program import Program
+from .._dialogue.file_judge import Test
 from .._process.host import Host
 from .._process.launching import run_tool
 from .._rules.errors import Fault, Verdict
@@ -79,7 +79,7 @@ class Grader:
         return ruling
 
     async def _ask(self, text: str) -> Grade:
-        from .._build.build import build
+        from .._building.build import build
 
         async with Host() as host:
             built = await build(self.program, host, runs_often=False)

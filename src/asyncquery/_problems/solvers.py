@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._build.coroutines import is_coroutine_solver, top_level_names
+from .._building.python_files import is_coroutine_solver, top_level_names
 from .._rules.errors import UsageError, suggest
 from . import BUILT_IN, built_in_module
 from .importer import run_file
 
 if TYPE_CHECKING:
-    from .._build.program import Program
+    from .._building.program import Program
     from .._protocol.speaker import Solver
 
 
@@ -52,7 +52,7 @@ def load_solver(reference: str | os.PathLike[str]) -> Solver | Program:
         return FileSolver(Path(os.path.abspath(path)), name)
     if is_coroutine_solver(path):
         return FileSolver(Path(os.path.abspath(path)))
-    from .._build.program import Program
+    from .._building.program import Program
 
     return Program(path)
 

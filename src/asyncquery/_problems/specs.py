@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._build.program import Program
-from .._build.sources import with_dependencies
+from .._building.program import Program
+from .._building.sources import with_dependencies
 from .._dialogue.coroutine_run import CoroutineSpec
 from .._dialogue.judging import SolverSpec
 from .solvers import FileSolver

@@ -12,10 +12,10 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from .._build.program import Program, argv_of, with_recipe
+from .._building.program import Program, argv_of, with_recipe
+from .._dialogue.file_judge import Test
 from .._dialogue.judging import Judge
 from .._dialogue.python_judge import PythonJudge
-from .._dialogue.tests import Test
 from .._rules.case import Case
 from .._rules.checking import check_switches, wrong_argument
 from .._rules.conventions.base import Scoring

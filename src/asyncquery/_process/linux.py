@@ -12,10 +12,9 @@ from importlib.util import find_spec
 
 import anyio
 
-from .children import Child
+from .children import Child, Warm
 from .parents import Reaper
 from .system import Forker, Launch, Poller, Process
-from .warm import Warm
 
 
 @cache

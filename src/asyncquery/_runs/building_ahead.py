@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .._build.build import plan_build, scripted_folder
-from .._build.compiling import Compilation
-from .._build.precompiled import is_repaid_by
-from .._build.program import Program
+from .._building.build import plan_build, scripted_folder
+from .._building.compiling import Compilation
+from .._building.precompiled import is_repaid_by
+from .._building.program import Program
+from .._dialogue.file_judge import FileJudge
 from .._dialogue.judging import SolverSpec
 from .._dialogue.program_run import ProgramSpec
-from .._dialogue.tests import FileJudge
 from .._problems.task import Task
 from .._process.concurrency import run_concurrently
 from .._process.host import Host

@@ -21,10 +21,10 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from .._build.cache import cached, fingerprint
-from .._build.compiler_flags import anchored
-from .._build.languages import settings_files
-from .._build.program import Program, argv_of
+from .._building.cache import cached, fingerprint
+from .._building.languages import settings_files
+from .._building.program import Program, argv_of
+from .._building.sources import anchored
 from .._process.concurrency import background, off_loop
 from .._rules.errors import UsageError
 from .._rules.interaction import Observer

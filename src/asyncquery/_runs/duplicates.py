@@ -10,7 +10,7 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from .._dialogue.tests import Test
+from .._dialogue.file_judge import Test
 from .._rules.conventions.base import Contradiction
 from .._rules.errors import Verdict
 from .._rules.report import Claim, Report

@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._build.build import build_identity
-from .._build.cache import fingerprint
-from .._dialogue.tests import Generator, Test
+from .._building.build import build_identity
+from .._building.cache import fingerprint
+from .._dialogue.file_judge import Generator, Test
 from .._problems.scoring import Grader, Group
 from .._problems.task import TimeRule
 from .._rules.case import Case

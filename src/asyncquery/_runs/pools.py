@@ -1,29 +1,34 @@
-"""Chooses where cases are judged, and holds the pool that judges them on the current loop."""
+"""Chooses where cases are judged and by which route, and judges them on the current loop."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 
 import anyio
 
-from .._dialogue.judging import SolverSpec
+from .._dialogue.judging import Judge, SolverSpec, Undecided
 from .._dialogue.watchdog import Watchdog
+from .._problems.task import Task
 from .._process.concurrency import off_loop, run_concurrently
+from .._process.host import Host
 from .._rules.checking import check_count, wrong_argument
 from .._rules.interaction import Observer, report_of
 from .._rules.report import Report
 from .case_runner import CaseRunner
-from .direct_first import direct_first
 from .summary import Tally
 from .work import TICKET, Outcome, Pool, Setup, Work, ends_work
 
 MAX_JOBS, MAX_CONCURRENCY = 1024, 1_000_000
 
 _TURN = 0.002  # what each other interaction on the loop may add to one's waiting
+
+LONG = 2000  # queries
+
+Attempt = Callable[[Task, SolverSpec], Awaitable[Report]]
 
 
 @dataclass(frozen=True)
@@ -125,3 +130,42 @@ class LocalPool:
             tally.add(work.numbers[place], reports[place])
         wanted = [reports[place] for place in range(stop)] if work.wants_reports else []
         return Outcome(tally, wanted, is_last, perf_counter() - began if began else 0.0)
+
+
+class DirectFirst:
+    """Tries the direct route for the solvers that are likely to pass on it.
+
+    Nobody then sees the dialogue, so this is only for reports that would not show it: those of
+    `verify`, and those of binary dialogues, which have no queries to count.
+
+    A test that does not pass in that way is judged again through the relay, as are all later ones.
+    """
+
+    def __init__(self, setup: Setup, direct: Judge) -> None:
+        self._relayed = setup.task
+        self._direct = replace(setup.task, judge=direct)
+        self._counts_queries = setup.counts_queries
+        self._is_joined = {} if setup.counts_queries else dict.fromkeys(setup.should_pass, True)
+
+    async def judge(self, spec: SolverSpec, attempt: Attempt) -> Report:
+        """Judge one case, by calling `attempt` on either route or on both in turn."""
+        failed = None
+        if self._is_joined.get(spec.name) and spec.can_be_joined:
+            with suppress(Undecided):
+                report = await attempt(self._direct, spec)
+                if report.accepted:
+                    return report
+                failed = report
+            self._is_joined[spec.name] = False
+        report = await attempt(self._relayed, spec)
+        if not report.accepted:
+            return report
+        if report._is_binary or (report.queries >= LONG and not self._counts_queries):
+            self._is_joined.setdefault(spec.name, True)
+        return failed or report  # a solver that fails only at times gets no second chance
+
+
+def direct_first(setup: Setup, host: Host) -> DirectFirst | None:
+    """Return the route, if the setup's judge and this system can take it."""
+    direct = setup.task.judge.joined_directly()
+    return DirectFirst(setup, direct) if direct and host.system.can_join else None

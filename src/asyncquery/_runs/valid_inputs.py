@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from .._build.build import build, build_identity, files_in, files_of
-from .._build.cache import cache_folder, fingerprint
-from .._dialogue.tests import Test
+from .._building.build import build, build_identity, files_in, files_of
+from .._building.cache import cache_folder, fingerprint
+from .._dialogue.file_judge import Test
 from .._problems.expectations import InputValidator
 from .._problems.task import Task
 from .._process.concurrency import off_loop, run_concurrently

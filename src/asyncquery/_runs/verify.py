@@ -14,10 +14,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .._build.build import files_of
-from .._build.cache import cache_folder, fingerprint
+from .._building.build import files_of
+from .._building.cache import cache_folder, fingerprint
+from .._dialogue.file_judge import FileJudge
 from .._dialogue.program_run import ProgramSpec
-from .._dialogue.tests import FileJudge
 from .._problems.expectations import Submission, is_among
 from .._problems.scoring import FATAL, TOLERANCE, Reports, Scoreboard
 from .._problems.task import Task

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import mmap
+import pickle
+from collections.abc import Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
-from typing import Any, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol, cast
 
 from .._dialogue.judging import SolverSpec
 from .._problems.task import Task
@@ -20,7 +22,34 @@ from .._rules.report import Report
 from .plan import Plan
 from .summary import Tally
 
+_LENGTH = 8
+PULSE_BYTES = 16
+
 TICKET = 1 << 32  # a running case is known as its work's ticket times this, plus its place
+
+
+def frame(*message: Any) -> bytes:
+    """Pickle a message, and put its length before it."""
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(_LENGTH) + data
+
+
+def take_frames(buffer: bytearray) -> Iterator[tuple[Any, ...]]:
+    """Remove each whole frame from the front of the buffer, and yield its message."""
+    while len(buffer) >= _LENGTH and len(buffer) >= (
+        end := _LENGTH + int.from_bytes(buffer[:_LENGTH])
+    ):
+        data = buffer[_LENGTH:end]
+        del buffer[:end]
+        yield pickle.loads(data)
+
+
+def map_pulse(file: IO[bytes]) -> MutableSequence[int]:
+    """Map the pulse into shared memory, which can be read even while the worker is stuck in C.
+
+    The pulse is two counters: one advances while the worker lives, and one names its case.
+    """
+    return cast(MutableSequence[int], memoryview(mmap.mmap(file.fileno(), PULSE_BYTES)).cast("q"))
 
 
 @dataclass

@@ -22,9 +22,8 @@ from .._rules.errors import UsageError, is_shortage
 from .._rules.report import Exchange
 from .._rules.stdio import take_stdout
 from .case_runner import CaseRunner
-from .messages import frame, map_pulse, take_frames
 from .pools import LocalPool
-from .work import Work
+from .work import Work, frame, map_pulse, take_frames
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from ..._build.cache import stored
+from ..._building.cache import stored
 from ..._rules.errors import UsageError
 
 MAX_BYTES = 4 << 30

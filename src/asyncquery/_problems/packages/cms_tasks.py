@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..._build.program import Program
-from ..._build.sources import C_FAMILY
+from ..._building.program import Program
+from ..._building.sources import C_FAMILY
 from ..._dialogue.batch_judge import BatchJudge
+from ..._dialogue.file_judge import Test
 from ..._dialogue.program_judge import ProgramJudge
-from ..._dialogue.tests import Test
 from ..._rules.conventions.base import Scoring
 from ..._rules.errors import UsageError
 from ..._rules.limits import Limits

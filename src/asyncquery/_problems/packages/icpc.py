@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ..._build.build import files_in
+from ..._building.build import files_in
 from ..._dialogue.program_judge import ProgramJudge
 from ..._rules.errors import UsageError
 from ..._rules.limits import Limits

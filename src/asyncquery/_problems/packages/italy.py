@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._dialogue.batch_judge import BatchJudge
+from ..._dialogue.file_judge import Test
 from ..._dialogue.program_judge import ProgramJudge
-from ..._dialogue.tests import Test
 from ..._rules.errors import UsageError, suggest
 from ..._rules.limits import Limits
 from ..._rules.textfiles import read_text

@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
-from ..._build.program import Program
+from ..._building.program import Program
+from ..._dialogue.file_judge import Generator, Test
 from ..._dialogue.program_judge import ProgramJudge
-from ..._dialogue.tests import Generator, Test
 from ..._rules.conventions.base import Scoring
 from ..._rules.errors import UsageError
 from ..._rules.limits import MIB, Limits

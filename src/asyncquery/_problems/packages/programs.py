@@ -11,10 +11,10 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ..._build.build import files_in
-from ..._build.cache import fingerprint, stored
-from ..._build.compatibility import first_too_new, imported_modules
-from ..._build.program import Program, with_recipe
+from ..._building.build import files_in
+from ..._building.cache import fingerprint, stored
+from ..._building.program import Program, with_recipe
+from ..._building.python_files import first_too_new, imported_modules
 from ..._rules.textfiles import read_bytes
 
 # A contest's C++ may be too old or too new for our default.

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..._build.build import files_in
-from ..._build.program import with_recipe
-from ..._dialogue.tests import Test
+from ..._building.build import files_in
+from ..._building.program import with_recipe
+from ..._dialogue.file_judge import Test
 from ..._rules.errors import UsageError
 from ..._rules.textfiles import read_bytes
 from ..expectations import JUDGED, Expectation, Submission

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..._dialogue.tests import Test
+from ..._dialogue.file_judge import Test
 from ..._process.launching import Start
 from ..._rules.conventions.base import Scoring
 from ..._rules.conventions.icpc import ACCEPTED, SignedScoring

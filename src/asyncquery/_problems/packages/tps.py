@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..._dialogue.batch_judge import BatchJudge
+from ..._dialogue.file_judge import Test
 from ..._dialogue.program_judge import ProgramJudge
-from ..._dialogue.tests import Test
 from ..._rules.errors import UsageError
 from ..._rules.limits import MIB, Limits
 from ..._rules.textfiles import parse_json, read_text

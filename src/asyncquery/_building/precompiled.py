@@ -13,14 +13,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from .._process.host import Host
+from .._process.launching import command
 from .._rules.errors import Fault, Verdict
 from .._rules.limits import MIB
 from .._rules.textfiles import read_bytes
-from .cache import cached, fingerprint, finished, is_being_made, stored
-from .compiler_flags import header_folders
-from .._process.host import Host
-from .._process.launching import command
-from .cache import Lease, cache_limit
+from .cache import Lease, cache_limit, cached, fingerprint, finished, is_being_made, stored
+from .sources import header_folders
 from .tools import run_compiler, tool_identity
 
 _HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compiler error")

@@ -6,7 +6,7 @@ lease, until the process does.
 
 from __future__ import annotations
 
-
+import hashlib
 import os
 import re
 import sys
@@ -15,17 +15,6 @@ import time
 import weakref
 import zlib
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
-
-from .._rules.errors import UsageError
-from .._rules.limits import MIB
-from .._process.scratch import remove_tree
-
-
-import hashlib
-import os
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -33,12 +22,12 @@ from pathlib import Path
 import anyio
 import platformdirs
 
-from .._rules.errors import UsageError, is_shortage
-from .._rules.textfiles import read_bytes
-from .._process.scratch import remove_tree
 from .._process.concurrency import off_loop
 from .._process.host import Host
-
+from .._process.scratch import remove_tree
+from .._rules.errors import UsageError, is_shortage
+from .._rules.limits import MIB
+from .._rules.textfiles import read_bytes
 
 if sys.platform != "win32":
     import fcntl
@@ -164,7 +153,6 @@ def _measure(entry: Path) -> int:
     if not entry.suffix:  # a draft is about to be renamed, and would leave its record behind
         Path(f"{entry}.size").write_text(str(size))
     return size
-
 
 
 def cache_folder() -> Path:

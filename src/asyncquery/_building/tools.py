@@ -9,12 +9,12 @@ import shutil
 import anyio
 from anyio.lowlevel import RunVar
 
-from .._rules.errors import Fault, UsageError, Verdict
-from .cache import without_cache_paths
 from .._process.concurrency import core_count, for_this_loop
 from .._process.host import Host
-from .languages import Language
 from .._process.launching import Built, run_tool
+from .._rules.errors import Fault, UsageError, Verdict
+from .cache import without_cache_paths
+from .languages import Language
 
 BUILD_SECONDS = 120
 _MAX_COMPILER_TEXT = 16_000

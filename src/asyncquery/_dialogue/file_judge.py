@@ -1,22 +1,26 @@
-"""Defines the cases of a judge program: tests that are files, and generators that print them."""
+"""Holds what the judges whose cases are files share: tests, generators and checkers."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._build.program import Program
+from .._building.program import Program
 from .._process.host import Host
-from .._process.launching import Start
+from .._process.launching import Built, Start, run_tool
+from .._process.running import RunningProgram
 from .._rules.case import Case
-from .._rules.conventions.base import Scoring
+from .._rules.conventions.base import Contradiction, Convention, Files, Ruling, Scoring
 from .._rules.errors import Fault, Verdict
 from .judging import CaseContext, Judge
 
 # What builds and runs programs is imported on first use, since a judge in Python needs none of it.
 if TYPE_CHECKING:
     from .._process.launching import Built
+
+_SHOWN = 300  # characters of the judge's message that go in ours
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Generator:
 
     async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
         """Run the program for a case, and return its output. Its failure raises Fault(JE)."""
-        from .._build.languages import expand
+        from .._building.languages import expand
         from .._process.launching import run_tool
 
         arguments = expand(self.arguments, {"size": str(case.size), "seed": str(case.seed)})
@@ -56,7 +60,7 @@ class Test:
 
     def files(self) -> list[Path]:
         """List the user's files that the test is made of."""
-        from .._build.build import files_of
+        from .._building.build import files_of
 
         programs = [self.generator and self.generator.program, self.model]
         given = filter(
@@ -85,7 +89,7 @@ class FileJudge(Judge):
         return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
 
     def files(self) -> list[Path]:
-        from .._build.build import files_of
+        from .._building.build import files_of
 
         return [path for program in self.programs() for path in files_of(program)]
 
@@ -106,9 +110,55 @@ class FileJudge(Judge):
 
 async def build_trusted(program: Program, host: Host, runs_often: bool = True) -> Built:
     """Build a program of the judge's, whose compile error is not the solver's."""
-    from .._build.build import build
+    from .._building.build import build
 
     try:
         return await build(program, host, runs_often)
     except Fault as fault:
         raise Fault(Verdict.JE, f"the judge's {fault.message}", fault.detail) from None
+
+
+async def check(
+    checker: Built,
+    convention: Convention,
+    files: Files,
+    context: CaseContext,
+    first: Sequence[str] = (),
+) -> Ruling:
+    """Have output.txt in the folder checked. The checker's own failure raises Fault(JE).
+
+    `first` are arguments that go before the convention's.
+    """
+    arguments = [*first, *convention.checker_arguments(files)]
+    tool, said = await run_tool(checker, context.host, context.limits.judge_time, arguments)
+
+    def read(status: int, stderr: str) -> Ruling:
+        return convention.read_checker(
+            status, said.decode("utf-8", "replace"), stderr, files.folder
+        )
+
+    if isinstance(ruling := read_ending(tool, "the checker", read), Fault):
+        raise ruling
+    return ruling
+
+
+def read_ending(
+    judge: RunningProgram, who: str, read: Callable[[int, str], Ruling]
+) -> Ruling | Fault:
+    """Give `read` an ended program's status and stderr. A program that has failed is a JE."""
+    stderr = judge.error_text()
+    if judge.broke_a_limit() or (judge.status or 0) < 0:
+        fault = judge.fault(who)
+        return Fault(Verdict.JE, fault.message if fault else who, stderr)
+    try:
+        return read(judge.status or 0, stderr)
+    except Contradiction as error:
+        last_words = stderr.strip().rpartition("\n")[2][:_SHOWN]
+        return Fault(Verdict.JE, f"{who} {error}" + (last_words and f": {last_words}"), stderr)
+
+
+def split_message(text: str) -> tuple[str, str]:
+    """Return a short message, and the whole text if that is longer."""
+    text = text.strip()
+    short = text.rpartition("\n")[2][:_SHOWN] if len(text) > _SHOWN else text.replace("\n", " ")
+    return short, "" if short == text else text

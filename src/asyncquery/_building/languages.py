@@ -15,7 +15,7 @@ import platformdirs
 
 from .._rules.errors import UsageError, suggest
 from .._rules.textfiles import read_text
-from .compiler_flags import anchored, split_words
+from .sources import anchored, split_words
 
 SETTINGS = "asyncquery.toml"
 _OUR_TABLES = ["languages.toml", *["languages-windows.toml"] * (os.name == "nt")]

@@ -9,20 +9,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._rules.errors import Fault, UsageError
-from .._rules.textfiles import read_bytes
-from .._process.scratch import remove_tree
-from .cache import cached, fingerprint, finished, locked, without_cache_paths
-from .cargo import Crate, cargo_home, executable_in
-from .coroutines import surely_compiles
 from .._process.crashes import renamed
 from .._process.host import Host
-from .languages import expand
 from .._process.launching import Built
+from .._process.scratch import remove_tree
+from .._rules.errors import Fault, UsageError
+from .._rules.textfiles import read_bytes
+from .cache import Lease, cached, fingerprint, finished, locked, without_cache_paths
+from .cargo import Crate, cargo_home, executable_in
+from .languages import expand
 from .layout import Layout
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
-from .program import Program, recipe_of
-from .cache import Lease
+from .program import Program
+from .python_files import surely_compiles
 from .sources import compiler_name, main_class
 from .tools import compiler_queue, find_tool, run_compiler, tool_identity
 from .warming import NATIVE_SOURCE, object_to_link, zygote_for

@@ -12,13 +12,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .._rules.errors import UsageError
-from .._process.system import ZYGOTE, Launch
-from .._process.zygote import HARMLESS
-from .cache import cached, fingerprint
-from .coroutines import without_warnings
 from .._process.host import Host, Zygote
 from .._process.launching import Built, command, run_tool
+from .._process.system import ZYGOTE, Launch
+from .._process.zygote import HARMLESS
+from .._rules.errors import UsageError
+from .cache import cached, fingerprint
+from .python_files import without_warnings
 
 NATIVE_SOURCE = Path(__file__).parent.with_name("_process") / "zygote.c"
 

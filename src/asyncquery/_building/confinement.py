@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .._process import sandbox
-from .cargo import cargo_home
 from .._process.launching import Built, command
+from .cargo import cargo_home
 from .layout import Layout
 from .sources import CODE
 

@@ -1,3 +1,1 @@
 """Builds programs: their languages, sources and compilers, and the cache."""
-
-

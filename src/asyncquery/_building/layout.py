@@ -13,14 +13,23 @@ from pathlib import Path
 
 from .._rules.errors import UsageError
 from .._rules.textfiles import read_bytes
-from .cache import fingerprint, stored
+from .cache import Lease, fingerprint, stored
 from .cargo import Crate, crate_of
-from .compiler_flags import anchored, files_named_in, header_folders
-from .coroutines import is_coroutine_solver
 from .languages import SETTINGS, Language, language_named, language_of, load_languages
-from .program import Program, recipe_of
-from .cache import Lease
-from .sources import C_FAMILY, CODE, files_in, main_file, task_module, unit_file, with_dependencies
+from .program import Program
+from .python_files import is_coroutine_solver
+from .sources import (
+    C_FAMILY,
+    CODE,
+    anchored,
+    files_in,
+    files_named_in,
+    header_folders,
+    main_file,
+    task_module,
+    unit_file,
+    with_dependencies,
+)
 
 _MAIN_NAMES = ("main", "__main__")
 _ICPC_NAMES = {"python": "python3", "pypy": "python3", "coroutine": "python3", "shell": "bash"}

@@ -1,29 +1,15 @@
 """Turns a Program into a command that is ready to run, and says what that command depends on.
 
-This is the front of the build. `layout` finds a program's files, `compiling` builds them, and
-`commands` prepares what needs no compiler.
+This is the front of the build. `layout` finds a program's files and `compiling` builds them.
+Commands, executables and folders with scripts of their own need neither.
 """
 
 from __future__ import annotations
 
-
 import os
 import shutil
-from collections.abc import Sequence
-from pathlib import Path
-
-from .._rules.errors import Fault, UsageError, Verdict
-from .cache import cached, fingerprint
-from .._process.host import Host
-from .._process.launching import Built, command
-from .layout import is_executable
-from .program import Program, recipe_of
-from .sources import files_in
-from .tools import compiler_queue, run_compiler
-
-
-import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -35,20 +21,17 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import anyio
 from anyio.lowlevel import RunVar
 
-from .._rules.errors import Fault, UsageError, Verdict
-from .cache import fingerprint
-from .compiler_flags import anchored, without_folder
-from .compiling import Compilation, SourcesChanged
 from .._process.concurrency import for_this_loop
 from .._process.host import Host
+from .._process.launching import Built, command
+from .._rules.errors import Fault, UsageError, Verdict
+from .cache import Lease, cached, fingerprint
+from .compiling import Compilation, SourcesChanged
 from .languages import expand
-from .._process.launching import Built
-from .layout import Layout, NotAProgram, grader_files, lay_out
-from .program import Program, argv_of, recipe_of
-from .cache import Lease
-from .sources import files_in, with_dependencies
-from .tools import MissingTool, tool_identity
-
+from .layout import Layout, NotAProgram, grader_files, is_executable, lay_out
+from .program import Program, argv_of
+from .sources import anchored, files_in, with_dependencies, without_folder
+from .tools import MissingTool, compiler_queue, run_compiler, tool_identity
 
 __all__ = ["MissingTool", "NotAProgram", "build", "build_identity", "files_in", "files_of"]
 
@@ -108,7 +91,6 @@ def _script(path: Path) -> Built:
     return command([str(path)] if is_executable(path) else ["sh", str(path)], str(path.parent))
 
 
-
 @dataclass
 class _SharedBuild:
     """The latest build of one program, for the tasks that are asking for it at the same time."""
@@ -124,7 +106,7 @@ _moments = count()
 
 
 async def build(program: Program, host: Host, runs_often: bool = True) -> Built:
-    """Build a program, once for each host. With `runs_often`, spend more to make each start cheaper.
+    """Build a program, once for each host. One that `runs_often` is made cheaper to start.
 
     Raises Fault(CE) for a compile error, and UsageError for what the caller must mend. Its
     subclasses MissingTool and NotAProgram concern only this program.
