@@ -256,8 +256,8 @@ async def test_one_run_is_linked_dynamically_and_behaves_the_same(body, own_cach
     need("g++")
     program = Program(write("a.cpp", body))
     for often in (False, True):
-        assert await status_of(program, often=often) == 5
-        built = await built_from(program, often=often)
+        assert await status_of(program, runs_often=often) == 5
+        built = await built_from(program, runs_often=often)
         is_dynamic = b"/ld-linux" in Path(built.for_memory(64)[0][0]).read_bytes()[:4096]
         assert is_dynamic == (not often)
 
@@ -267,7 +267,7 @@ async def test_a_name_that_the_c_library_uses_too_does_not_depend_on_the_link(na
     need("gcc")
     text = f'int {name}[9], puts(const char *); int main(void) {{ puts("a"); return 5; }}'
     program = Program(write("a.c", text))
-    assert [await status_of(program, often=often) for often in (False, True)] == [5, 5]
+    assert [await status_of(program, runs_often=often) for often in (False, True)] == [5, 5]
 
 
 async def test_pythons_syntax_is_checked_with_no_process_unless_it_is_wrong(own_cache):
@@ -298,8 +298,8 @@ def precompiled(own_cache, monkeypatch):
 
     async def attempt(*parts, flags=()):
         program = Program(write("a.cpp", *parts), flags=["-Wall", *flags])
-        built = await built_from(program, often=False)
-        return "! stdc++.h.gch" in built.warning, await status_of(program, often=False)
+        built = await built_from(program, runs_often=False)
+        return "! stdc++.h.gch" in built.warning, await status_of(program, runs_often=False)
 
     return attempt
 
@@ -350,10 +350,10 @@ async def test_a_few_files_that_are_built_once_do_not_wait_for_the_header(precom
 async def test_files_that_are_built_together_all_wait_for_the_header(precompiled, own_cache):
     programs = [Program(write(f"{x}.cpp", ALL, USES_IT), flags=["-Wall"]) for x in "abcdefgh"]
     broken = Program(write("broken.cpp", ALL, "int main() { no }"), flags=["-Wall"])
-    await build_ahead(programs[:3], 2, often=True)
+    await build_ahead(programs[:3], 2, runs_often=True)
     assert not list(own_cache.rglob("*.gch"))
     shutil.rmtree(own_cache)
-    await build_ahead([broken, *programs], 2, often=True)
+    await build_ahead([broken, *programs], 2, runs_often=True)
     assert len(list(own_cache.glob("*/program"))) == len(programs)
     for program in programs:
         assert "! stdc++.h.gch" in (await built_from(program)).warning

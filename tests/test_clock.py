@@ -54,7 +54,7 @@ def test_quick_queries_buy_no_time_for_a_silence():
 
 
 def test_a_wait_may_take_what_is_left_of_the_wall_time():
-    assert account_after(waited=1.25).timeout().seconds == 1.75
+    assert account_after(waited=1.25).make_timeout().seconds == 1.75
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_each_turn_of_a_judge_has_the_whole_of_its_limit():
 def test_a_stopped_process_is_hardly_charged_and_a_hang_still_ends():
     clock = Clock(time := FakeTime())
     assert seconds_until_fault(clock, time) is None
-    clock.timeout = Account(LIMITS).timeout()
+    clock.timeout = Account(LIMITS).make_timeout()
     assert seconds_until_fault(clock, time) == ("TLE", pytest.approx(3, abs=0.11))
     clock.timeout.restart()
     found, seconds = seconds_until_fault(clock, time, tick=60)

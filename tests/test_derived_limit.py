@@ -6,7 +6,7 @@ import pytest
 
 from asyncquery import verify
 from asyncquery._api.arguments import as_task
-from asyncquery._runs import pools
+from asyncquery._runs import case_runner, pools
 from asyncquery._runs.verify import implied_time_limit
 from support import write
 
@@ -29,7 +29,7 @@ def runs(monkeypatch):
     write("p/submissions/accepted/s.sh", "echo '? 1'; read reply; echo '!'")
     for number in (1, 2):
         write(f"p/data/secret/{number}.in", str(number)), write(f"p/data/secret/{number}.ans", "")
-    seen, real = [], pools.judge_case
+    seen, real = [], case_runner.judge_case
 
     def with_unit(unit):
         async def judge_case(*arguments):
@@ -39,7 +39,7 @@ def runs(monkeypatch):
             seen.append((number, route))
             return report
 
-        monkeypatch.setattr(pools, "judge_case", judge_case)
+        monkeypatch.setattr(case_runner, "judge_case", judge_case)
         return seen
 
     return with_unit

@@ -159,7 +159,7 @@ async def test_a_dmoj_interactor_need_not_flush():
     source = '#include <stdio.h>\nint main() { int x; puts("7"); return scanf("%d", &x) != 1; }'
     judge = Interactor(write("v.c", source), "dmoj")
     async with Host() as host:  # a static build, which could not be made unbuffered, is at hand
-        await build(Program("v.c"), host, often=True)
+        await build(Program("v.c"), host, runs_often=True)
     assert (await run(judge, write("s.sh", "read n; echo $n"), write("case.txt", ""))).accepted
 
 

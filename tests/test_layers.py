@@ -113,10 +113,10 @@ class Source:
 
 # Probes of other people's objects, for a name that one of our classes happens to have too.
 FOREIGN = {
-    ("_api/client.py", "send"),
-    ("_api/client.py", "receive"),
+    ("_api/remote.py", "send"),
+    ("_api/remote.py", "receive"),
     ("_export/package.py", "origin"),
-    ("_export/plain_functions.py", "value"),
+    ("_export/standalone.py", "value"),
 }
 
 

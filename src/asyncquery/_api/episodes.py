@@ -88,7 +88,9 @@ class Episode:
         error = await self._play(move) if self.report is None else None
         game = self._game
         self._is_busy = game.report is not None
-        return Step(game.take_text(), error, game.report, game.awaited.run if game.awaited else 0)
+        return Step(
+            game.take_text(), error, game.report, game.awaited.number if game.awaited else 0
+        )
 
     async def _play(self, move: Move) -> str | None:
         """Play a move, and return why it was taken back, if it was."""

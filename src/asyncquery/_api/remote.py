@@ -152,7 +152,7 @@ async def serve(
     task = await load_task(problem)
     allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
 
-    async def attend(link: SocketLink) -> None:
+    async def judge_client(link: SocketLink) -> None:
         spec = LinkSpec(link, idle, longest)
         try:
             report = await judge_case(task.judge, spec, case, allowed, link.host)
@@ -160,5 +160,5 @@ async def serve(
             report = report_of(Fault(Verdict.JE, str(error)), case)
         await call(on_report, report)
 
-    async with listening(address, most, attend) as bound:
+    async with listening(address, most, judge_client) as bound:
         yield bound

@@ -50,13 +50,13 @@ def main(options: Namespace) -> int:
     stdout, is_on_stdio = take_stdout(), options.connect is None
     with ExitStack() as stack:
         if not is_on_stdio:
-            judge: BlockingLink = _connect(options.connect, idle, stack)
+            link: BlockingLink = _connect(options.connect, idle, stack)
         elif idle < inf and sys.platform == "win32":
             raise UsageError("on Windows, --idle needs --connect")
         else:
-            judge = BlockingLink(0, stdout, idle)
+            link = BlockingLink(0, stdout, idle)
         try:
-            ended = run_loop(_speak(solver, judge))
+            ended = run_loop(_speak(solver, link))
         except UsageError:
             raise
         except BadReply as error:
@@ -69,8 +69,8 @@ def main(options: Namespace) -> int:
         return JUDGE_FAILED
     if ended not in _ENDINGS:
         return ACCEPTED
-    # A judge that has started us gives the verdict itself, and would take a status for a crash.
-    if not is_on_stdio or (ended == "closed" and judge.has_sent):
+    # On stdio the judge gives the verdict, and would report any status but 0 as a crash.
+    if not is_on_stdio or (ended == "closed" and link.has_sent):
         print(f"asyncquery: {_ENDINGS[ended]}", file=sys.stderr)
     return ACCEPTED if is_on_stdio else REJECTED
 
@@ -91,11 +91,11 @@ def _connect(address: str, idle: float, stack: ExitStack) -> BlockingLink:
     return BlockingSocketLink(connection, idle)
 
 
-async def _speak(solver: Solver, judge: Link) -> str | None:
+async def _speak(solver: Solver, link: Link) -> str | None:
     """Run the solver, and return how it ended."""
     speaker = Speaker(solver)
     try:
-        await speak(speaker, judge)
+        await speak(speaker, link)
     except Idle:
         return "idle"
     finally:

@@ -106,7 +106,7 @@ class Conduit:
     def record(self, data: bytes, is_judges: bool) -> None:
         """Tell the interaction and the relay of something that has been passed on."""
         (self._interaction.said if is_judges else self._interaction.record_solver_lines)(
-            data, self.solver.run
+            data, self.solver.number
         )
         self._speakers.add(is_judges)
         self.on_traffic(None if is_judges else self)

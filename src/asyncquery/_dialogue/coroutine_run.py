@@ -102,7 +102,8 @@ class CoroutineRun(SolverRun):
         return Stall.NO if self._is_paused else Stall.CERTAIN
 
     def charge(self, seconds: float) -> None:
-        self._account.charge(seconds * self._is_paused)
+        if self._is_paused:  # at any other time it has counted its own time
+            self._account.charge(seconds)
 
     async def advance(self, shortcut: Shortcut | None = None) -> bool:
         clock, host = self.interaction.clock, self._host
@@ -144,7 +145,7 @@ class CoroutineRun(SolverRun):
     def _await_for_solver(self, awaited: object) -> Generator[Any, Any, tuple[Any, Any]]:
         """Hand what the solver awaits to the loop, and return how to resume it and with what."""
         clock, busy = self.interaction.clock, thread_time()
-        timeout = clock.timeout = self._account.timeout()
+        timeout = clock.timeout = self._account.make_timeout()
         resume: Any = self._turns.send
         try:
             outcome = yield awaited
@@ -202,7 +203,7 @@ class CoroutineRun(SolverRun):
         was_ours, cancellations = scope.cancel_called, _cancellations()
         scope.shield, scope.deadline = True, anyio.current_time() + CLEANUP_SECONDS
         # Behind the shield, only a scope inside the solver can still be cancelled.
-        was_solvers = not was_ours and anyio.current_effective_deadline() == -inf
+        cancelled_by_solver = not was_ours and anyio.current_effective_deadline() == -inf
         try:
             await close(self._speaker, cancelled)
         except (Exception, SystemExit):
@@ -212,7 +213,7 @@ class CoroutineRun(SolverRun):
                 raise
         finally:
             scope.shield, scope.deadline = False, inf
-        if cancelled and (was_solvers or _cancellations() < cancellations):
+        if cancelled and (cancelled_by_solver or _cancellations() < cancellations):
             raise Fault(
                 Verdict.RTE,
                 "the solver's own timeout fired during a query; a scope must not span a request",

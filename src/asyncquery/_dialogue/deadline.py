@@ -7,6 +7,8 @@ stopped, which is nobody's fault. So one timer on each loop counts the ticks tha
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from time import perf_counter
 
 import anyio
@@ -43,16 +45,17 @@ class Deadline:
         self.scope.__enter__()
 
     def __exit__(self, *exception: object) -> bool:
-        self._ticker.deadlines.remove(self)
+        self._ticker.remove(self)
         return self.scope.__exit__(*exception)  # type: ignore[arg-type]
 
 
 class _Ticker:
-    """One loop's timer. It belongs to no task of the caller's, and stops at its first idle tick."""
+    """One loop's timer. On asyncio it stops only at an idle tick, which spares short cases."""
 
     def __init__(self) -> None:
         self.deadlines: set[Deadline] = set()
         self._last: float | None = None  # when it last ticked, if it is running
+        self._stop_trios_task: Callable[[], None] | None = None
 
     def add(self, deadline: Deadline) -> None:
         """Tick this deadline until it is removed."""
@@ -65,7 +68,16 @@ class _Ticker:
         except RuntimeError:
             import trio
 
-            trio.lowlevel.spawn_system_task(self._tick_on_trio)
+            scope = trio.CancelScope()
+            self._stop_trios_task = scope.cancel
+            trio.lowlevel.spawn_system_task(self._tick_on_trio, scope)
+
+    def remove(self, deadline: Deadline) -> None:
+        """Stop ticking this deadline. After the last one, no task is left running."""
+        self.deadlines.remove(deadline)
+        if self._stop_trios_task is not None and not self.deadlines:
+            self._stop_trios_task()
+            self._last = None
 
     def _tick(self) -> bool:
         """Tick every deadline, and tell whether there was any."""
@@ -79,7 +91,8 @@ class _Ticker:
         if self._tick():
             asyncio.get_running_loop().call_later(DEADLINE_TICK, self._tick_on_asyncio)
 
-    async def _tick_on_trio(self) -> None:
-        await anyio.sleep(DEADLINE_TICK)
-        while self._tick():
-            await anyio.sleep(DEADLINE_TICK)
+    async def _tick_on_trio(self, scope: AbstractContextManager[object]) -> None:
+        with scope:
+            while True:
+                await anyio.sleep(DEADLINE_TICK)
+                self._tick()

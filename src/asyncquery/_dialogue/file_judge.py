@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .._building.program import Program
 from .._process.host import Host
@@ -15,10 +14,6 @@ from .._rules.case import Case
 from .._rules.conventions.base import Contradiction, Convention, Files, Ruling, Scoring
 from .._rules.errors import Fault, Verdict
 from .judging import CaseContext, Judge
-
-# What builds and runs programs is imported on first use, since a judge in Python needs none of it.
-if TYPE_CHECKING:
-    from .._process.launching import Built
 
 _SHOWN = 300  # characters of the judge's message that go in ours
 
@@ -33,7 +28,6 @@ class Generator:
     async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
         """Run the program for a case, and return its output. Its failure raises Fault(JE)."""
         from .._building.languages import expand
-        from .._process.launching import run_tool
 
         arguments = expand(self.arguments, {"size": str(case.size), "seed": str(case.seed)})
         built = await build_trusted(self.program, host)
@@ -45,7 +39,7 @@ class Generator:
 
 @dataclass(frozen=True)
 class Test:
-    """One case of a judge program, which is the `value` of its resolved Case."""
+    """One of a task's own tests. For a `FileJudge`, it is the `value` of the resolved Case."""
 
     name: str = ""
     input: Path | None = None

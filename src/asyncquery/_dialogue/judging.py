@@ -37,7 +37,7 @@ class SolverSpec:
     """A solver of any kind, in the form in which the engine starts it."""
 
     name = ""
-    is_caller = False  # it is the caller, who may leave it waiting for as long as it likes
+    is_caller = False  # the library's caller acts as the solver, and may take any time
     is_a_file = False  # of a coroutine, which another process can load by its path
     can_hang_us = False  # it runs in our process, and is not known to be harmless
 

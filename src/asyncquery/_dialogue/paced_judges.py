@@ -40,7 +40,7 @@ class PacedJudge(Judge):
     def say(self, line: str) -> None:
         """Give the solver a line, and record it."""
         data = line.encode("utf-8", "surrogateescape") + b"\n"
-        self.solver.interaction.said(data, self.solver.run)
+        self.solver.interaction.said(data, self.solver.number)
         self.solver.interaction.close_exchange()
         self.solver.give(data)
         self._stir()
@@ -85,7 +85,7 @@ class PacedJudge(Judge):
         interaction, incoming = self.solver.interaction, self.solver.incoming
         while incoming.lines:
             if (line := incoming.lines.popleft()).strip():
-                interaction.record_solver_lines(line, self.solver.run)
+                interaction.record_solver_lines(line, self.solver.number)
                 interaction.close_exchange()
                 self.hear(line.decode("utf-8", "backslashreplace").strip())
                 self._stir()

@@ -84,14 +84,14 @@ class Relay:
         """Name the line at which the judge stopped, if that is too far back to be shown."""
         for conduit in self._conduits:
             if conduit.unanswered.count > RECENT and (line := conduit.unanswered.first()):
-                self._interaction.recall(line, conduit.unanswered.count - 1, conduit.solver.run)
+                self._interaction.recall(line, conduit.unanswered.count - 1, conduit.solver.number)
 
     def _is_judge_waiting(self) -> bool:
         return self._judge.stall([conduit.channel for conduit in self._conduits]) >= Stall.LIKELY
 
-    def _note_turn_in_step(self, was_solvers: bool) -> None:
-        self._conduits[0].unanswered.lose_track(more=was_solvers)
-        self._note_traffic(self._conduits[0] if was_solvers else None)
+    def _note_turn_in_step(self, solver_spoke_last: bool) -> None:
+        self._conduits[0].unanswered.lose_track(more=solver_spoke_last)
+        self._note_traffic(self._conduits[0] if solver_spoke_last else None)
 
     def _note_traffic(self, speaker: Conduit | None) -> None:
         self._speaker, self._has_spoken, self._silence.length = speaker, True, 0.0
@@ -122,7 +122,7 @@ class Relay:
             if len(conduit.unfinished) > MAX_LINE:
                 failure = Fault(Verdict.OLE, f"a line is longer than {MAX_LINE:,} bytes")
             if failure is not None:
-                self._interaction.heard(self._interaction.line, solver.run)
+                self._interaction.heard(self._interaction.line, solver.number)
                 return True, failure
             if solver.has_ended:
                 self._live.remove(conduit)
@@ -171,7 +171,7 @@ class Relay:
         ):
             return relay_binary(lanes, interaction)
         if (solver := self._solver_in_step()) is not None:
-            run = self._conduits[0].solver.run
+            run = self._conduits[0].solver.number
             return relay_in_step(solver, judge, interaction, run, self._note_turn_in_step)
         return None
 
@@ -219,7 +219,7 @@ class Relay:
         if (judge.is_stuck(theirs) or is_guessed) and all(
             x.solver.is_stuck(stall) for x, stall in zip(live, ours)
         ):
-            last = next((x for x in live if x.solver.run == self._interaction.run), live[0])
+            last = next((x for x in live if x.solver.number == self._interaction.run), live[0])
             is_cut = last.passes_unfinished and self._speaker is last
             unfinished = (self._interaction.line or b"") if is_cut else b""
             hint = _JUDGES_TURN if self._speaker else ""

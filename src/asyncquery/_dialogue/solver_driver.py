@@ -14,25 +14,25 @@ from .._rules.link import Link
 CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
 
 
-async def speak(speaker: Speaker, judge: Link) -> None:
+async def speak(speaker: Speaker, link: Link) -> None:
     """Run the solver to its end. If that is cut short, the caller closes the speaker."""
     turns = speaker.turns()
     turn = next(turns, ENDED)
-    replies, may_read_on = 0, judge.ends_both_ways
+    replies, may_read_on = 0, link.ends_both_ways
     while turn is not ENDED:
         request = speaker.request
         if turn is READY:
-            judge.restart_idle_time()
+            link.restart_idle_time()
         elif turn is NEEDS_INPUT:
             if type(request) is Pipeline and len(request.replies) != replies:
                 replies = len(request.replies)
-                judge.restart_idle_time()
-            speaker.inbox.take(await judge.receive())
+                link.restart_idle_time()
+            speaker.inbox.take(await link.receive())
         elif type(turn) is not bytes:
             turn = await _pass_on(turn, turns)
             continue
-        elif not await judge.send(turn):
-            # One lost query may still read its reply, which is often the judge's farewell.
+        elif not await link.send(turn):
+            # After the first failed send, still read once: the judge may have sent its farewell.
             if not may_read_on or (type(request) is Request and request.reply is None):
                 turn = _throw(Hangup("the judge has gone"), turns)
                 continue

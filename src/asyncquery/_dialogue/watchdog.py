@@ -105,7 +105,7 @@ class Watchdog:
         self._seen = -1
         self._interaction = Interaction()
         self._clocks = (0.0, 0.0)
-        self._held: dict[bool, tuple[float, float]] = {}  # CPU and wall time, by `is_solvers`
+        self._held: dict[bool, tuple[float, float]] = {}  # CPU and wall time, by `in_solver_code`
         self._alarms = 0
 
     @types.coroutine
@@ -137,16 +137,16 @@ class Watchdog:
         is_new = pulse[RUNNING] == NONE or pulse[BEAT] != self._seen
         self._seen = pulse[BEAT] = pulse[BEAT] + 1
         callers = {each.f_code for each, _ in traceback.walk_stack(frame)}
-        is_solvers = not callers.isdisjoint(SOLVER_ENTRY_POINTS)
+        in_solver_code = not callers.isdisjoint(SOLVER_ENTRY_POINTS)
         if is_new or not (
-            is_solvers or self._interaction.clock.is_judges_turn or callers & _JUDGES_WORK
+            in_solver_code or self._interaction.clock.is_judges_turn or callers & _JUDGES_WORK
         ):
             self._held, self._alarms = {}, 0
             return
-        held_cpu, held_wall = self._held.get(is_solvers, (0.0, 0.0))
+        held_cpu, held_wall = self._held.get(in_solver_code, (0.0, 0.0))
         held = held_cpu + self._clocks[1] - cpu, held_wall + self._clocks[0] - wall
-        self._held[is_solvers] = held
-        if (fault := hang_fault(limits, is_solvers, *held)) is not None:
+        self._held[in_solver_code] = held
+        if (fault := hang_fault(limits, in_solver_code, *held)) is not None:
             self._ring(fault, frame)
 
     def _ring(self, fault: Fault, frame: types.FrameType | None) -> None:

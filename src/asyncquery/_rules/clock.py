@@ -1,6 +1,7 @@
 """Keeps the account of time: whose time it is, and when a side has had too much.
 
-Every TLE is decided here, by `Account.fault`. What stops a hang only measures, and then asks.
+Every time limit is checked here. The code that stops a hang measures the time, and calls this
+module for the verdict.
 
 A solver is charged only while it is its turn, it could run, and nothing that it wrote lies unread.
 """
@@ -32,8 +33,8 @@ class Account:
     """The CPU time and the wall time of one run of a solver, or of a judge program.
 
     Its wall time is the time for which it was waited for, less what is not its own doing: waiting
-    for a core, and the pipes' share of each query. None of that can be saved up, so one long
-    silence counts in full however many quick queries came before it.
+    for a core, and the pipes' share of each query. Those allowances do not offset a later long
+    silence, which counts in full however many quick queries came before it.
     """
 
     def __init__(self, limits: SettledLimits) -> None:
@@ -61,7 +62,7 @@ class Account:
             return Fault(Verdict.TLE, f"{who} used more than {self.limits.time:g} s of CPU time")
         return out_of_wall_time(self.limits, who) if self.wall > self.limits.wall else None
 
-    def timeout(self) -> Timeout:
+    def make_timeout(self) -> Timeout:
         """Make the timeout for a wait that may use up the rest of its wall time."""
         return Timeout(self.limits.wall - self.wall, out_of_wall_time(self.limits))
 
@@ -85,9 +86,11 @@ def time_fault(
     return account.fault(who)
 
 
-def hang_fault(limits: SettledLimits, is_solvers: bool, cpu: float, wall: float) -> Fault | None:
+def hang_fault(
+    limits: SettledLimits, in_solver_code: bool, cpu: float, wall: float
+) -> Fault | None:
     """Return the fault of Python code that has not yielded for this long, if it is overdue."""
-    if is_solvers:
+    if in_solver_code:
         return time_fault(limits, cpu, wall)
     # On a crowded machine so much wall time is excused that it alone would hide a hang.
     return _judge_overdue(limits) if max(cpu, wall) > limits.judge_time else None

@@ -28,7 +28,7 @@ class Link:
         raise NotImplementedError
 
     async def receive(self) -> bytes:
-        """Wait for some bytes. Return none at the end of input."""
+        """Wait for some bytes. Return empty bytes at the end of input."""
         raise NotImplementedError
 
     async def send_last(self, data: bytes) -> None:
@@ -50,7 +50,7 @@ class Link:
             self._lingers_until = perf_counter() + LINGER
 
     async def linger(self) -> bytes:
-        """Wait for bytes that follow our hang-up. Return none at their end, or after LINGER."""
+        """Wait for bytes that follow our hang-up. They are empty at the end, or after LINGER."""
         if self._lingers_until is None:
             return b""
         left = self._lingers_until - perf_counter()

@@ -36,7 +36,7 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
             await wire._expect_end()
         interaction.rule(score)
     except Rejection as rejection:
-        last = next((each for each in wires if each._party.run == interaction.run), wires[0])
+        last = next((each for each in wires if each._solver.number == interaction.run), wires[0])
         last._refuse(rejection.verdict, rejection.message)
     except Fault as fault:
         interaction.fail_here(fault)
@@ -51,7 +51,7 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
     clock.charge_judge()
     interaction.close_exchange()
     for wire in wires if interaction.fault else ():
-        await wire._party.hang_up()
+        await wire._solver.hang_up()
 
 
 async def _judge_each(

@@ -224,8 +224,10 @@ class Report:
 
 def is_within(report: Report, limits: SettledLimits) -> bool:
     """Tell whether a program's run is known to have kept to these limits on time too."""
-    wall = report._charged_wall  # which a stored report lacks
-    return wall is not None and time_fault(limits, report.cpu_time or 0.0, wall) is None
+    wall = report._charged_wall
+    if wall is None:  # a stored report lacks it, so take the most that it can have been
+        wall = report.timing.wall - report.timing.judge
+    return time_fault(limits, report.cpu_time or 0.0, wall) is None
 
 
 def report_from_dict(data: dict[str, Any]) -> Report:

@@ -34,8 +34,9 @@ class SolverRun:
     """One run of a solver: a coroutine, a program, the caller, or whatever is behind a link.
 
     A judge in Python takes lines from `receive`, and leaves its replies in `outgoing`. For that,
-    each kind defines `flush`, `listen` and `hang_up`. The relay to a judge program uses the
-    methods from `redirect` on, whose defaults suit a run that runs only inside `advance`.
+    each kind defines `flush`, `listen` and `hang_up`. The other judges take its output as it comes
+    (`redirect`), `give` it input, and call `advance` until it `has_ended`. The defaults suit a run
+    that does nothing outside `advance`.
     """
 
     has_ended = False
@@ -47,7 +48,7 @@ class SolverRun:
 
     def __init__(self, interaction: Interaction, max_line: int = MAX_LINE) -> None:
         self.interaction = interaction
-        self.run = interaction.add_run()
+        self.number = interaction.add_run()  # among the case's runs, counted from 0
         self.incoming = LineBuffer(max_line)
         self.outgoing = bytearray()  # what the judge has sent, until it next listens
 

@@ -1,4 +1,4 @@
-"""Implements the judge's end of a dialogue. Every rejection of a solver's line is made here."""
+"""Implements the judge's end of a dialogue. It parses, counts and rejects the solver's lines."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Wire:
         self._wires = wires  # all those of this interaction
         self._spawn = spawn
         self._farewell = farewell
-        self._party = solver
+        self._solver = solver
         self._interaction: Interaction = solver.interaction
         self._unread: bytes | None = None
         self._declined: list[Message] = []  # what else the unread line could have been
@@ -223,7 +223,9 @@ class Wire:
             self.budget(limit)
         shortcut = None
         if is_plain(message) and self._interaction.observe is None:
-            shortcut = Shortcut(message, oracle, self._interaction, self._party.run, self._budget)
+            shortcut = Shortcut(
+                message, oracle, self._interaction, self._solver.number, self._budget
+            )
         self._answering = True
         try:
             while (values := await self._next_query(message, shortcut)) is not None:
@@ -244,9 +246,9 @@ class Wire:
             RuntimeError: The judge has already started 1,000 runs.
         """
         await self._expect_end()
-        await self._party.close()
-        self._interaction.next_pass(self._party.run)
-        self._party = await self._start_run()
+        await self._solver.close()
+        self._interaction.next_pass(self._solver.number)
+        self._solver = await self._start_run()
 
     @_must_be_awaited
     async def spawn(self) -> Wire:
@@ -279,7 +281,7 @@ class Wire:
         return self._unread
 
     async def _for_solver(self, work: Coroutine[Any, Any, T]) -> T:
-        """Await something off the judge's clock, and latch its fault past any `except`."""
+        """Await something off the judge's clock, and keep its fault from being swallowed."""
         interaction, clock = self._interaction, self._interaction.clock
         if interaction.fault or not clock.is_judges_turn:
             work.close()
@@ -291,8 +293,8 @@ class Wire:
             if interaction.unseen:
                 await interaction.show()
             for wire in self._wires:  # the other runs work while we wait for this one
-                if wire is not self and wire._party.outgoing:
-                    await wire._party.flush()
+                if wire is not self and wire._solver.outgoing:
+                    await wire._solver.flush()
             return await work
         except Fault as fault:
             raise interaction.fail_here(fault) from None
@@ -303,12 +305,12 @@ class Wire:
             clock.is_judges_turn = True
 
     async def _receive(self, shortcut: Shortcut | None) -> bytes | None:
-        interaction, solver = self._interaction, self._party
-        interaction.heard(None, solver.run)
+        interaction, solver = self._interaction, self._solver
+        interaction.heard(None, solver.number)
         for _ in range(MAX_BLANK_LINES):
             line = await solver.receive(shortcut)
             if line is None or line.strip():
-                interaction.heard(line, solver.run)
+                interaction.heard(line, solver.number)
                 return line
             interaction.warn(_BLANK_WARNING)
         raise Fault(Verdict.OLE, f"the solver wrote {MAX_BLANK_LINES:,} blank lines in a row")
@@ -342,8 +344,8 @@ class Wire:
     def _send(self, text: bytes) -> None:
         self._interaction.check()
         self._is_reply_owed = False
-        self._interaction.said(text, self._party.run)
-        self._party.outgoing += text
+        self._interaction.said(text, self._solver.number)
+        self._solver.outgoing += text
 
     def _refuse(self, verdict: Verdict, why: str) -> Fault | Abort:
         """Latch a rejection of the line that was last read, and send the farewell."""
@@ -373,7 +375,7 @@ class Wire:
 
 async def line_after_end(wire: Wire) -> bytes | None:
     """End the solver's input and wait for its exit. Return any line that it still writes."""
-    await wire._for_solver(wire._party.hang_up())
+    await wire._for_solver(wire._solver.hang_up())
     return wire._unread or await wire._for_solver(wire._receive(None))
 
 

@@ -131,8 +131,8 @@ class WorkerProcess:
         cpu = used.cpu - before.cpu - _GRACE
         if hang_fault(limits, True, cpu, wall) is None:  # so it is too early to ask whose it is
             return
-        is_solvers, where = await self._locate()
-        fault = hang_fault(limits, is_solvers, cpu, wall)
+        in_solver_code, where = await self._locate()
+        fault = hang_fault(limits, in_solver_code, cpu, wall)
         if fault is None or self._pulse[BEAT] != beat:
             return
         self._hang = Fault(fault.verdict, fault.message, where)
