@@ -69,6 +69,8 @@ class Task:
     problem: Problem | None = None  # what it was made from, if its judge is in Python
     min_score: float | None = None  # a case whose score is worse than this is WA
     minimize: bool = False  # a lower score is better
+    # A sentence for each setting that its package leaves out, which names the flag that sets it.
+    inferred: tuple[str, ...] = ()
 
     def adapt(self, program: Program) -> Program:
         """Return a solver program as this task builds it."""

@@ -66,6 +66,8 @@ class CaseRunner:
         if report.accepted and (fault := task.score_fault(report.score)):
             interaction.fail(fault)
             report = interaction.report(case)
+        if not report.accepted:
+            report.warnings += tuple(x for x in task.inferred if x not in report.warnings)
         report.solver = spec.name
         return report
 
