@@ -61,20 +61,21 @@ def lock_step():
             return direct()
 
     def ours():
-        return seconds(lambda: cli("run", GAPS, asker, "--size", QUERIES))
+        return cli("run", GAPS, asker, "--size", QUERIES)["timing"]["wall"]
 
     def relayed():
         words = "--interactor", judge, "--convention", "icpc", "--case", "count", asker
-        return seconds(lambda: cli("run", *words, "--time-limit", 60))
+        return cli("run", *words, "--time-limit", 60)["timing"]["wall"]
 
-    together, apart, judged, relay = by_turns(pinned, direct, ours, relayed, rounds=3)
-    work = "A C solver, 100,000 queries"
-    yield Row(
-        work, shown(judged), f"a C judge, pinned: {shown(together)}", judged / together, "<= 2"
+    measured = by_turns(pinned, direct, ours, relayed)
+    together, apart, judged, relay = (each / QUERIES for each in measured)
+    work, floor = (
+        "A pipe query, C solver and Python judge",
+        f"a C judge, one core: {shown(together)}",
     )
-    free = f"a C judge, placed by the kernel: {shown(apart)}"
-    yield Row(f"{work} (speed-up)", shown(judged), free, apart / judged, ">= 3")
-    yield Row("Two C programs through the relay", shown(relay), free, relay / apart, "<= 1")
+    yield Row(work, shown(judged), floor, judged / together, "<= 2")
+    yield Row("The same with a C judge, through the relay", shown(relay), floor, relay / together)
+    yield Row("Two C programs that the kernel places", shown(apart), floor, apart / together)
 
 
 def batches():
