@@ -27,7 +27,7 @@ with (
     from asyncquery._rules.casefiles import resolve
     from asyncquery._rules.conventions.base import Contradiction
     from asyncquery._rules.conventions.cms import CONVENTION as CMS
-    from asyncquery._rules.conventions.tool import ruling_of
+    from asyncquery._rules.conventions.tool import CONVENTION as TOOL
     from asyncquery._rules.limits import settle
     from asyncquery._rules.parsing import parse_fields
     from asyncquery._rules.transcripts import InteractionText, read_transcript
@@ -134,7 +134,7 @@ PARSERS = {
     ),
     "interaction-runs": (transcript, "stored-1.1/runs.interaction"),
     "transcript-runs": (transcript, "stored-1.1/runs.jsonl"),
-    "tester": (ending(ruling_of), b"0> 3\nScore = 1.5\n|round 1\nScore = 20\n"),
+    "tester": (ending(TOOL.ruling), b"0> 3\nScore = 1.5\n|round 1\nScore = 20\n"),
     "cms-outcome": (
         ending(lambda *end: CMS.read_checker(*end, Path())),
         b"00.25\n|translate:partial\n",

@@ -171,6 +171,8 @@ def interactor(parser: Parser) -> None:
     )
     add("--tool", metavar="COMMAND", help="a tester that starts the solver itself")
     add("--accept", metavar="REGEX", help="what a tester or a lone --grader must print")
+    add("--reject", metavar="REGEX", help="what a tester prints when it rejects")
+    add("--score-pattern", metavar="REGEX", help="a tester's score, in a group: 'Total: (\\S+)'")
     add(
         "--checker",
         metavar="PROGRAM",

@@ -40,11 +40,12 @@ _LIMITS = (
 )
 _REPEATED = (
     *("interactor", "convention", "checker", "processes", "user_io", "tool", "accept"),
+    *("reject", "score_pattern"),
     *("language", "flags", "grader", "debug", "sandbox", "min_score", "minimize", *_LIMITS),
 )
 _BELONG_TO = {
     "interactor": ("convention", "checker", "processes", "user_io"),
-    "tool": ("accept",),
+    "tool": ("accept", "reject", "score_pattern"),
 }
 
 
@@ -98,6 +99,8 @@ def _problem_from(options: Namespace) -> Task:
         processes=1 if options.processes is None else options.processes,
         user_io=options.user_io,
         accept=options.accept,
+        reject=options.reject,
+        score_pattern=options.score_pattern,
     )
     return as_task(interactor)
 
@@ -120,6 +123,8 @@ def _sample_grader_from(options: Namespace) -> Task:
     """Make the problem for a solution that has only --grader, and no judge."""
     from .._problems.sample_grader import sample_grader_task
 
+    if options.reject is not None or options.score_pattern is not None:
+        raise UsageError("--reject and --score-pattern go with --tool")
     _take_problem_as_solver(options)
     checker = options.checker and _judge_program(options.checker)[0]
     checker = Program(checker) if isinstance(checker, str) else checker

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Callable
 
@@ -13,18 +14,24 @@ from .._rules.traffic import is_binary
 from .program_run import ProgramRun
 from .pump import Lane
 
+_COMMENT = re.compile(rb"^[ \t]*#", re.MULTILINE)
+
 
 class Unanswered:
     """The solver's lines that have had no reply yet, if each line gets one line in reply."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_comments: bool) -> None:
         self.count = 0
+        self._has_comments = has_comments  # which need no reply, and are not counted
         self._chunks: deque[tuple[bytes, int]] = deque()  # each with its number of lines
         self._answered = 0  # lines of the first chunk
 
     def add(self, text: bytes) -> None:
         """Note some whole lines that the solver has sent."""
-        self._chunks.append((text, lines := text.count(b"\n")))
+        lines = text.count(b"\n")
+        if self._has_comments:
+            lines -= len(_COMMENT.findall(text, 0, text.rfind(b"\n") + 1))
+        self._chunks.append((text, lines))
         self.count += lines
 
     def answer(self, lines: int) -> None:
@@ -41,10 +48,15 @@ class Unanswered:
         self.answer(self.count)
         self.add(b"\n" * count)
 
-    def first(self) -> bytes:
-        """Return the earliest of them, or nothing if it is not known."""
+    def first(self) -> tuple[bytes, int]:
+        """Return the earliest of them, or nothing if it is not known, and how many lines follow."""
         self.answer(0)
-        return self._chunks[0][0].split(b"\n")[self._answered].strip() if self.count else b""
+        if not self.count:
+            return b"", 0
+        lines = self._chunks[0][0].split(b"\n")
+        counted = [n for n, x in enumerate(lines) if not (self._has_comments and _COMMENT.match(x))]
+        place = counted[self._answered]
+        return lines[place].strip(), sum(x.count(b"\n") for x, _ in self._chunks) - place - 1
 
 
 class Conduit:
@@ -56,11 +68,12 @@ class Conduit:
         self.is_raw = is_raw
         self.unfinished = bytearray()  # a line that counts only if the solver lives to end it
         self.passes_unfinished = False
-        self.unanswered = Unanswered()
+        self.unanswered = Unanswered(solver.interaction.has_comments)
         self.is_judge_waiting: Callable[[], bool] = bool
         self._speakers: set[bool] = set()
         self._has_replied = False  # since the solver last spoke
         self.on_traffic: Callable[[Conduit | None], None] = lambda speaker: None
+        self.on_solvers_text: Callable[[bytes], object] = id
         self._interaction = solver.interaction
         solver.redirect(self._from_solver)
         channel.on_output = self._from_judge
@@ -98,6 +111,7 @@ class Conduit:
         if data := bytes(self.unfinished):
             self.unfinished.clear()
             self._note_unanswered(data)
+            self.on_solvers_text(data)
             if not self.is_raw:
                 self.channel.give(data)
             self.record(data, is_judges=False)

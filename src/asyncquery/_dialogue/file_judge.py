@@ -133,6 +133,7 @@ async def check(
 
     if isinstance(ruling := read_ending(tool, "the checker", read), Fault):
         raise ruling
+    context.interaction.warn(ruling.warning)
     return ruling
 
 

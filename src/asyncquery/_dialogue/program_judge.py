@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -18,7 +17,8 @@ from .._process.launching import Built, Start, spawn
 from .._process.running import Role
 from .._rules.case import Case
 from .._rules.conventions import convention_named
-from .._rules.conventions.base import Files, Ruling
+from .._rules.conventions.base import Convention, Files, Ruling
+from .._rules.conventions.tool import Tool
 from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import SettledLimits
 from .file_judge import FileJudge, Test, build_trusted, check, read_ending, split_message
@@ -29,6 +29,10 @@ from .wiring import Copies, DirectFifoWiring, DirectWiring, FifoWiring, StandInW
 
 # Stands in for an interactor where a second run only turns its input into its output.
 _BATCH = Program(["sh", "-c", 'cat "$1" & exec cat >"$2"', "batch"])
+_ASKS_FOR_A_PASS = (
+    "the judge wrote nextpass.in where it runs, to ask for another pass as on Hydro; that is "
+    "supported only under the icpc convention, with the file in the feedback folder"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class ProgramJudge(FileJudge):
     processes: int = 1  # of the solver, under a CMS manager
     fifo_io: bool | None = False  # those are given FIFOs; None leaves it to the solver's grader
     second_run: str | None = None  # of Polygon's run-twice problems: "interactive" or "batch"
+    reject: str | None = None  # a pattern that a tester's output holds only if it rejects
+    score_pattern: str | None = None  # whose first group is a tester's score
     output_to: Path | None = None  # where to keep what it writes for a checker
     is_direct: bool = False  # it is joined to the solver by plain pipes, and not by the relay
 
@@ -56,12 +62,14 @@ class ProgramJudge(FileJudge):
 
     def identity(self) -> object:
         builds, words = map(build_identity, self.programs()), self.generator
+        patterns = {"reject": self.reject, "score_pattern": self.score_pattern}
         return [
             self.convention,
             list(self.arguments),
             (self.passes, self.processes, self.fifo_io, self.accept, self.second_run),
             words and words.arguments,
             *builds,
+            *((name, pattern) for name, pattern in patterns.items() if pattern is not None),
         ]
 
     def programs(self) -> list[Program]:
@@ -90,6 +98,7 @@ class ProgramJudge(FileJudge):
         convention, original = convention_named(self.convention), files
         built = await self._build(files.folder, context)
         await context.admit()
+        context.interaction.has_comments = convention.has_comments
         context.interaction.begin()
         for _ in range(self.passes):
             ruling = await self._hold_pass(built, files, test, context)
@@ -138,11 +147,16 @@ class ProgramJudge(FileJudge):
             return DirectWiring(context, folder, test.start)
         return (StandInWiring if kind == "stand-in" else Wiring)(context, folder, test.start)
 
+    def _convention_for_a_pass(self) -> Convention:
+        if self.convention == "tool":
+            return Tool(self.accept, self.reject, self.score_pattern)
+        return convention_named(self.convention)
+
     async def _hold_pass(
         self, built: Built, files: Files, test: Test, context: CaseContext
     ) -> Ruling:
         """Run the judge once against fresh runs of the solver. Return its ruling or raise Fault."""
-        convention, limits = convention_named(self.convention), context.limits
+        convention, limits = self._convention_for_a_pass(), context.limits
         seconds = limits.judge_time
         if self.processes > 1:  # as CMS allows
             seconds = max(seconds, self.processes * (limits.time + 1))
@@ -150,6 +164,8 @@ class ProgramJudge(FileJudge):
         is_at_home = convention.folder == "the user's" or (
             convention.folder == "its own" and argv_of(self.program)
         )
+        folder = Path.cwd() if is_at_home else files.folder
+        stale_request = _last_written(folder / "nextpass.in")
         async with AsyncExitStack() as stack:
             workspace = await stack.enter_async_context(context.host.workspace(built))
             wiring = stack.enter_context(self._wire(context, Path(workspace.folder), test))
@@ -158,7 +174,7 @@ class ProgramJudge(FileJudge):
             start = Start(
                 convention.arguments(files),
                 prefix=convention.prefix(files),
-                folder=Path.cwd() if is_at_home else files.folder,
+                folder=folder,
                 stdio=wiring.judges_stdio,
             )
             judge = await stack.enter_async_context(
@@ -174,23 +190,24 @@ class ProgramJudge(FileJudge):
             def rejects() -> bool:
                 return ruling().verdict is not Verdict.AC
 
-            relay = Relay(judge, wiring, context, rejects)
+            relay = Relay(judge, wiring, context, rejects, convention.overhear)
             if isinstance(wiring, DirectWiring):
                 await wiring.hold(judge, rejects)
             elif (failure := await relay.run()) and not (judge.ended and rejects()):
                 raise context.interaction.fail_here(failure)
             if isinstance(result := ruling(), Fault):
                 raise result
-            if result.verdict is not Verdict.AC:
+            if result.verdict not in (Verdict.AC, Verdict.JE):
                 relay.point_at_rejected_line()
             if not wiring.solver_runs:
                 message, detail = split_message(result.output)
                 raise Fault(Verdict.JE, f"the tester never started the solver: {message}", detail)
             for solver in wiring.solver_runs if result.verdict is Verdict.AC else ():
                 await solver.close()
-        if result.verdict is Verdict.AC and not re.search(self.accept or "", result.output, re.M):
-            why = f"the tester's output does not match {self.accept!r}: {result.message}"
-            return Ruling(Verdict.WA, why)
+        asks_for_a_pass = _last_written(folder / "nextpass.in") not in (None, stale_request)
+        if asks_for_a_pass and result.verdict is Verdict.AC and convention.wiring == "stdio":
+            raise Fault(Verdict.JE, _ASKS_FOR_A_PASS)
+        context.interaction.warn(result.warning)
         return result
 
     async def _make_answer(self, test: Test, context: CaseContext) -> Path | None:
@@ -215,3 +232,10 @@ class ProgramJudge(FileJudge):
         except (Fault, UsageError):
             context.interaction.warn(f"the answer file is missing, and {model} could not make it")
             return None
+
+
+def _last_written(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None

@@ -34,6 +34,7 @@ class Relay:
     """Carries one pass of a judge program, through a `Conduit` for each run of the solver.
 
     `rejects` is called only once the judge has ended, and says whether it did not accept.
+    `overhear` is given the solver's text, unless a fast route carries it, as none does a tester's.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Relay:
         wiring: Wiring,
         context: CaseContext,
         rejects: Callable[[], bool],
+        overhear: Callable[[bytes], None],
     ) -> None:
         self._judge = judge
         self._wiring = wiring
@@ -50,6 +52,7 @@ class Relay:
         self._interaction = context.interaction
         self._limits = context.limits
         self._rejects = rejects
+        self._overhear = overhear
         self._tended = (0.0, -1)  # when every conduit was, and the monitor's removals then
         self._speaker: Conduit | None = None  # who spoke last; None stands for the judge
         self._has_spoken = False
@@ -61,10 +64,9 @@ class Relay:
         while not failure:
             while self._wiring.wants_run():
                 conduit = await self._wiring.connect(self._judge)
-                conduit.on_traffic, conduit.is_judge_waiting = (
-                    self._note_traffic,
-                    self._is_judge_waiting,
-                )
+                conduit.on_traffic = self._note_traffic
+                conduit.on_solvers_text = self._overhear
+                conduit.is_judge_waiting = self._is_judge_waiting
                 self._conduits.append(conduit)
                 self._live.append(conduit)
             if self._judge.ended and (not self._live or self._rejects()):
@@ -83,8 +85,9 @@ class Relay:
     def point_at_rejected_line(self) -> None:
         """Name the line at which the judge stopped, if that is too far back to be shown."""
         for conduit in self._conduits:
-            if conduit.unanswered.count > RECENT and (line := conduit.unanswered.first()):
-                self._interaction.recall(line, conduit.unanswered.count - 1, conduit.solver.number)
+            line, later = conduit.unanswered.first()
+            if line and later >= RECENT:
+                self._interaction.recall(line, later, conduit.solver.number)
 
     def _is_judge_waiting(self) -> bool:
         return self._judge.stall([conduit.channel for conduit in self._conduits]) >= Stall.LIKELY

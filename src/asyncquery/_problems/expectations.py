@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from .._building.program import Program
 from .._rules.errors import Verdict
+from .._rules.numerals import numeral
 from .scoring import COUNTS_AS, TOLERANCE, Reports, Scoreboard
 
 # What a package can expect. Our finer verdicts count as one of these.
@@ -77,8 +78,8 @@ class Expectation:
             scores = [board.grade_test(n, board.root).score for n in self.within(board)]
         for score in scores or [overall.score]:
             if not low - TOLERANCE <= score <= high + TOLERANCE:
-                wanted = f"{low:g}" if low == high else f"{low:g} to {high:g}"
-                return f"it scored {score:g}, and should score {wanted}"
+                wanted = " to ".join(numeral(end, score) for end in sorted({low, high}))
+                return f"it scored {numeral(score, low, high)}, and should score {wanted}"
         return None
 
     def unmet_message(self, board: Scoreboard) -> str | None:

@@ -42,6 +42,8 @@ class Interactor:
         user_io: "fifo_io" if those take the paths of FIFOs, and "std_io" if not. By default, it is
             "fifo_io" for a solver whose grader uses a second argument.
         accept: Under "tool", a regular expression that the tester's output must hold.
+        reject: Under "tool", one that it holds only on a rejection. A score of 0 is then none.
+        score_pattern: Under "tool", one whose first group is the score, in place of `Score = N`.
 
     Raises:
         UsageError: The convention is unknown, or an argument is wrong or of no use to it.
@@ -60,6 +62,8 @@ class Interactor:
     processes: int = 1
     user_io: str | None = None
     accept: str | None = None
+    reject: str | None = None
+    score_pattern: str | None = None
     _package: Task | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -73,15 +77,22 @@ class Interactor:
             raise UsageError("only the cms convention has several processes, or a choice of FIFOs")
         if self.user_io not in (None, "std_io", "fifo_io"):
             raise wrong_argument("user_io", '"std_io" or "fifo_io"', self.user_io)
-        if self.accept is not None:
-            _check_accept(self.accept, self.convention)
+        for pattern, groups in (self.accept, 0), (self.reject, 0), (self.score_pattern, 1):
+            if pattern is not None:
+                _check_pattern(pattern, groups, self.convention)
+        if self.reject is not None and re.search(self.reject, ""):
+            raise UsageError(
+                f"{self.reject!r} matches even no output, so it would reject every run"
+            )
         self.program = _as_program(self.program)
         if self.convention == "tool" and (words := argv_of(self.program)):
             fixed = max(1, _first_placeholder(words))
             self.program = replace(self.program, source=words[:fixed])
             self.arguments = [*words[fixed:], *self.arguments]
         self.checker = self.checker and _as_program(self.checker)
-        self._generator = as_generator(self.generator)
+        # A tester that takes a seed makes its own case, so our case file need hold only that.
+        takes_seed = self.convention == "tool" and any("{seed}" in x for x in self.arguments)
+        self._generator = as_generator(self.generator or ["echo", "{seed}"] * takes_seed)
         self.name = self.name or Path(str(self.program)).stem
 
     @property
@@ -154,6 +165,8 @@ def _task_of_program(problem: Interactor) -> Task:
         processes=problem.processes,
         fifo_io=None if problem.user_io is None else problem.user_io == "fifo_io",
         accept=problem.accept,
+        reject=problem.reject,
+        score_pattern=problem.score_pattern,
     )
     return Task(problem.name, judge, FileCases(problem.name, judge), problem.limits)
 
@@ -162,13 +175,16 @@ def _as_program(program: AnyProgram) -> Program:
     return program if isinstance(program, Program) else with_recipe(Program(program), scripted=True)
 
 
-def _check_accept(pattern: str, convention: str) -> None:
+def _check_pattern(pattern: str, groups: int, convention: str) -> None:
     if convention != "tool":
         raise UsageError("only a tester's output is matched against a pattern")
     try:
-        re.compile(pattern)
-    except (re.error, TypeError) as error:
+        compiled = re.compile(pattern)
+        compiled.search("")  # which a pattern of bytes cannot
+    except (re.error, TypeError, OverflowError) as error:
         raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+    if compiled.groups < groups:
+        raise UsageError(f"{pattern!r} needs a group around the score, as in 'Total: (\\S+)'")
 
 
 def _first_placeholder(words: Sequence[str]) -> int:

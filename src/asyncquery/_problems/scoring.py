@@ -16,6 +16,7 @@ from .._dialogue.file_judge import Test
 from .._process.host import Host
 from .._process.launching import run_tool
 from .._rules.errors import Fault, Verdict
+from .._rules.numerals import numeral, read_number
 from .._rules.report import Report
 
 # A package knows four verdicts. Each of our finer ones counts as the first that is listed here.
@@ -23,7 +24,7 @@ COUNTS_AS = {"PE": ["WA"], "QLE": ["WA"], "ILE": ["TLE"], "MLE": ["RTE"], "OLE":
 FATAL = (Verdict.CE, Verdict.JE)  # no rule of a group can excuse these
 
 _GRADER_TIME = 60
-_RULING = re.compile(r"(AC|WA|TLE|RTE|MLE|OLE|JE)\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)")
+_RULING = re.compile(r"(AC|WA|TLE|RTE|MLE|OLE|JE)\s+(\S+)")
 
 Reports = Mapping[int, Report]  # by test; those that could change nothing may be missing
 
@@ -89,9 +90,13 @@ class Grader:
         said = output.decode("utf-8", "replace").strip()
         if (found := _RULING.fullmatch(said)) is None:
             raise Fault(Verdict.JE, f"the grader said {said[:40]!r}, not a verdict and a score")
-        verdict, score = Verdict(found[1]), float(found[2])
+        try:
+            verdict, score = Verdict(found[1]), read_number(found[2])
+        except ValueError as error:
+            why = f"the grader gave {found[2][:40]!r} as its score, which {error}"
+            raise Fault(Verdict.JE, why) from None
         message = "" if verdict is Verdict.AC else f"the grader gave {verdict}"
-        return Grade(verdict, int(score) if score.is_integer() else score, message)
+        return Grade(verdict, score, message)
 
 
 def _without_asking(members: Sequence[Grade]) -> Grade | None:
@@ -174,7 +179,8 @@ class Scoreboard:
         score = round(self._aggregate(group, scores), 9) if self._may_score(group) else 0
         combined = _combined(group, grades)
         if combined.verdict is not Verdict.JE and score > (group.most or math.inf) + TOLERANCE:
-            why = f"{group.name} scored {score:g}, and its maximum is {group.most:g}"
+            most = numeral(group.most or 0)
+            why = f"{group.name} scored {numeral(score)}, and its maximum is {most}"
             return Grade(Verdict.JE, 0, why)
         return combined._replace(score=score)
 

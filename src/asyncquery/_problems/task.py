@@ -21,6 +21,7 @@ from .._rules.checking import check_switches, wrong_argument
 from .._rules.conventions.base import Scoring
 from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import Limits
+from .._rules.numerals import numeral
 from .._rules.problem import Problem, Subtask
 from .cases import Cases, PythonCases, answer_beside
 from .expectations import Checks, Submission
@@ -109,7 +110,9 @@ class Task:
         if score is None or bar is None or (score <= bar if self.minimize else score >= bar):
             return None
         side = "above the most allowed" if self.minimize else "below the least allowed"
-        return Fault(Verdict.WA, f"the score {score:.15g} is {side}, {bar:.15g}")
+        return Fault(
+            Verdict.WA, f"the score {numeral(score, bar)} is {side}, {numeral(bar, score)}"
+        )
 
     def resolve(self, given: object) -> Case:
         """Turn whatever the caller gave as a case into one that is ready to be judged."""

@@ -24,7 +24,7 @@ Served = tuple[Any, Any]  # a line and its reply; fast routes leave them as toke
 RECENT = 8  # exchanges that a report keeps
 _STDERR_KEPT, _NOTE_KEPT = 4096, 600  # bytes of debug output: in all, and before each line
 _NOTE_HELD = 1 << 16  # bytes of it that wait for a line before the observer gets them alone
-_QUERY = re.compile(rb"^[ \t]*[^!\s]", re.MULTILINE)
+_LINE_START = re.compile(rb"^[ \t]*(\S)", re.MULTILINE)
 
 
 class Budget:
@@ -51,6 +51,7 @@ class Interaction:
         self._reply: list[bytes] = []
         self.serving: Sized = ()  # queries that a fast route has answered, and not yet recorded
         self.is_binary = False
+        self.has_comments = False  # a solver's line that starts with `#` is no query
         self.generated: bytes | None = None  # the case, if a generator program made it
         self.sums_cpu = False  # the runs share one time limit
         self.test = 0  # which of a case's several tests is under way, counted from 1
@@ -136,10 +137,11 @@ class Interaction:
             self.close_exchange()
             self.heard(text, run)
             return
+        not_queries = b"!#" if self.has_comments else b"!"
         lines = text.rstrip().rsplit(b"\n", -1 if self.observe else RECENT)
         if len(lines) > RECENT and not self.observe:
             self.close_exchange()
-            unlisted = len(_QUERY.findall(lines.pop(0)))
+            unlisted = len(b"".join(_LINE_START.findall(lines.pop(0))).translate(None, not_queries))
             self.queries += unlisted
             self._lines += unlisted
             self._latencies.add(0.0, unlisted)
@@ -147,7 +149,7 @@ class Interaction:
             if first := line.lstrip()[:1]:
                 self.close_exchange()
                 self.heard(line, run)
-                if first != b"!":
+                if first not in not_queries:
                     self.count_query()
 
     def said(self, text: bytes, run: int = 0) -> None:

@@ -24,6 +24,7 @@ from .._problems.task import Task
 from .._process.concurrency import background, off_loop
 from .._rules.errors import UsageError, Verdict
 from .._rules.limits import Limits, SettledLimits, settle
+from .._rules.numerals import numeral
 from .._rules.report import Report, is_within
 from .._rules.textfiles import write_whole
 from .building_ahead import build_ahead
@@ -257,7 +258,7 @@ class Verification:
         slowest = max((x.cpu_time or 0.0 for x in timed if x.verdict != "TLE"), default=0.0)
         if slowest * multiplier > limits.time:
             self._rows[submission.name].warnings += (
-                f"{submission.name} takes {slowest:.2f} s, and the time limit of {limits.time:g} s "
+                f"{submission.name} takes {slowest:.6g} s, and the time limit of {limits.time:g} s "
                 f"should be at least {multiplier:g} times that",
             )
 
@@ -320,7 +321,8 @@ def _scores_out_of_range(task: Task, submission: Submission, board: Scoreboard) 
             )
             if was_judged and not low - TOLERANCE <= score <= high + TOLERANCE:
                 place = f"data/{group.name}".rstrip("/")
-                yield f"{submission.name} scores {score:g} on {place}, outside {low:g} to {high:g}"
+                allowed = f"{numeral(low)} to {numeral(high)}"
+                yield f"{submission.name} scores {numeral(score)} on {place}, outside {allowed}"
 
 
 def _slowest(reports: Reports) -> tuple[float, int] | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._rules.errors import Verdict, counted
+from .._rules.numerals import numeral
 from .._rules.report import Exchange, Report, is_next_pass
 from .text import Styled, clipped, duration, indented, safe, stacked, verdict_piece
 
@@ -18,10 +19,10 @@ def report_view(report: Report, about: str = "", brief: bool = False) -> Iterato
     yield Styled(verdict_piece(report.verdict), "  ", safe(report.message))
     if report.verdict is not Verdict.CE:
         facts = [about, case_name(report), _queries(report)]
-        score = "" if report.score is None else f"score {report.score:.15g}"
+        score = "" if report.score is None else f"score {numeral(report.score)}"
         yield indented(", ".join(filter(None, facts if report.subtasks else [*facts, score])))
         if report.subtasks:
-            parts = ", ".join(f"{name}: {x:.15g}" for name, x in report.subtasks.items())
+            parts = ", ".join(f"{name}: {numeral(x)}" for name, x in report.subtasks.items())
             yield indented(f"{score} ({parts})")
         if not brief:
             yield from (indented(line, "dim") for line in _times(report))

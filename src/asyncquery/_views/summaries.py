@@ -116,7 +116,8 @@ def grids(best_first: Sequence[Summary]) -> Iterator[Grid]:
     )
     if any(each.scores for each in best_first):
         headings = ["solver", ">mean", ">total", ">relative", ">wins", ">losses", ">ties", ">p"]
-        yield Grid(headings, list(map(_score_row, best_first)))
+        digits = _digits_to_tell_apart({x.mean for x in best_first if x.mean is not None})
+        yield Grid(headings, [_score_row(each, digits) for each in best_first])
     if subtasks := list(dict.fromkeys(name for each in best_first for name in each.subtasks)):
         yield Grid(
             ["solver", *(f">{name.removeprefix('secret/')}" for name in subtasks)],
@@ -132,8 +133,13 @@ def _verdict_row(summary: Summary) -> list[object]:
     return [summary.solver, badge(summary.verdict), *facts]
 
 
-def _score_row(summary: Summary) -> list[object]:
-    mean = None if summary.mean is None else number(summary.mean, digits=6)
+def _digits_to_tell_apart(means: set[float]) -> int:
+    enough = (n for n in range(6, 16) if len({number(x, n) for x in means}) == len(means))
+    return next(enough, 6)  # any that still look alike differ only by the noise of rounding
+
+
+def _score_row(summary: Summary, digits: int) -> list[object]:
+    mean = None if summary.mean is None else number(summary.mean, digits)
     chance = None if summary.p_value is None else _chance(summary.p_value)
     versus = [summary.wins, summary.losses, summary.ties, chance]
     return [summary.solver, mean, summary.total, f"{summary.relative or 0:.2%}", *versus]

@@ -14,6 +14,7 @@ from ..._dialogue.program_judge import ProgramJudge
 from ..._rules.conventions.base import Scoring
 from ..._rules.errors import UsageError
 from ..._rules.limits import Limits
+from ..._rules.numerals import numeral
 from ..._rules.report import Report
 from ..cases import FileCases
 from ..expectations import Expectation, Submission
@@ -214,7 +215,7 @@ class ExpectedOutcome(Expectation):
         reports = self.within(board).values()
         partial = next(filter(_is_partial, reports), None)
         if self.is_full and partial:
-            return f"only {partial.score:g} of the marks on {partial.test}"
+            return f"only {numeral(partial.score or 0, 1)} of the marks on {partial.test}"
         if self.needs_partial and not partial:
             return "no test got only part of its marks"
         if self.is_full is False and not partial and all(each.accepted for each in reports):

@@ -166,7 +166,7 @@ def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list
     """Return the groups that score a task's `count` tests, and its subtasks."""
     kind = settings.choice("score_type", list(_AGGREGATIONS), "GroupMin")
     if (expected := settings.number("n_input")) not in (None, count):
-        settings.refuse("n_input", f"is {expected:g}, and input/ has {count} tests")
+        settings.refuse("n_input", f"is {expected}, and input/ has {count} tests")
     if all(key in settings for key in ("score_type", "score_type_parameters", "n_input")):
         if kind == "Sum":
             return by_test(points_in(settings, "score_type_parameters") * count, count), []

@@ -92,7 +92,7 @@ def _read_export(root: Path, name: str, problem: Settings) -> Task:
     )
     memory = problem.number("memory_limit")
     if memory is not None and not MIB <= memory < 1e8 * MIB:
-        problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory:g}")
+        problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory}")
     limits = Limits(cms_tasks.time_limit_in(problem), memory and memory / MIB)
     submissions = list(_by_folder(root, subtasks))
     return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from ..case import Case
 from ..errors import Verdict, counted
+from ..numerals import numeral, read_number
 from ..problem import Problem
 from ..report import Claim, Report
 
@@ -56,9 +56,14 @@ class Scoring:
             if self.full is None and self.is_open:
                 raise Contradiction("wrote no score.txt, which this package requires")
             return self.full
-        if self.most is not None and score > self.most + 1e-9:
-            raise Contradiction(f"gave {score:g} points, and the test's maximum is {self.most:g}")
-        return score
+        if (most := self.most) is None or score <= most:
+            return score
+        # A judge cannot print 100/6 in full. C and C++ round it to six digits by default.
+        rounded = (float(f"{most:.{digits}{style}}") for digits in range(6, 17) for style in "fg")
+        if score > most + 1e-9 and score not in rounded:
+            given, allowed = numeral(score, most), numeral(most, score)
+            raise Contradiction(f"gave {given} points, and the test's maximum is {allowed}")
+        return most
 
 
 class Files(NamedTuple):
@@ -81,6 +86,7 @@ class Ruling(NamedTuple):
     detail: str = ""  # more for the report, such as its output file
     output: str = ""  # all that a tester wrote
     claim: Claim | None = None  # from which the score was worked out
+    warning: str = ""  # of what was unclear in the judge's words
 
 
 class Contradiction(Exception):
@@ -92,6 +98,7 @@ class Convention:
 
     needs_case = True
     has_checker = False
+    has_comments = False  # a solver's line that starts with `#` is no query, and gets no reply
     wiring = "stdio"  # how it talks to the solver; or "fifos", or "stand-in"
     unbuffered = False  # its own judge makes a program's output unbuffered, so it need not flush
     folder = "its own"  # where a judge runs; or "scratch" even for a command, or "the user's"
@@ -106,6 +113,9 @@ class Convention:
         if not self.unbuffered or sys.platform != "linux":
             return []
         return ["env", "PYTHONUNBUFFERED=1", "stdbuf", "-o0"]
+
+    def overhear(self, data: bytes) -> None:
+        """Take note of text that the solver has sent through the relay."""
 
     def read(self, status: int, stderr: str, folder: Path, scoring: Scoring | None) -> Ruling:
         """Interpret the judge's exit. Raises Contradiction."""
@@ -155,15 +165,22 @@ def check_not_crashed(status: int, stderr: str) -> None:
         raise Contradiction("crashed")
 
 
-def parse_score(text: str, what: str) -> float:
-    """Read a finite number from 0 up. Raises Contradiction, in which `what` names the text."""
+def parse_score(text: str, what: str, signed: bool = False) -> float:
+    """Read a number, from 0 up unless it is `signed`. Raises Contradiction, which names `what`."""
     try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise Contradiction(f"gave {text.strip()[:40]!r} as {what}, which is not a score")
-    return int(number) if number.is_integer() else number
+        if (number := read_number(text)) < 0 and not signed:
+            raise ValueError("is negative")
+    except ValueError as error:
+        raise Contradiction(f"gave {text.strip()[:40]!r} as {what}, which {error}") from None
+    return number
+
+
+def only_score(scores: Sequence[float]) -> float | None:
+    """Return the score that a message names. Of several, any may be a quote of the solver."""
+    if len(distinct := list(dict.fromkeys(scores))) > 1:
+        shown = " and ".join(numeral(each, *distinct[:2]) for each in distinct[:2])
+        raise Contradiction(f"named both {shown} as the score, and may be quoting the solver")
+    return distinct[0] if distinct else None
 
 
 def read_feedback(path: Path) -> str:

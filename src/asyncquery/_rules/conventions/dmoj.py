@@ -6,7 +6,17 @@ import re
 from pathlib import Path
 
 from ..errors import Verdict
-from .base import Contradiction, Convention, Files, Ruling, Scoring, check_not_crashed, check_usage
+from .base import (
+    Contradiction,
+    Convention,
+    Files,
+    Ruling,
+    Scoring,
+    check_not_crashed,
+    check_usage,
+    only_score,
+    parse_score,
+)
 
 _VERDICTS = {0: Verdict.AC, 1: Verdict.WA, 2: Verdict.PE}
 _PARTIAL = 7
@@ -26,13 +36,19 @@ class Dmoj(Convention):
         check_usage(status, stderr)
         if status in _VERDICTS:
             return Ruling(_VERDICTS[status], stderr)
-        partial = re.search(r"^partial (\d{1,9})/(0*[1-9]\d{0,8})$", stderr, re.MULTILINE)
-        if status != _PARTIAL or partial is None:
+        if status != _PARTIAL:
             raise Contradiction(f"exited with status {status}, and the convention allows 0 to 2")
-        share = int(partial[1]) / int(partial[2])
-        if share > 1:
-            raise Contradiction(f"gave {partial[1]}/{partial[2]} of the points")
+        fractions = re.findall(r"^partial ([^\s/]+)/(\S+)\s*?$", stderr, re.MULTILINE)
+        if (share := only_score([_share(*each) for each in fractions])) is None:
+            raise Contradiction(f"exited with status {status}, and wrote no line `partial A/B`")
         return Ruling(Verdict.AC if share else Verdict.WA, stderr, share)
+
+
+def _share(part: str, whole: str) -> float:
+    got, most = parse_score(part, "its points"), parse_score(whole, "the maximum")
+    if got > most or not most:
+        raise Contradiction(f"gave {part[:40]}/{whole[:40]} of the points")
+    return got / most
 
 
 CONVENTION = Dmoj()

@@ -86,10 +86,7 @@ def _claim_in(files: list[Path], scoring: Scoring | None) -> Claim:
 
 
 def _number_in(path: Path, scoring: Scoring | None) -> float:
-    text = read_feedback(path)
-    if isinstance(scoring, SignedScoring) and text.startswith("-"):
-        return -parse_score(text[1:], path.name)
-    return parse_score(text, path.name)
+    return parse_score(read_feedback(path), path.name, isinstance(scoring, SignedScoring))
 
 
 CONVENTION = Icpc()
