@@ -229,3 +229,33 @@ def test_a_request_for_a_pass_as_on_hydro_is_not_taken_for_acceptance(is_command
     judge = "sh " * is_command + str(write("v.sh", "echo 2 > nextpass.in"))
     words = "--interactor", judge, "--convention", "testlib", "--case", write("1.in", "1")
     assert "nextpass.in" in record("run", *words, write("s.sh", "true"), status=3)["message"]
+
+
+def test_invalid_names_are_ignored_all_through_a_package():
+    head = "problem_format_version: 2025-09\ntype: interactive\nlimits: {time_limit: 5}\n"
+    files = {
+        "problem.yaml": head,
+        "data/secret/1.in": "",
+        "data/secret/1.files/given": "",
+        "data/secret/1.files/given~": "",
+        "output_validator/v.sh": 'read seen; [ "$seen" = given ] && exit 42; exit 43',
+        "output_validator/old copy.py": "",
+        "input_validators/old copy.py": "exit(43)",
+        "static_validator/notes (old)": "",
+        "include/default/old copy.sh": "exit 1",
+        "submissions/accepted/a/a.sh": "echo given*",
+        "submissions/accepted/a/a (1).py": "# @EXPECTED_RESULTS@: WRONG-ANSWER",
+        "submissions/accepted/b.py~": "",
+        "submissions/accepted/a+b.py": "",
+        "submissions/old ones/c.py": "",
+    }
+    for name, text in files.items():
+        write(f"p/{name}", text)
+    [row] = records("verify", "p", status=0)
+    assert (row["submission"], row["verdict"]) == ("accepted/a", "AC")
+    assert sorted(warning.partition(" is ignored")[0] for warning in row["warnings"]) == [
+        "input_validators/old copy.py",
+        "output_validator/old copy.py",
+        "submissions/accepted/a+b.py",
+        "submissions/old ones",
+    ]

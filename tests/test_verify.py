@@ -151,7 +151,7 @@ def test_rules_that_solvers_are_not_held_to_are_named():
     assert warnings() == [
         "problem.yaml sets limits.code, languages, to which solvers are not held here",
         "data/secret/a b.in is ignored, as the format allows no such name",
-        "accepted/a.py has 2.0 KiB of code, and limits.code is 1",
+        "accepted/a.py has 2,062 bytes of code, and limits.code is 1 KiB, or 1,024 bytes",
         "accepted/a.py is in python3, which is not among the problem's languages",
     ]
 

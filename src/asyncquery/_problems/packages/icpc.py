@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ..._building.build import files_in
 from ..._dialogue.program_judge import ProgramJudge
 from ..._rules.errors import UsageError
 from ..._rules.limits import Limits
@@ -14,7 +13,7 @@ from ..._rules.textfiles import read_text
 from ..expectations import Checks, Submission
 from ..interactor import package_task
 from ..task import Task, TimeRule
-from .programs import as_program, language_code, visible, with_constants
+from .programs import Contents, as_program, language_code, visible
 from .settings import Settings, read_settings
 from .submissions import read_submissions
 from .testdata import TestData, read_input_validators
@@ -32,9 +31,9 @@ def read_icpc(root: Path, name: str) -> Task:
     for kind in problem.words("type"):
         Settings({"type": kind}, problem.source).choice("type", _KINDS, "")
     kinds = {*problem.words("type"), *problem.words("validation")}
-    _refuse_what_is_unsupported(root, problem, kinds)
-    constants = _constants(problem.section("constants"))
-    data = TestData(root, problem, version, "scoring" in kinds, "score" in kinds, constants)
+    contents = Contents(_constants(problem.section("constants")), version == "2025-09")
+    _refuse_what_is_unsupported(root, problem, kinds, contents)
+    data = TestData(root, problem, version, "scoring" in kinds, "score" in kinds, contents)
     groups = data.read()
     if not data.tests:
         generated = (root / "generators" / "generators.yaml").exists()
@@ -42,7 +41,7 @@ def read_icpc(root: Path, name: str) -> Task:
         raise UsageError(f"{name} has no tests: there is no .in file under data/{hint}")
     limits = problem.section("limits")
     passes = int(limits.positive("validation_passes") or 2) if "multi-pass" in kinds else 1
-    validator = as_program(with_constants(_validator(root), constants), scripted=True)
+    validator = as_program(contents.prepared(_validator(root, contents)), scripted=True)
     allowed = Limits(
         time=limits.positive("time_limit") or _domjudge_time_limit(root),
         memory=limits.positive("memory") or 2048,
@@ -51,7 +50,7 @@ def read_icpc(root: Path, name: str) -> Task:
         judge_memory=limits.positive("validation_memory"),
     )
     judge = ProgramJudge(validator, "icpc", passes=passes, hidden=(root,))
-    submissions = read_submissions(root, version, constants, data.tests)
+    submissions = read_submissions(root, version, contents, data.tests)
     includes = [root / "include"] if (root / "include").is_dir() else []
     return replace(
         package_task(name, judge, allowed),
@@ -61,7 +60,7 @@ def read_icpc(root: Path, name: str) -> Task:
         is_scored="scoring" in kinds,
         best_score=data.best_score,
         time_rule=_time_rule(limits, is_legacy),
-        included=tuple(with_constants(each, constants) for each in includes),
+        included=tuple(map(contents.prepared, includes)),
         checks=_checks(data, submissions),
     )
 
@@ -70,11 +69,12 @@ def _checks(data: TestData, submissions: list[Submission]) -> Checks:
     """Gather what `verify` checks of the package, besides its submissions' verdicts."""
     problem, limits = data.problem, data.problem.section("limits")
     validators, findings = read_input_validators(
-        data.root, data.constants, data.tests, data.validator_settings
+        data.root, data.contents, data.tests, data.validator_settings
     )
-    findings += [f"{name} is ignored, as the format allows no such name" for name in data.ignored]
+    ignored = [*data.ignored, *_ignored_programs(data.root, data.contents)]
+    findings += [f"{name} is ignored, as the format allows no such name" for name in ignored]
     for submission in submissions:
-        findings += _rules_broken_by(data.root / "submissions", submission.name, problem)
+        findings += _rules_broken_by(submission.name, data)
     if data.is_legacy:
         margin = limits.positive("time_safety_margin") or 2
     else:
@@ -86,34 +86,45 @@ def _checks(data: TestData, submissions: list[Submission]) -> Checks:
     return Checks(validators, margin, data.score_ranges, findings, unenforced if keys else ())
 
 
+def _ignored_programs(root: Path, contents: Contents) -> list[str]:
+    """Name the submissions and validators that are left out for their names, but not backups."""
+    folders = [root / name for name in ("submissions", "input_validators", "output_validator")]
+    folders += contents.entries(root / "submissions")
+    ignored = (x for folder in folders for x in visible(folder) if not contents.allows(x.name))
+    return [each.relative_to(root).as_posix() for each in ignored if language_code(each)]
+
+
 def _languages(problem: Settings) -> list[str] | None:
     """Return the codes of the languages that a solver may use, or None if it may use any."""
     codes = problem.words("languages")
     return None if codes in ([], ["all"]) else codes
 
 
-def _rules_broken_by(folder: Path, name: str, problem: Settings) -> list[str]:
+def _rules_broken_by(name: str, data: TestData) -> list[str]:
     """Say why the contest's own judge would not take this submission."""
-    broken = []
-    if most := problem.section("limits").positive("code"):
-        size = sum(each.stat().st_size for each in files_in(folder / name)) / 1024
-        if size > most:
-            broken.append(f"{name} has {size:.1f} KiB of code, and limits.code is {most:g}")
-    allowed = _languages(problem)
-    code = allowed and language_code(folder / name)
+    broken, path = [], data.root / "submissions" / name
+    if most := data.problem.section("limits").positive("code"):
+        size = sum(each.stat().st_size for each in data.contents.files(path))
+        if size > most * 1024:
+            limit = f"{most:g} KiB, or {int(most * 1024):,} bytes"
+            broken.append(f"{name} has {size:,} bytes of code, and limits.code is {limit}")
+    allowed = _languages(data.problem)
+    code = allowed and language_code(data.contents.prepared(path))
     # Some codes name a language together with a library.
     if allowed and code and {code, f"{code}gmp", f"{code}numpy"}.isdisjoint(allowed):
         broken.append(f"{name} is in {code}, which is not among the problem's languages")
     return broken
 
 
-def _refuse_what_is_unsupported(root: Path, problem: Settings, kinds: set[str]) -> None:
+def _refuse_what_is_unsupported(
+    root: Path, problem: Settings, kinds: set[str], contents: Contents
+) -> None:
     if "interactive" not in kinds:
         key = "validation" if "validation" in problem else "type"
         problem.refuse(key, "does not say interactive, and only interactive problems are supported")
     if "submit-answer" in kinds:
         problem.refuse("type", "submit-answer is not supported")
-    if visible(root / "static_validator"):
+    if contents.entries(root / "static_validator"):
         raise UsageError("static_validator/ can change verdicts, and is not supported")
 
 
@@ -129,11 +140,11 @@ def _constants(settings: Settings) -> dict[str, str]:
     return constants
 
 
-def _validator(root: Path) -> Path:
+def _validator(root: Path, contents: Contents) -> Path:
     """Find the output validator, which is the package's interactor."""
     for name in ("output_validator", "output_validators"):
         folder = root / name
-        entries = [each for each in visible(folder) if each.suffix not in (".md", ".txt")]
+        entries = [x for x in contents.entries(folder) if x.suffix not in (".md", ".txt")]
         if entries and all(each.is_dir() for each in entries):
             if len(entries) > 1:
                 raise UsageError(f"{name}/ holds several validators, and an interaction takes one")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import shutil
+import stat
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ..._rules.textfiles import read_bytes
 
 # A contest's C++ may be too old or too new for our default.
 _OTHER_STANDARDS = ("-std=gnu++17", "-std=gnu++23", "-std=gnu++14")
+_VALID_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _LANGUAGE_NAMES = {
     **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), "cpp"),
     **dict.fromkeys((".py", ".py3"), "python3"),
@@ -52,22 +54,46 @@ def as_program(path: Path, flags: Sequence[str] = (), scripted: bool = False) ->
     return with_recipe(program, scripted=scripted, brings_data=True, other_flags=others)
 
 
-def with_constants(path: Path, constants: Mapping[str, str]) -> Path:
-    """Return a file or folder itself, or a copy in the cache if it has constants to fill in."""
-    if not constants:
-        return path
-    top = path if path.is_dir() else path.parent
-    original = {each.relative_to(top): read_bytes(each) for each in files_in(path)}
-    contents = {name: filled_in(text, constants) for name, text in original.items()}
-    if contents == original:
-        return path
+@dataclass(frozen=True)
+class Contents:
+    """An ICPC package's files as its judge sees them, with constants and without invalid names."""
 
-    def fill(folder: Path) -> None:
-        for name, content in contents.items():
-            (folder / path.name / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path.name / name).write_bytes(content)
+    constants: Mapping[str, str] = field(default_factory=dict)
+    checks_names: bool = False  # as 2025-09 does; older packages hold names such as a+b.cpp
 
-    return stored(fingerprint([path.name, contents], []), fill) / path.name
+    def allows(self, name: str) -> bool:
+        """Tell whether a file or a folder of this name counts as part of the package."""
+        return not self.checks_names or _VALID_NAME.fullmatch(name) is not None
+
+    def entries(self, folder: Path) -> list[Path]:
+        """List by name what a folder holds."""
+        return [each for each in visible(folder) if self.allows(each.name)]
+
+    def files(self, path: Path) -> list[Path]:
+        """List the files in a folder, at any depth. Given a file, list only that."""
+        return [x for x in files_in(path) if all(map(self.allows, x.relative_to(path).parts))]
+
+    def prepared(self, path: Path) -> Path:
+        """Return a file or folder itself, or a copy in the cache if the judge sees it otherwise."""
+        is_whole = (files := self.files(path)) == files_in(path)
+        if is_whole and not self.constants:
+            return path
+        top = path if path.is_dir() else path.parent
+        original = {each.relative_to(top): read_bytes(each) for each in files}
+        contents = {name: filled_in(text, self.constants) for name, text in original.items()}
+        if is_whole and contents == original:
+            return path
+        scripts = [name for name in contents if (top / name).stat().st_mode & stat.S_IXUSR]
+
+        def fill(folder: Path) -> None:
+            (copy := folder / path.name).mkdir()
+            for name, content in contents.items():
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                (copy / name).write_bytes(content)
+            for name in scripts:
+                (copy / name).chmod(0o755)
+
+        return stored(fingerprint([path.name, contents, *scripts], []), fill) / path.name
 
 
 def filled_in(text: bytes, constants: Mapping[str, str]) -> bytes:

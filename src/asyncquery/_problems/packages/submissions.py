@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..._building.build import files_in
 from ..._building.program import with_recipe
 from ..._dialogue.file_judge import Test
 from ..._rules.errors import UsageError
+from ..._rules.numerals import read_number
 from ..._rules.textfiles import read_bytes
 from ..expectations import JUDGED, Expectation, Submission
-from .programs import as_program, on_pypy_if_it_can, visible, with_constants
+from .programs import Contents, as_program, on_pypy_if_it_can
 from .settings import Settings, read_settings
 
 
@@ -49,7 +49,7 @@ _DOMJUDGE_NAMES = {
     "COMPILER_ERROR": "CE",
     "CHECK_MANUALLY": "AC WA TLE RTE",
 }
-_DOMJUDGE_TAG = re.compile(rb"(@EXPECTED_(?:RESULTS|SCORE)@):([\w \t,.-]*)", re.IGNORECASE)
+_DOMJUDGE_TAG = re.compile(rb"(@EXPECTED_(?:RESULTS|SCORE)@):([\w \t,.+-]*)", re.IGNORECASE)
 _LANGUAGES = {
     "python3": None,
     "python3numpy": "python",
@@ -62,26 +62,26 @@ _OWN_KEYS = ("permitted", "required", "score", "message", "use_for_time_limit")
 
 
 def read_submissions(
-    root: Path, version: str, constants: Mapping[str, str], tests: Sequence[Test]
+    root: Path, version: str, contents: Contents, tests: Sequence[Test]
 ) -> list[Submission]:
     """Read each program under submissions/, with every expectation that applies to it."""
     rules = read_settings(root / "submissions" / "submissions.yaml", root)
     names = {prefix for test in tests for prefix in _prefixes(test.name)}
     includes = (root / "include" / name for name in ("python3", "default"))
-    python_includes = next((files_in(each) for each in includes if each.is_dir()), [])
+    python_includes = next((contents.files(each) for each in includes if each.is_dir()), [])
     submissions = []
-    for folder in visible(root / "submissions"):
-        for path in visible(folder):
-            if path.suffix in _NOT_SOURCES or not files_in(path):
+    for folder in contents.entries(root / "submissions"):
+        for path in contents.entries(folder):
+            if path.suffix in _NOT_SOURCES or not contents.files(path):
                 continue
             name = f"{folder.name}/{path.name}"
             matching = {key: rules.section(key) for key in rules.data if _matches(key, name)}
-            base = _from_comment(path, name, _from_folder(folder.name, version))
+            base = _from_comment(contents.files(path), name, _from_folder(folder.name, version))
             expectations = [_amended(base, matching.get(folder.name, Settings({}, "")))]
             for key, rule in matching.items():
                 expectations += [] if key == folder.name else [_amended(Expectation(), rule)]
                 expectations += _for_tests(rule, names)
-            program = as_program(with_constants(path, constants))
+            program = as_program(contents.prepared(path))
             chosen: dict[str, str] = {}
             for key in ("language", "entrypoint"):
                 chosen.update((key, rule.text(key)) for rule in matching.values() if key in rule)
@@ -109,13 +109,18 @@ def _from_folder(name: str, version: str) -> Expectation:
     return replace(expected, is_met_overall=version != "2025-09" and name != "accepted")
 
 
-def _from_comment(path: Path, name: str, default: Expectation) -> Expectation:
+def _from_comment(files: list[Path], name: str, default: Expectation) -> Expectation:
     """Read what a submission's source expects in DOMjudge's way: some verdicts, or a score."""
-    for file in files_in(path):
+    for file in files:
         if found := _DOMJUDGE_TAG.search(read_bytes(file)):
             tag, text = found[1].decode(), found[2].decode().strip()
-            if score := re.match(r"\d{1,15}(\.\d+)?", text):
-                return replace(default, score=(float(score[0]), float(score[0])))
+            if written := re.match(r"[-+]?\.?\d(\S*\w)?", text):
+                try:
+                    score = read_number(written[0])
+                except ValueError as error:
+                    why = f"{tag} is {written[0][:40]}, which {error}"
+                    raise UsageError(f"submissions/{name}: {why}") from None
+                return replace(default, score=(score, score))
             words = re.findall(r"\w+", text.partition(".")[0].upper().replace("-", "_"))
             for word in words:
                 if word.strip("_") and word not in _DOMJUDGE_NAMES:

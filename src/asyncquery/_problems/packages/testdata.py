@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from ..._rules.errors import UsageError
 from ..._rules.textfiles import read_text
 from ..expectations import InputValidator
 from ..scoring import Grader, Group
-from .programs import as_program, filled_in, visible, with_constants
+from .programs import Contents, as_program, filled_in, visible
 from .settings import Settings, parse_settings
 
 _GROUP_FILES = ("test_group.yaml", "testdata.yaml")  # a draft package may use either
@@ -25,7 +24,6 @@ _LEGACY_KEYS = ("on_reject", "grading", "grader_flags", "accept_score", "reject_
 _VERDICT_RULES = ("worst_error", "first_error", "always_accept")
 _AGGREGATIONS = ("sum", "avg", "min", "max")
 _OTHER_FLAGS = ("ignore_sample", "accept_if_any_accepted")
-_VALID_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _MAX_DEPTH = 20
 _UNSCORED = Scoring(counts=False)
 
@@ -45,7 +43,7 @@ class TestData:
     version: str
     is_scored: bool
     judge_scores: bool  # legacy only: the validator gives each test's score
-    constants: Mapping[str, str]
+    contents: Contents
     tests: list[Test] = field(default_factory=list)
     validator_settings: list[Settings] = field(default_factory=list)  # of each test's input
     best_score: float | None = None
@@ -84,7 +82,7 @@ class TestData:
             group = self._group(name, chain)
         for entry in sorted(visible(folder), key=lambda each: each.name.removesuffix(".in")):
             is_folder = entry.suffix != ".files" and entry.is_dir()
-            if self.version == "2025-09" and not _VALID_NAME.fullmatch(entry.name):
+            if not self.contents.allows(entry.name):
                 self.ignored += [f"data/{name}/{entry.name}"] * (is_folder or entry.suffix == ".in")
             elif is_folder:
                 self._read_folder(entry, group, chain)
@@ -100,7 +98,7 @@ class TestData:
 
     def _settings(self, path: Path) -> Settings:
         text = read_text(path) if path.is_file() else ""
-        text = filled_in(text.encode(), self.constants).decode()
+        text = filled_in(text.encode(), self.contents.constants).decode()
         return parse_settings(text, path.relative_to(self.root).as_posix(), verbatim=True)
 
     def _test(self, path: Path, name: str, chain: list[Settings]) -> Test:
@@ -120,6 +118,7 @@ class TestData:
             scoring = Scoring(1 if full is None else full, is_open=False)
             scoring = SignedScoring() if self.judge_scores else scoring
         answer, files = path.with_suffix(".ans"), path.with_suffix(".files")
+        given = replace(self.contents, constants={})  # which are not filled into a test's files
         return Test(
             name,
             path,
@@ -127,7 +126,7 @@ class TestData:
             tuple(arguments),
             Start(
                 tuple(_nearest(chain, "args").words("args")),
-                files if files.is_dir() else None,
+                given.prepared(files) if files.is_dir() else None,
                 counts_stderr=not self.is_legacy,
             ),
             scoring,
@@ -213,16 +212,16 @@ def _nearest(chain: list[Settings], *keys: str) -> Settings:
 
 
 def read_input_validators(
-    root: Path, constants: Mapping[str, str], tests: Sequence[Test], settings: Sequence[Settings]
+    root: Path, contents: Contents, tests: Sequence[Test], settings: Sequence[Settings]
 ) -> tuple[list[InputValidator], list[str]]:
     """Return the validators that we can run, and a warning for each of the others.
 
     `settings` holds, for each test, the file that gives its arguments.
     """
     validators, skipped = [], []
-    for path in (each for folder in _FOLDERS for each in visible(root / folder)):
+    for path in (each for folder in _FOLDERS for each in contents.entries(root / folder)):
         name = path.relative_to(root).as_posix()
-        suffixes = {each.suffix for each in visible(path) or [path]}
+        suffixes = {each.suffix for each in contents.entries(path) or [path]}
         if suffixes <= _GRAMMARS.keys():
             skipped.append(f"{name} is skipped: we do not run {_GRAMMARS[min(suffixes)]} grammars")
         elif path.suffix not in _NOT_PROGRAMS:
@@ -230,7 +229,7 @@ def read_input_validators(
                 number: [*_arguments(own, path), *test.start.arguments]
                 for number, (test, own) in enumerate(zip(tests, settings))
             }
-            program = as_program(with_constants(path, constants), scripted=True)
+            program = as_program(contents.prepared(path), scripted=True)
             validators.append(InputValidator(name, program, arguments, ACCEPTED))
     return validators, skipped
 
