@@ -23,6 +23,7 @@ from .._rules.solver_run import SolverRun
 from .._rules.textfiles import read_bytes
 from .file_judge import FileJudge, build_trusted, check, split_message
 from .judging import CaseContext
+from .program_run import ProgramSpec
 
 _SHOWN = 60  # bytes of a line that go in a message
 _KEPT = 1 << 20  # bytes at the end of the output in which its last lines are looked for
@@ -83,6 +84,11 @@ class BatchJudge(FileJudge):
                 lambda: shutil.copyfile(given, handed / self.infile), must_finish=True
             )
             start = Start(files=handed)
+        elif isinstance(context.spec, ProgramSpec):
+            # A program may map its stdin, or seek in it. With a copy it cannot harm the test.
+            copy = output.with_name("stdin.txt")
+            await context.host.off_loop(lambda: shutil.copyfile(given, copy), must_finish=True)
+            start = Start(stdin=copy)
         else:
             text = await context.host.off_loop(lambda: read_bytes(given), must_finish=True)
         context.interaction.begin()

@@ -85,6 +85,9 @@ class Child:
                 theirs.append(writing if number else reading)
                 os.set_blocking(ours[-1], False)
             self.stdin, self.stdout, self.stderr = ours
+            if launch.stdin is not None:
+                with open(launch.stdin, "rb") as file:
+                    os.dup2(file.fileno(), theirs[0], inheritable=False)
             self.pid, self.exit = self._spawn([*(launch.stdio or theirs[:2]), theirs[2], *extra])
             ours = []
         finally:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
 
@@ -149,9 +150,9 @@ class Workspace:
                 if not (self._forker and self._forker.is_up and self._forks_left):
                     self._stop_zygote()
                     if life > 1:
-                        self._forker = system.start_zygote(
-                            self._plan[1].launch, self._host.dedicated
-                        )
+                        # Python learns as it starts whether its stdin can seek.
+                        first = replace(self._plan[1].launch, stdin=launch.stdin)
+                        self._forker = system.start_zygote(first, self._host.dedicated)
                         self._forks_left = life
                 if self._forker:
                     self._forks_left -= 1

@@ -36,6 +36,7 @@ class Built:
     readable: list[Path] | None = None  # what its sandbox shows, if it has one
     data: dict[Path, Path] = field(default_factory=dict)  # files that it expects where it runs
     warning: str = ""
+    inferred: str = ""  # a sentence on where it starts, if that is a guess
     stretch: float = 1  # how many times larger its time and memory limits should be
     own_files: Sequence[str] = ()  # the user's sources, for `crashes.crash_headline`
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
@@ -79,6 +80,7 @@ class Start(NamedTuple):
     fifos: FifoChannel | None = None  # on which it talks, in place of stdin and stdout
     is_joined: bool = False  # directly to its judge, so the system must count what it writes
     stdio: tuple[int, int] | None = None  # the pipes that join it
+    stdin: Path | None = None  # a file that it reads, in place of our pipe
     prefix: Sequence[str] = ()  # words that go before its command
     folder: Path | None = None  # where it runs, if the caller has made that ready
     hidden: Sequence[Path] = ()  # what its sandbox must not show
@@ -139,6 +141,7 @@ def _start_process(
         {**workspace.environment, **variables} if variables else workspace.environment,
         stack=_stack_bytes(limits.memory),
         stdio=start.stdio,
+        stdin=start.stdin,
         is_joined=start.is_joined,
     )
     if role is Role.TOOL:

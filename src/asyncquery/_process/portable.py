@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from errno import EAGAIN
 from functools import lru_cache
 from typing import IO, Any
@@ -112,10 +112,11 @@ class PortableChild:
         self._threads: list[threading.Thread] = []
         with ExitStack() as undo:
             pairs = [[undo.enter_context(end) for end in socket.socketpair()] for _ in range(4)]
-            with _stack_limit(launch.stack):
+            reading = nullcontext() if launch.stdin is None else open(launch.stdin, "rb")  # noqa: SIM115
+            with reading as file, _stack_limit(launch.stack):
                 self._child = subprocess.Popen(
                     launch.argv,
-                    stdin=subprocess.PIPE,
+                    stdin=file or subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=launch.folder,
@@ -127,7 +128,10 @@ class PortableChild:
             undo.enter_context(self._child)
             undo.callback(self._child.kill)
             self.pid = self._child.pid
-            self._in_thread(_into_pipe, pairs[0][1], self._child.stdin)
+            if launch.stdin is None:
+                self._in_thread(_into_pipe, pairs[0][1], self._child.stdin)
+            else:
+                pairs[0][1].close()
             self._in_thread(_out_of_pipe, self._child.stdout, pairs[1][1])
             self._in_thread(_out_of_pipe, self._child.stderr, pairs[2][1])
             self._in_thread(self._await_exit, pairs[3][1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from .._rules.solver_run import Stall
@@ -25,6 +26,7 @@ class Launch:
     wrappers: int = 0  # processes that stand between us and the program, as a sandbox's do
     # Its stdin and stdout, if those are not to be our pipes. A zygote serves whichever they are.
     stdio: tuple[int, int] | None = field(default=None, compare=False)
+    stdin: Path | None = field(default=None, compare=False)  # a file, and no pipe
     # It talks to its judge unseen, so its writes are counted. See `Process.confirm_start` too.
     is_joined: bool = field(default=False, compare=False)
 
