@@ -143,7 +143,7 @@ def cms_task(twist, wiring="std_io", backwards=0):
     [
         ("pass", "AC", 100, "std_io"),
         ("pass", "AC", 100, "fifo_io"),
-        ("number = 3", "AC", 50 + 50 / 3, "std_io"),
+        ("number = 3", "AC", 67, "std_io"),  # 50 + 50 / 3, rounded
         ("number = 0", "WA", 50, "fifo_io"),
         ("sys.exit()", "WA", 50, "std_io"),
         ("sys.exit(3)", "RTE", 50, "fifo_io"),

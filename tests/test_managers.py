@@ -35,7 +35,7 @@ STUB = r"""
 int add(int, int);
 int main(int argc, char **argv) {
     FILE *in = fopen(argv[1 + BACKWARDS], "r"), *out = fopen(argv[2 - BACKWARDS], "w");
-    int number;  // one FIFO is argv[2]
+    int number;
     if (fread(&number, 4, 1, in) != 1) return 1;
     number = add(number, argc > 3 ? atoi(argv[3]) : 0);
     fwrite(&number, 4, 1, out);

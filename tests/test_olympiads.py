@@ -320,7 +320,9 @@ def scored_by(kind, parameters):
     ],
 )
 async def test_score_types(files, keys, points):
-    path = italy(files | {"check/checker.sh": CHECKER}, keys + 'infile: ""\noutfile: ""\n')
+    path = italy(
+        files | {"check/checker.sh": CHECKER}, keys + 'infile: ""\noutfile: ""\nscore_precision: 1'
+    )
     assert await score(path, "read n; echo $((2 * n + (n > 1)))") == points
 
 
@@ -426,7 +428,7 @@ def test_a_manager_with_no_stub_uses_stdio():
         (lambda: italy({"task.yaml": ""}), "", "task.yaml: time_limit is missing"),
         (lambda: export(memory_limit=256), "", "memory_limit should be in bytes"),
         (lambda: export(task_type="Communication"), "", "has no graders/manager.cpp"),
-        (lambda: export(task_type="Communication", task_type_params=[257]), "", "up to 256"),
+        (lambda: italy({"check/manager.sh": ""}, "num_processes: 257"), "", "up to 256"),
         (lambda: export(task_type_params=["alone", ["", ""], "comparator"]), "", "no checker/"),
         (lambda: export({"problem.json": "[]"}), "", "should hold a JSON object"),
     ],

@@ -29,7 +29,8 @@ from .cache import Lease, cached, fingerprint
 from .compiling import Compilation, SourcesChanged
 from .languages import expand
 from .layout import Layout, NotAProgram, grader_files, is_executable, lay_out
-from .program import Program, argv_of
+from .macros import heeds_macro
+from .program import USUAL_MACRO, Program, argv_of, with_recipe
 from .sources import anchored, files_in, with_dependencies, without_folder
 from .tools import MissingTool, compiler_queue, run_compiler, tool_identity
 
@@ -141,6 +142,8 @@ def build_identity(program: Program) -> list[object]:
 
     The facts are JSON values, and do not depend on where the files lie.
     """
+    if program._recipe.macro != USUAL_MACRO and not heeds_macro(program, files_of(program)):
+        program = with_recipe(program, macro=USUAL_MACRO)  # under which release 1.1 stored results
     recipe = program._recipe
     facts: list[object] = [program.language, bool(program.sandbox), bool(program.debug)]
     facts += [recipe.entry, recipe.scripted, recipe.brings_data, list(recipe.other_flags)]

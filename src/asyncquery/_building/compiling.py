@@ -235,7 +235,7 @@ class Compilation:
         """Describe how to run the finished build."""
         program, layout, language = self._program, self._layout, self._layout.language
         built = Built(self._run_command, overhead=language.overhead, data=layout.data)
-        built.stretch = language.stretch
+        built.stretch, built.inferred = language.stretch, layout.inferred
         built.warning = self._warning()
         built.own_files = tuple(
             renamed(layout.origin(path).name, self._new_names.get(path, path.name))

@@ -15,7 +15,9 @@ from .._rules.errors import UsageError
 from .._rules.textfiles import read_bytes
 from .cache import Lease, fingerprint, stored
 from .cargo import Crate, crate_of
+from .graders import Inference, has_entry_point, name_for_grader
 from .languages import SETTINGS, Language, language_named, language_of, load_languages
+from .macros import with_macro
 from .program import Program
 from .python_files import is_coroutine_solver
 from .sources import (
@@ -26,8 +28,6 @@ from .sources import (
     files_named_in,
     header_folders,
     main_file,
-    task_module,
-    unit_file,
     with_dependencies,
 )
 
@@ -53,6 +53,7 @@ class Layout:
     origins: dict[Path, Path] = field(default_factory=dict)  # of the files that are copies
     data: dict[Path, Path] = field(default_factory=dict)  # to put where it runs, by their name
     crate: Crate | None = None
+    inferred: str = ""  # a sentence on who has the entry point, if that is a guess
 
     def origin(self, path: Path) -> Path:
         """Return the user's own path of a file. For source text, that is only a name."""
@@ -89,6 +90,7 @@ def lay_out(program: Program, lease: Lease) -> Layout | None:
         if may_choose and not is_driven and is_coroutine_solver(source):
             language = language_named("coroutine")
     language = language.for_debugging() if program.debug else language
+    language = with_macro(language, recipe.macro, solution)
     flags = anchored([*language.flags, *program.flags], Path.cwd())
     layout = Layout(language, flags, sources, solution, solution, crate=crate)
     if recipe.text is not None:
@@ -101,9 +103,12 @@ def lay_out(program: Program, lease: Lease) -> Layout | None:
         folders = [*(x.parent for x in graders if x.suffix in C_FAMILY), *[top] * bool(included)]
         flags += [f"-I{folder}" for folder in dict.fromkeys(folders)]
     layout.supplied = list(graders)
+    stubs = [path for path in graders if path.suffix in language.suffixes]
+    starts_in_stub, layout.inferred = _starts_in_stub(stubs, solution, recipe.entry_point)
     if included or (graders and solution.suffix.lower() not in C_FAMILY):
-        files = _copy_together(layout, top, files, included, lease)
-    _choose_entry(layout, graders, recipe.entry)
+        expected = name_for_grader(stubs, solution) if starts_in_stub else None
+        files = _copy_together(layout, top, files, included, expected, lease)
+    _choose_entry(layout, graders, recipe.entry, starts_in_stub)
 
     starts = [layout.main, *layout.sources, *layout.supplied]
     layout.needed = crate.files if crate else with_dependencies(starts, flags)
@@ -209,14 +214,22 @@ def _included_files(folders: Sequence[Path], language: Language) -> dict[Path, P
 
 
 def _copy_together(
-    layout: Layout, top: Path, own: dict[Path, Path], included: dict[Path, Path], lease: Lease
+    layout: Layout,
+    top: Path,
+    own: dict[Path, Path],
+    included: dict[Path, Path],
+    expected: str | None,
+    lease: Lease,
 ) -> dict[Path, Path]:
-    """Move the layout into a copy with the supplied files laid over it, and return its files."""
+    """Move the layout into a copy with the supplied files laid over it, and return its files.
+
+    `expected` is the name that the solution must have there.
+    """
     graders = {Path(path.name): path for path in layout.supplied}
     brought_in = with_dependencies(layout.sources, layout.flags)
     files = own | {path.relative_to(top): path for path in brought_in if path.is_relative_to(top)}
     solution = layout.solution.relative_to(top)
-    if expected := _name_for_grader(layout):
+    if expected:
         if Path(expected) not in own:
             files[Path(expected)] = files.pop(solution)
         solution = Path(expected)
@@ -229,14 +242,15 @@ def _copy_together(
     return {name: folder / name for name in files}
 
 
-def _name_for_grader(layout: Layout) -> str | None:
-    """Return the name of the file that a grader imports as the solution, where names count."""
-    if layout.language.is_python and (module := task_module(layout.supplied, layout.solution)):
-        return f"{module}.py"
-    return unit_file(layout.solution) if layout.solution.suffix == ".pas" else None
+def _starts_in_stub(stubs: Sequence[Path], solution: Path, entry_point: str | None) -> Inference:
+    if stubs and entry_point is None:
+        return has_entry_point(stubs, solution)
+    return Inference(entry_point != "solution")
 
 
-def _choose_entry(layout: Layout, graders: Sequence[Path], entry: str | None) -> None:
+def _choose_entry(
+    layout: Layout, graders: Sequence[Path], entry: str | None, starts_in_stub: bool
+) -> None:
     """Add the supplied sources to the layout's own, and start in one of them if it should."""
     added = [path for path in layout.supplied if path.suffix in layout.language.suffixes]
     if not added:
@@ -247,7 +261,8 @@ def _choose_entry(layout: Layout, graders: Sequence[Path], entry: str | None) ->
     own = [path for path in layout.sources if path not in added]
     if stubs := [path for path in added if layout.origin(path) in graders]:
         named = [path for path in stubs if path.stem.lower() in ("grader", "stub")]
-        layout.main = main_file(named or stubs, None)
+        if starts_in_stub:
+            layout.main = main_file(named or stubs, None)
         layout.sources = list(dict.fromkeys([*stubs, *own, *added]))
         return
     layout.sources = [*own, *added]

@@ -13,6 +13,8 @@ from .._rules.errors import UsageError
 from .._rules.limits import MIB
 from .._rules.textfiles import MAX_FILE
 
+USUAL_MACRO = "ONLINE_JUDGE"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -25,6 +27,8 @@ class Recipe:
     other_flags: tuple[str, ...] = ()  # each is tried in turn after a compile error
     included: tuple[Path, ...] = ()  # ICPC `include` folders, whose files are copied over it
     hidden: tuple[Path, ...] = ()  # the problem's files, which a sandboxed compiler must not see
+    macro: str = USUAL_MACRO  # that is defined; an olympiad has "EVAL" or ""
+    entry_point: str | None = None  # who has it, "grader" or "solution"; None to infer that
     text: str | None = None  # the source itself, in which case `Program.source` is only a name
 
 

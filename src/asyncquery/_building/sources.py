@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -178,29 +177,6 @@ def main_file(sources: Sequence[Path], entry: str | None) -> Path:
         imported = {each for path in sources for each in with_dependencies([path])[1:]}
         sources = [path for path in sources if path not in imported] or sources
     return next((path for path in sources if re.search(r"\b_*main_*\b", _text(path))), sources[0])
-
-
-def task_module(graders: Sequence[Path], solution: Path) -> str | None:
-    """Find the name under which a Python grader imports the solution."""
-    text = "\n".join(map(_text, graders))
-    imported = dict.fromkeys(name.partition(".")[0] for name in _python_imports(text))
-    defined = set(re.findall(r"^(?:def|class)\s+(\w+)", _text(solution), re.MULTILINE))
-
-    def evidence(module: str) -> tuple[bool, bool]:
-        """A task may be called `queue`, and a grader may import NumPy, so both signs count."""
-        used = re.findall(rf"\b{module}\.(\w+)", text)
-        used += [x.partition(".")[2] for x in _python_imports(text) if x.startswith(f"{module}.")]
-        return module not in sys.stdlib_module_names, not defined.isdisjoint(used)
-
-    others = {"", "__main__", *(path.stem for path in graders)}
-    best = max((name for name in imported if name not in others), key=evidence, default=None)
-    return best if best and any(evidence(best)) else None
-
-
-def unit_file(solution: Path) -> str | None:
-    """Return the name under which a Pascal grader looks for the unit in this file, if it is one."""
-    found = re.search(r"(?im)^\s*unit\s+(\w+)\s*;", _text(solution))
-    return found and f"{found[1].lower()}.pas"
 
 
 def compiler_name(path: Path) -> str:

@@ -145,6 +145,19 @@ def confinement(parser: Any) -> None:
     add("--no-warm-start", action="store_true", help="start a fresh process for each case")
 
 
+def entry_point(parser: Any) -> None:
+    about = "which of the two starts; default: the grader, if it calls the solution"
+    parser.add_argument("--entry-point", choices=("grader", "solution"), help=about)
+
+
+def processes(parser: Any) -> None:
+    """Add the flags that say how a CMS manager meets the solver, in a package or not."""
+    add = parser.add_argument
+    add("--processes", metavar="N", type=whole_number, help="of the solver, under a CMS manager")
+    about = "how those talk; default: as the task or its stub says"
+    add("--user-io", choices=("std_io", "fifo_io"), help=about)
+
+
 def programs(parser: Parser) -> None:
     """Add the flags that say how a solver program is built and run."""
     group = parser.add_argument_group("solver programs (after `--` comes any command)")
@@ -152,6 +165,7 @@ def programs(parser: Parser) -> None:
     group.add_argument("--flags", metavar="WORDS", help='for the compiler: "-g -fsanitize=address"')
     about = "a stub, grader or header to build it with; may be repeated"
     group.add_argument("--grader", metavar="FILE", action="append", default=[], help=about)
+    entry_point(group)
     group.add_argument("--debug", action="store_true", help="sanitizers, assertions and warnings")
     confinement(group)
 
@@ -165,10 +179,7 @@ def interactor(parser: Parser) -> None:
     add = (group := parser.add_argument_group("a judge program, in place of PROBLEM")).add_argument
     add("--interactor", metavar="PROGRAM", help="a source file, a folder, or a quoted command")
     convention(group, "how it is called, and what its exit status means")
-    add("--processes", metavar="N", type=whole_number, help="of the solver, under a CMS manager")
-    add(
-        "--user-io", choices=("std_io", "fifo_io"), help="how those talk; default: as the stub does"
-    )
+    processes(group)
     add("--tool", metavar="COMMAND", help="a tester that starts the solver itself")
     add("--accept", metavar="REGEX", help="what a tester or a lone --grader must print")
     add("--reject", metavar="REGEX", help="what a tester prints when it rejects")

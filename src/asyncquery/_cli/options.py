@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._api.arguments import as_solver, as_task
+from .._building.graders import takes_fifos
 from .._building.program import Program, with_recipe
 from .._building.sources import split_words
-from .._problems.interactor import Interactor, as_generator, with_generator
+from .._problems.interactor import Interactor, as_generator, with_generator, with_processes
 from .._problems.solvers import FileSolver
 from .._problems.task import Task, with_tests
 from .._process.concurrency import core_count
@@ -40,11 +41,11 @@ _LIMITS = (
 )
 _REPEATED = (
     *("interactor", "convention", "checker", "processes", "user_io", "tool", "accept"),
-    *("reject", "score_pattern"),
+    *("reject", "score_pattern", "entry_point"),
     *("language", "flags", "grader", "debug", "sandbox", "min_score", "minimize", *_LIMITS),
 )
 _BELONG_TO = {
-    "interactor": ("convention", "checker", "processes", "user_io"),
+    "interactor": ("convention", "checker"),
     "tool": ("accept", "reject", "score_pattern"),
 }
 
@@ -82,7 +83,10 @@ def _problem_from(options: Namespace) -> Task:
     if not has_judge_program:
         if options.problem is None:
             raise UsageError("name a problem, such as colour-scheme; `asyncquery list` shows them")
-        return _with_generator_flag(as_task(options.problem), options)
+        task = with_processes(as_task(options.problem), options.processes, options.user_io)
+        if options.grader:  # what the task's own stubs imply no longer holds
+            task = task.overriding(takes_fifos(task.grader).sentence)
+        return _with_generator_flag(task, options)
     if options.interactor is not None and options.tool is not None:
         raise UsageError("give --interactor or --tool, and not both")
     if options.convention is None and options.tool is None:
@@ -129,7 +133,7 @@ def _sample_grader_from(options: Namespace) -> Task:
     checker = options.checker and _judge_program(options.checker)[0]
     checker = Program(checker) if isinstance(checker, str) else checker
     task = sample_grader_task(options.grader, checker, options.convention, options.accept)
-    return _with_generator_flag(task, options)
+    return _with_generator_flag(with_processes(task, options.processes, options.user_io), options)
 
 
 def _take_problem_as_solver(options: Namespace) -> None:
@@ -177,8 +181,14 @@ def solver_from(options: Namespace, name: str | None, task: Task) -> Solver | Pr
         return solver
     language, flags = options.language or solver.language, split_words(options.flags or "")
     solver = replace(solver, language=language, flags=(*solver.flags, *flags))
+    solver = with_entry_point(solver, options)
     debug = options.debug or vars(options).get("gdb", False)
     return confined(replace(solver, grader=options.grader or solver.grader, debug=debug), options)
+
+
+def with_entry_point(program: Program, options: Namespace) -> Program:
+    """Apply --entry-point to a program."""
+    return with_recipe(program, entry_point=options.entry_point)
 
 
 def confined(program: Program, options: Namespace) -> Program:

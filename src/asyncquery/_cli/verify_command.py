@@ -5,12 +5,13 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from .._problems.interactor import with_processes
 from .._problems.packages import open_package
 from .._rules.checking import checked_path
 from .._rules.errors import Verdict
 from .._runs.verify import Verification
 from . import flags
-from .options import limits_from, workers_from
+from .options import limits_from, with_entry_point, workers_from
 from .process import Output, until_signal, warn
 from .status import ACCEPTED, BAD_CALL, INTERRUPTED, JUDGE_FAILED, REJECTED
 
@@ -24,11 +25,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.json(parser)
     flags.limits(parser)
     flags.confinement(parser)
+    flags.processes(group := parser.add_argument_group("what an olympiad task may leave out"))
+    flags.entry_point(group)
 
 
 def main(options: Namespace) -> int:
     """Judge the submissions, print a row for each, and return the exit status."""
     output, package = Output(options.json), open_package(Path(options.problem))
+    package = with_processes(package, options.processes, options.user_io)
+    package = package.with_programs(lambda program: with_entry_point(program, options))
     verification = Verification(
         package.confined(options.sandbox, not options.no_warm_start),
         workers_from(options),

@@ -40,6 +40,7 @@ class SolverSpec:
     is_caller = False  # the library's caller acts as the solver, and may take any time
     is_a_file = False  # of a coroutine, which another process can load by its path
     can_hang_us = False  # it runs in our process, and is not known to be harmless
+    runs_to_its_end = False  # once a judge program has rejected it; a failure then outranks that
 
     @property
     def can_be_joined(self) -> bool:
@@ -50,9 +51,9 @@ class SolverSpec:
         """Get ready to be started. Raises Fault for a compile error."""
         raise NotImplementedError
 
-    def takes_fifos(self) -> bool:
-        """Guess whether it expects the paths of two FIFOs as its arguments."""
-        return False
+    def stubs(self) -> list[Path]:
+        """List the files of its grader, in every language."""
+        return []
 
     def afresh(self) -> SolverSpec:
         """Return the same solver, with nothing kept warm from earlier cases."""

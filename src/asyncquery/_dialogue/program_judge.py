@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .._building.build import build_identity, files_of
 from .._building.cache import cached, fingerprint
+from .._building.graders import takes_fifos
 from .._building.program import Program, argv_of, with_recipe
 from .._process.launching import Built, Start, spawn
 from .._process.running import Role
@@ -140,7 +141,10 @@ class ProgramJudge(FileJudge):
         """Make the kind of wiring that the convention names."""
         kind = convention_named(self.convention).wiring
         if kind == "fifos":
-            fifo_io = context.spec.takes_fifos() if self.fifo_io is None else self.fifo_io
+            fifo_io = bool(self.fifo_io)
+            if self.fifo_io is None and (stubs := context.spec.stubs()):
+                fifo_io, sentence = takes_fifos(stubs)
+                context.interaction.inferred += (sentence,)
             wiring = DirectFifoWiring if self.is_direct else FifoWiring
             return wiring(context, folder, test.start, Copies(self.processes, fifo_io))
         if self.is_direct:
@@ -188,6 +192,8 @@ class ProgramJudge(FileJudge):
             ruling = cache(partial(read_ending, judge, "the judge", read))
 
             def rejects() -> bool:
+                if context.spec.runs_to_its_end:
+                    return ruling().verdict is Verdict.JE
                 return ruling().verdict is not Verdict.AC
 
             relay = Relay(judge, wiring, context, rejects, convention.overhear)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from .._building.build import build, build_identity, files_of
+from .._building.layout import grader_files
 from .._building.program import Program, with_recipe
 from .._building.warming import note_run
 from .._process.concurrency import off_loop
@@ -24,12 +24,10 @@ from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import MIB
 from .._rules.shortcut import Shortcut
 from .._rules.solver_run import SolverRun, Stall
-from .._rules.textfiles import read_bytes
 from .judging import CaseContext, SolverSpec, Starter, Unrunnable
 from .pump import answer_in_step
 
 MAX_UNREAD = 64 * MIB
-_SECOND_ARGUMENT = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
 # Each sandboxed program, and the same with the judge's files hidden from it.
 _confined: WeakKeyDictionary[Host, dict[Program, Program]] = WeakKeyDictionary()
 
@@ -61,6 +59,7 @@ class ProgramSpec(SolverSpec):
 
     program: Program
     name: str = ""
+    runs_to_its_end: bool = False
 
     @property
     def can_be_joined(self) -> bool:
@@ -83,6 +82,7 @@ class ProgramSpec(SolverSpec):
             raise Unrunnable(str(error)) from None
         await note_run(built, host)
         context.interaction.warn(built.warning)
+        context.interaction.inferred += (built.inferred,)
         context.interaction.warn(host.system.warning)
         await context.admit()
         secrets = program._recipe.hidden
@@ -92,12 +92,8 @@ class ProgramSpec(SolverSpec):
 
         return start
 
-    def takes_fifos(self) -> bool:
-        given = [Path(each) for each in self.program.grader]
-        files = [x for each in given for x in (each.iterdir() if each.is_dir() else [each])]
-        # A header such as testlib.h uses arguments that the stub may never be given.
-        stubs = [each for each in files if each.is_file() and each.suffix not in (".h", ".hpp")]
-        return any(_SECOND_ARGUMENT.search(read_bytes(stub)) for stub in stubs)
+    def stubs(self) -> list[Path]:
+        return grader_files(self.program)
 
     def afresh(self) -> SolverSpec:
         return replace(self, program=replace(self.program, warm_start=False))

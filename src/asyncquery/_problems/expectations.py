@@ -98,6 +98,7 @@ class Submission:
     program: Program
     expectations: list[Expectation]
     timed_tests: list[int] = field(default_factory=list)  # from which a time limit is derived
+    runs_to_its_end: bool = False  # as in `SolverSpec`
 
     @property
     def should_pass(self) -> bool:

@@ -129,7 +129,11 @@ def as_interactor(package: Task) -> Interactor:
     face = Interactor(package.name, "cms", limits=package.limits, name=package.name)
     if isinstance(judge := package.judge, ProgramJudge):  # a batch task has no interactor to show
         face = replace(
-            face, program=judge.program, convention=judge.convention, checker=judge.checker
+            face,
+            program=judge.program,
+            convention=judge.convention,
+            checker=judge.checker,
+            processes=judge.processes,
         )
     return replace(face, statement=package.statement, _package=package)
 
@@ -140,7 +144,27 @@ def task_of(problem: Problem | Interactor) -> Task:
         return python_task(problem)
     task = problem._package or _task_of_program(problem)
     task = replace(task, name=problem.name, limits=problem.limits, statement=problem.statement)
+    if problem._package is not None:  # whose settings the caller may have replaced
+        is_same = problem.processes == as_interactor(task).processes
+        task = with_processes(task, None if is_same else problem.processes, problem.user_io)
     return with_generator(task, problem._generator, problem.sizes)
+
+
+def with_processes(task: Task, processes: int | None, user_io: str | None) -> Task:
+    """Return the task of a CMS manager, with these settings, where given, in place of its own."""
+    flags = [x for x, y in (("--processes", processes), ("--user-io", user_io)) if y is not None]
+    if not flags:
+        return task
+    from .._dialogue.program_judge import ProgramJudge
+
+    if not (isinstance(judge := task.judge, ProgramJudge) and judge.convention == "cms"):
+        raise UsageError(f"{flags[0]} is for a CMS manager, and {task.name} has none")
+    if processes is not None:
+        check_count("processes", processes, high=MAX_PROCESSES)
+        judge = replace(judge, processes=processes)
+    if user_io is not None:
+        judge = replace(judge, fifo_io=user_io == "fifo_io")
+    return replace(task, judge=judge, cases=FileCases(task.name, judge)).overriding(*flags)
 
 
 def with_generator(task: Task, generator: Generator | None, sizes: tuple[int, int]) -> Task:

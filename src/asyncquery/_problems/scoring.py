@@ -135,6 +135,7 @@ class Group:
     scale: float = 1  # multiplies the aggregate, so that outcomes from 0 to 1 become points
     weights: dict[int, float] = field(default_factory=dict)  # multiply its own tests' scores
     threshold: float | None = None  # a test then scores 1 if its outcome is above 0 and within this
+    precision: int = 9  # the decimal places to which its score is rounded
     takes_last: bool = False  # only the last member that was judged has a say, barring CE or JE
     grader: Grader | None = None  # a program that combines the members' grades in our place
 
@@ -176,7 +177,8 @@ class Scoreboard:
         if group.grader is not None:
             return group.grader.grade(grades)
         scores = [grade.score for x, grade in judged if isinstance(x, int) or x.counts]
-        score = round(self._aggregate(group, scores), 9) if self._may_score(group) else 0
+        total = self._aggregate(group, scores) if self._may_score(group) else 0
+        score = round(total, group.precision)
         combined = _combined(group, grades)
         if combined.verdict is not Verdict.JE and score > (group.most or math.inf) + TOLERANCE:
             most = numeral(group.most or 0)

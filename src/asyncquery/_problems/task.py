@@ -6,7 +6,7 @@ import glob
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
@@ -96,12 +96,18 @@ class Task:
             min_score = float(min_score)
         return replace(self, min_score=min_score, minimize=bool(minimize))
 
+    def overriding(self, *words: str) -> Task:
+        """Return the task without the sentences of `inferred` that hold any of these words."""
+        kept = [each for each in self.inferred if not any(word in each for word in words)]
+        return replace(self, inferred=tuple(kept))
+
     def confined(self, sandbox: bool, warm_start: bool) -> Task:
         """Return the task with these settings of `Program` on each of its submissions."""
-        submissions = [
-            replace(each, program=replace(each.program, sandbox=sandbox, warm_start=warm_start))
-            for each in self.submissions
-        ]
+        return self.with_programs(lambda x: replace(x, sandbox=sandbox, warm_start=warm_start))
+
+    def with_programs(self, change: Callable[[Program], Program]) -> Task:
+        """Return the task with a change made to the program of each of its submissions."""
+        submissions = [replace(each, program=change(each.program)) for each in self.submissions]
         return replace(self, submissions=submissions)
 
     def score_fault(self, score: float | None) -> Fault | None:

@@ -53,6 +53,7 @@ class Interaction:
         self.is_binary = False
         self.has_comments = False  # a solver's line that starts with `#` is no query
         self.generated: bytes | None = None  # the case, if a generator program made it
+        self.inferred: tuple[str, ...] = ()  # guesses, of which a rejection warns
         self.sums_cpu = False  # the runs share one time limit
         self.test = 0  # which of a case's several tests is under way, counted from 1
         self._lines = 0  # that the solver has sent, not counting the open exchange's
@@ -275,6 +276,8 @@ class Interaction:
             report.verdict, report.message = self.fault.verdict, self.fault.message
             report.detail = self.fault.detail or report.detail
             report.recent = self._last_exchanges()
+            for sentence in self.inferred:
+                self.warn(sentence)
             if self._recalled is not None:
                 report.recent = (self._recalled, *report.recent[1:])
             report._input = self.generated

@@ -49,6 +49,7 @@ class CaseRunner:
         `number` is what the watchdog calls it, so that the pool can blame it if the worker dies.
         """
         interaction, watchdog = Interaction(observe), self._watchdog
+        interaction.inferred = task.inferred
         judging = judge_case(task.judge, spec, case, limits, self.host, interaction)
         report: Report | None
         self._running += 1
@@ -69,8 +70,6 @@ class CaseRunner:
         if report.accepted and (fault := task.score_fault(report.score)):
             interaction.fail(fault)
             report = interaction.report(case)
-        if not report.accepted:
-            report.warnings += tuple(x for x in task.inferred if x not in report.warnings)
         report.solver = spec.name
         return report
 

@@ -7,20 +7,25 @@ that leaves it out.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._building.build import build_identity
 from .._building.cache import fingerprint
+from .._building.graders import takes_fifos
 from .._dialogue.file_judge import Generator, Test
+from .._dialogue.program_judge import ProgramJudge
 from .._problems.scoring import Grader, Group
 from .._problems.task import TimeRule
 from .._rules.case import Case
 from .._rules.conventions.base import Scoring
 from .._rules.limits import SettledLimits
+from .._rules.textfiles import read_bytes
 from .work import Setup
 
 _NO_DEFAULT = object()
+_ONCE_MEANT_FIFOS = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
 
 
 def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
@@ -31,6 +36,7 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     if task.min_score is not None:
         judge = [judge, task.min_score, task.minimize]
     facts = [judge, *(each.identity() for each in specs)]
+    facts += _corrected_user_io(setup)
     facts += _describe_limits(limits)
     facts += [_describe_group(task.groups), *map(_describe_test, task.tests), *more_facts]
     # A header of release 1.0 has no fingerprint, but by lacking these it shows that it had neither.
@@ -52,6 +58,17 @@ def describe_time_rule(rule: TimeRule | None) -> object:
     if rule is None:
         return None
     return _Unquoted(f"TimeRule(multiplier={rule.multiplier!r}, resolution={rule.resolution!r})")
+
+
+def _corrected_user_io(setup: Setup) -> Iterator[str]:
+    """Mark each solver that release 1.1 joined to its manager otherwise, misled by its stub."""
+    judge = setup.task.judge
+    if isinstance(judge, ProgramJudge) and judge.convention == "cms" and judge.fifo_io is None:
+        for spec in setup.specs:
+            stubs = [x for x in spec.stubs() if x.is_file() and x.suffix not in (".h", ".hpp")]
+            took_fifos = any(_ONCE_MEANT_FIFOS.search(read_bytes(each)) for each in stubs)
+            if took_fifos != takes_fifos(stubs).answer:
+                yield f"user_io of {spec.name}"
 
 
 class _Unquoted(str):

@@ -20,7 +20,7 @@ from .work import Phase, Setup
 _MAX_LINE = 16 * MIB
 _HELD_BACK = 256  # lines, at the most, between two writes
 _DIFFERENCES = {
-    "fingerprint": "code, flags, limits or tests differ",
+    "fingerprint": "code, flags, limits or tests differ, or the way it is built or scored",
     "min_score": "score to reach differs",
     "choice_of_tests": "tests differ",
     "limits": "limits differ",

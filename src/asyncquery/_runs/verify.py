@@ -235,7 +235,8 @@ class Verification:
         return {progress.name: progress.reports for progress in evaluation.solvers}
 
     def _setup(self, submissions: Sequence[Submission], limits: SettledLimits) -> Setup:
-        specs = [ProgramSpec(self.task.adapt(x.program), x.name) for x in submissions]
+        adapt = self.task.adapt
+        specs = [ProgramSpec(adapt(x.program), x.name, x.runs_to_its_end) for x in submissions]
         setup = Setup(self.task, specs, limits, OwnTests())
         setup.counts_queries = self.results is not None  # stored reports have the count
         setup.should_pass = [each.name for each in submissions if each.should_pass]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..._building.program import Program
+from ..._building.graders import takes_fifos
+from ..._building.program import Program, argv_of, with_recipe
 from ..._building.sources import C_FAMILY
 from ..._dialogue.batch_judge import BatchJudge
 from ..._dialogue.file_judge import Test
@@ -25,15 +26,19 @@ from .programs import as_program, on_pypy_if_it_can, visible
 from .settings import Settings
 
 _HEADERS = (".h", ".hh", ".hpp")
+_MAX_PRECISION = 9  # any further digit is the noise of floats
 # Files that lie among solutions, and are none.
 _NOT_SOURCES = (*_HEADERS, "", ".md", ".txt", ".in", ".out", ".json", ".o", ".exe", ".class")
 
 
 class CmsTask(Task):
-    """A task that compiles C and C++ with EVAL defined, as CMS does. Solutions test for it."""
+    """A task that builds solutions with EVAL defined, and not ONLINE_JUDGE, as CMS does."""
 
     def adapt(self, program: Program) -> Program:
-        program = super().adapt(program)
+        if argv_of(program):
+            return program
+        program = with_recipe(super().adapt(program), macro="EVAL")
+        # The macro would do, but stored fingerprints have this among the flags.
         if isinstance(program.source, Path) and program.source.suffix.lower() in C_FAMILY:
             return replace(program, flags=("-DEVAL", *program.flags))
         return program
@@ -47,6 +52,7 @@ class CmsSubtask:
     points: float
     tests: Sequence[int]
     threshold: float | None = None
+    alias: str = ""  # what task-maker calls it, if that is not its name
 
 
 def cms_task(
@@ -57,6 +63,7 @@ def cms_task(
     groups: Group,
     grader: Sequence[Path],
     submissions: list[Submission],
+    inferred: Sequence[str],
 ) -> Task:
     """Put a task together, with the limits that CMS gives to its judge and to output."""
     processes = judge.processes if isinstance(judge, ProgramJudge) else 1
@@ -74,43 +81,56 @@ def cms_task(
         submissions=submissions,
         has_fixed_cases=True,
         grader=tuple(grader),
+        inferred=tuple(inferred),
     )
 
 
 def communication(
-    root: Path, manager: Path, settings: Settings, fifo_io: bool | None
+    root: Path, manager: Program, settings: Settings, fifo_io: bool | None
 ) -> ProgramJudge:
     """Make the judge of a Communication task. `fifo_io` holds unless `user_io` is set."""
     processes = settings.positive("num_processes") or 1
     if not isinstance(processes, int) or processes > MAX_PROCESSES:
         settings.refuse("num_processes", f"should be a whole number up to {MAX_PROCESSES}")
-    if not manager.is_file():
-        raise UsageError(f"this Communication task has no {manager.relative_to(root).as_posix()}")
     if "user_io" in settings:
         fifo_io = settings.choice("user_io", ("std_io", "fifo_io"), "") == "fifo_io"
-    return ProgramJudge(
-        as_program(manager), "cms", processes=processes, fifo_io=fifo_io, hidden=(root,)
-    )
+    return ProgramJudge(manager, "cms", processes=processes, fifo_io=fifo_io, hidden=(root,))
 
 
-def batch(root: Path, checker: Path | None, settings: Settings, tests: list[Test]) -> BatchJudge:
+def left_out(
+    judge: ProgramJudge | BatchJudge, settings: Settings, stubs: Sequence[Path]
+) -> Iterator[str]:
+    """Yield a sentence for each setting of a Communication task that had to be inferred."""
+    if isinstance(judge, BatchJudge):
+        return
+    if "num_processes" not in settings:
+        yield "the solver is one process, as the task gives no number; --processes overrides that"
+    if judge.fifo_io is None:
+        yield takes_fifos(stubs).sentence
+    elif "user_io" not in settings:
+        how = (
+            "is given FIFOs, since the task has a" if stubs else "uses stdio, since the task has no"
+        )
+        yield f"the solver {how} stub and states no user_io; --user-io overrides that"
+
+
+def batch(root: Path, checker: Program | None, settings: Settings, tests: list[Test]) -> BatchJudge:
     """Make the judge of a Batch task, which uses stdio unless `infile` and `outfile` are set."""
     infile, outfile = settings.text("infile"), settings.text("outfile")
     for key, name in (("infile", infile), ("outfile", outfile)):
         if name in (".", "..") or not set(name).isdisjoint("/\\:\0") or len(name) > 60:
             settings.refuse(key, f"should be a plain file name, not {name[:60]!r}")
-    program = checker_at(checker, root) if checker else None
     for test in tests:
         if test.answer is None:
             raise UsageError(f"test {test.name} has no file of the correct output")
-    return BatchJudge("cms", infile, outfile, checker=program, hidden=(root,))
+    return BatchJudge("cms", infile, outfile, checker=checker, hidden=(root,))
 
 
-def checker_at(path: Path, root: Path) -> Program:
-    """Return the task's checker, which must be there."""
+def judges_program(path: Path, root: Path, macro: str = "") -> Program:
+    """Return the task's manager or checker, which must be there."""
     if not path.is_file():
         raise UsageError(f"this task has no {path.relative_to(root).as_posix()}")
-    return as_program(path)
+    return with_recipe(as_program(path), macro=macro)
 
 
 def stored_test(name: str, case: Path, answer: Path) -> Test:
@@ -118,8 +138,13 @@ def stored_test(name: str, case: Path, answer: Path) -> Test:
     return Test(name, case, answer if answer.is_file() else None, scoring=Scoring(full=1))
 
 
-def by_subtask(subtasks: Sequence[CmsSubtask], count: int, aggregation: str = "min") -> Group:
-    """Score as GroupMin, GroupMul or GroupThreshold do. There are `count` tests in all."""
+def by_subtask(
+    subtasks: Sequence[CmsSubtask], count: int, precision: int, aggregation: str = "min"
+) -> Group:
+    """Score as GroupMin, GroupMul or GroupThreshold do. There are `count` tests in all.
+
+    Each subtask is rounded to `precision`, and the total is the sum of the rounded scores.
+    """
     groups: list[Group | int] = [
         Group(
             each.name,
@@ -127,23 +152,34 @@ def by_subtask(subtasks: Sequence[CmsSubtask], count: int, aggregation: str = "m
             aggregation,
             scale=each.points,
             threshold=each.threshold,
+            precision=precision,
         )
         for each in subtasks
+        if each.tests
     ]
     # A test in no subtask earns nothing, yet a fault on it is still the solver's verdict.
     if rest := set(range(count)).difference(*(each.tests for each in subtasks)):
         groups.append(Group("other", [*sorted(rest)], "min", scale=0))
-    return Group("", groups)
+    return Group("", groups, precision=precision)
 
 
-def by_test(total: float, count: int) -> Group:
+def by_test(total: float, count: int, precision: int) -> Group:
     """Score as Sum does, with the total shared equally among the tests."""
-    return Group("", [*range(count)], scale=total / count)
+    return Group("", [*range(count)], scale=total / count, precision=precision)
 
 
 def full_marks(groups: Group) -> float:
     """Return the score for an outcome of 1 on every test. CMS lets outcomes go higher."""
-    return round(sum(x.scale if isinstance(x, Group) else groups.scale for x in groups.members), 9)
+    parts = [round(x.scale, x.precision) if isinstance(x, Group) else 1 for x in groups.members]
+    return round(groups.scale * sum(parts), groups.precision)
+
+
+def precision_in(settings: Settings, default: int) -> int:
+    """Read the number of decimal places to which scores are rounded."""
+    precision = settings.number("score_precision")
+    if precision is not None and not (isinstance(precision, int) and precision >= 0):
+        settings.refuse("score_precision", "should be a whole number, 0 or more")
+    return default if precision is None else min(precision, _MAX_PRECISION)
 
 
 def time_limit_in(settings: Settings) -> float:
@@ -170,7 +206,7 @@ def numbers_of(names: Sequence[str], numbers: Mapping[str, int], source: object)
 def grader_in(folders: Sequence[Path], *stems: str) -> list[Path]:
     """List the sources that have the first of these names to be found, and the headers."""
     files = [path for folder in folders for path in visible(folder) if path.is_file()]
-    # testlib.h is the manager's. Its use of argv would pass for a stub that takes FIFOs.
+    # testlib.h is the manager's.
     headers = [x for x in files if x.suffix in _HEADERS and x.name != "testlib.h"]
     for stem in stems:
         if sources := [path for path in files if path.stem == stem and is_source(path)]:
@@ -186,7 +222,9 @@ def is_source(path: Path) -> bool:
 def submission(name: str, path: Path, expectations: Sequence[Expectation]) -> Submission:
     """Make a submission. What it should fail at goes first, since that names its verdict."""
     ordered = sorted(expectations, key=lambda each: not each.required) or [Expectation()]
-    return Submission(name, on_pypy_if_it_can(as_program(path)), ordered)
+    # CMS ranks a crash or a broken limit above the manager's ruling, whichever came first.
+    must_fail = any(each.required and "WA" not in each.required for each in ordered)
+    return Submission(name, on_pypy_if_it_can(as_program(path)), ordered, runs_to_its_end=must_fail)
 
 
 @dataclass(frozen=True)
@@ -208,8 +246,8 @@ class ExpectedOutcome(Expectation):
         return {n: board.reports[n] for n in self.subtask.tests if n in board.reports}
 
     def unmet_verdicts(self, board: Scoreboard) -> str | None:
-        why = super().unmet_verdicts(board) or self._unmet_marks(board)
-        return f"subtask {self.subtask.name}: {why}" if why and self.subtask else why
+        why, named = super().unmet_verdicts(board) or self._unmet_marks(board), self.subtask
+        return f"subtask {named.alias or named.name}: {why}" if why and named else why
 
     def _unmet_marks(self, board: Scoreboard) -> str | None:
         reports = self.within(board).values()

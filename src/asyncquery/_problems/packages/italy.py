@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from ..._building.program import Program
 from ..._dialogue.batch_judge import BatchJudge
 from ..._dialogue.file_judge import Test
 from ..._dialogue.program_judge import ProgramJudge
@@ -54,8 +57,15 @@ _AGGREGATIONS = {
     **dict.fromkeys(("Sum", "sum"), "avg"),
     "GroupMul": "product",
 }
-_GEN_COMMAND = re.compile(r"#\s*(ST|STNAME|STDEP|COPY):([^#]*)")
+# To task-maker `# ST:` and `# COPY:` are comments, and to CMS they are commands.
+_GEN_COMMAND = re.compile(r"#(ST|STNAME|STDEP|COPY):([^#]*)")
+_CMS_GEN_COMMAND = re.compile(r"#(?:\s+(?=ST:|COPY:))?(ST|STNAME|STDEP|COPY):([^#]*)")
 _CASES_GEN_COMMAND = re.compile(r":\s*(\w*)([^#]*)")
+_ORIGINAL = "task.yaml.orig"  # which only task-maker reads
+_LONE_SUBTASK = (
+    "the lone subtask earns its lowest outcome, as under CMS, where task-maker would give it the "
+    "mean; score_type in task.yaml overrides that"
+)
 
 
 def read_italy(root: Path, name: str) -> Task:
@@ -63,8 +73,9 @@ def read_italy(root: Path, name: str) -> Task:
     settings = _settings(root)
     if settings.text("output_only").lower() not in ("", "false"):
         settings.refuse("output_only", "is set, and OutputOnly tasks are not supported")
-    if _program(root, "check/controller"):
-        raise UsageError("a task with a controller in check/ is not supported")
+    for folder in ("check", "cor"):
+        if _program(root, f"{folder}/controller"):
+            raise UsageError(f"a task with a controller in {folder}/ is not supported")
     manager = _program(root, "check/manager", "cor/manager")
     grader = cms_tasks.grader_in([root / "sol"], *(["stub"] if manager else []), "grader")
     tests = _tests(root)
@@ -72,13 +83,15 @@ def read_italy(root: Path, name: str) -> Task:
     if manager:
         judge = cms_tasks.communication(root, manager, settings, fifo_io=bool(grader))
     else:
-        judge = cms_tasks.batch(
-            root, _program(root, "check/checker", "cor/correttore"), settings, tests
-        )
+        checker = _program(root, "check/checker", "cor/correttore")
+        judge = cms_tasks.batch(root, checker, settings, tests)
     groups, subtasks = read_scores(root, settings, len(tests))
     limits = Limits(cms_tasks.time_limit_in(settings), settings.positive("memory_limit"))
     submissions = list(_solutions(root, subtasks, cms_tasks.full_marks(groups)))
-    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    inferred = list(cms_tasks.left_out(judge, settings, grader))
+    is_lone = len(subtasks) == 1 and [x.aggregation for x in groups.groups()][1:] == ["min"]
+    inferred += [_LONE_SUBTASK] * (is_lone and "score_type" not in settings)
+    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions, inferred)
     skipped = [
         f"gen/{path.name} is skipped: task-maker-rust runs it as it makes the tests"
         for path in visible(root / "gen")
@@ -90,7 +103,7 @@ def read_italy(root: Path, name: str) -> Task:
 def _settings(root: Path) -> Settings:
     """Read the task's settings, with old keys renamed and the defaults of their file filled in."""
     # task-maker writes task.yaml from task.yaml.orig, so the former may be out of date.
-    path, defaults = root / "task.yaml.orig", {"user_io": "std_io"}
+    path, defaults = root / _ORIGINAL, {"user_io": "std_io"}
     if not path.is_file():
         path, defaults = root / "task.yaml", {"infile": "input.txt", "outfile": "output.txt"}
     if not path.is_file():
@@ -102,7 +115,7 @@ def _settings(root: Path) -> Settings:
     return Settings(defaults | renamed | blank | given.data, given.source)
 
 
-def _program(root: Path, *names: str) -> Path | None:
+def _program(root: Path, *names: str) -> Program | None:
     """Find one of the judge's programs. Its source is preferred to another machine's build."""
     for path in (root / name for name in names):
         sources = [
@@ -111,7 +124,7 @@ def _program(root: Path, *names: str) -> Path | None:
         if len(sources) > 1:
             raise UsageError(f"there is both {sources[0].name} and {sources[1].name}: keep one")
         if sources or path.is_file():
-            return sources[0] if sources else path
+            return cms_tasks.judges_program([*sources, path][0], root, "EVAL")
     return None
 
 
@@ -146,7 +159,10 @@ def _checks(source: str, subtasks: list[cms_tasks.CmsSubtask]) -> Iterator[Expec
             yield Unusable(why=f"there is no @check-{check[:60]}{suggest(check, _CHECKS)}")
             continue
         for pattern in patterns.strip().removesuffix("*/").split():
-            matching = [each for each in subtasks if fnmatchcase(each.name, pattern)]
+            wildcard = pattern.replace("[", "[[]")  # only * and ? are special
+            matching = [
+                x for x in subtasks if any(fnmatchcase(y, wildcard) for y in (x.name, x.alias))
+            ]
             yield from map(_CHECKS[check].on, matching)
             if not matching:
                 yield Unusable(why=f"@check-{check}: no subtask is called {pattern[:60]}")
@@ -165,21 +181,42 @@ class _Declared:
 def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list[CmsSubtask]]:
     """Return the groups that score a task's `count` tests, and its subtasks."""
     kind = settings.choice("score_type", list(_AGGREGATIONS), "GroupMin")
+    precision, is_for_cms = cms_tasks.precision_in(settings, 0), settings.source != _ORIGINAL
     if (expected := settings.number("n_input")) not in (None, count):
         settings.refuse("n_input", f"is {expected}, and input/ has {count} tests")
     if all(key in settings for key in ("score_type", "score_type_parameters", "n_input")):
-        if kind == "Sum":
-            return by_test(points_in(settings, "score_type_parameters") * count, count), []
-        subtasks = _from_parameters(settings, count, kind == "GroupThreshold")
+        if kind == "Sum" and not isinstance(settings.data["score_type_parameters"], list):
+            total = points_in(settings, "score_type_parameters") * count
+            return by_test(total, count, precision), [_all_tests(total, count)]
+        subtasks = _named(root, _from_parameters(settings, count, kind == "GroupThreshold"))
     elif kind == "GroupThreshold":
         settings.refuse("score_type", "GroupThreshold needs score_type_parameters and n_input")
-    elif not (subtasks := _from_generation(root, count)):
+    elif not (subtasks := _from_generation(root, count, is_for_cms)):
         total = points_in(settings, "total_value") if "total_value" in settings else 100
-        whole = [CmsSubtask("1", total, range(count))]
+        subtasks = [_all_tests(total, count)]
         if "score_type" not in settings or _AGGREGATIONS[kind] == "avg":
-            return by_test(total, count), whole
-        subtasks = whole
-    return by_subtask(subtasks, count, _AGGREGATIONS[kind]), subtasks
+            return by_test(total, count, precision), subtasks
+    elif len(subtasks) == 1 and not is_for_cms and "score_type" not in settings:
+        kind = "sum"
+    return by_subtask(subtasks, count, precision, _AGGREGATIONS[kind]), subtasks
+
+
+def _all_tests(points: float, count: int) -> CmsSubtask:
+    return CmsSubtask("1", points, range(count), alias="static-testcases")
+
+
+def _named(root: Path, subtasks: list[CmsSubtask]) -> list[CmsSubtask]:
+    """Add the names in gen/gen.toml, which task-maker leaves out as it writes task.yaml."""
+    if not (path := root / "gen" / "gen.toml").is_file():
+        return subtasks
+    try:
+        declared = Settings(tomllib.loads(read_text(path)), "gen/gen.toml").section("subtask")
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"gen/gen.toml: not valid TOML: {error}") from None
+    points = [points_in(declared.section(name), "score") for name in declared.data]
+    if points != [each.points for each in subtasks]:
+        raise UsageError(f"task.yaml does not have the subtasks of gen/gen.toml: {_GENERATE}")
+    return [replace(each, alias=name) for each, name in zip(subtasks, declared.data)]
 
 
 def _from_parameters(settings: Settings, count: int, has_threshold: bool) -> list[CmsSubtask]:
@@ -215,18 +252,29 @@ def _chosen_by_name(row: Settings, numbers: dict[str, int]) -> list[int]:
         except (re.error, OverflowError, RecursionError) as error:
             row.refuse("testcases", f"is not a regular expression: {error}")
         names = list(filter(pattern.match, numbers))
-    if not names:
+    if not names and points_in(row, "max_score"):
         row.refuse("testcases", "matches no test; their names are 000, 001 and so on")
     return numbers_of(names, numbers, row.source)
 
 
-def _from_generation(root: Path, count: int) -> list[CmsSubtask]:
+def _from_generation(root: Path, count: int, is_for_cms: bool) -> list[CmsSubtask]:
     """Read the subtasks from the file that says how to generate the tests, if there is one."""
-    source, command = "gen/cases.gen", _CASES_GEN_COMMAND
-    if not (root / source).is_file():
-        source, command = "gen/GEN", _GEN_COMMAND
-    if not (root / source).is_file():
+    if (root / "gen/cases.gen").is_file():
+        return _listed_in(root, "gen/cases.gen", _CASES_GEN_COMMAND, count)
+    if not (root / "gen/GEN").is_file():
         return []
+    if not is_for_cms:
+        return _listed_in(root, "gen/GEN", _GEN_COMMAND, count)
+    try:
+        return _listed_in(root, "gen/GEN", _CMS_GEN_COMMAND, count)
+    except UsageError:
+        with suppress(UsageError):  # CMS would refuse it too, so it is for task-maker
+            return _listed_in(root, "gen/GEN", _GEN_COMMAND, count)
+        raise
+
+
+def _listed_in(root: Path, source: str, command: re.Pattern[str], count: int) -> list[CmsSubtask]:
+    """Read the subtasks in a generation file, which must list `count` tests."""
     declared: list[_Declared] = []
     listed = 0
     for number, line in enumerate(map(str.strip, read_text(root / source).split("\n")), 1):
@@ -276,5 +324,5 @@ def _with_inclusions(declared: list[_Declared], source: str) -> list[CmsSubtask]
         tests = sorted(number for name in reached for number in by_name[name].tests)
         if subtask.points and not tests:
             raise UsageError(f"{source}: subtask {subtask.name[:60]} has points, and no tests")
-        subtasks += [CmsSubtask(subtask.name, subtask.points, tests)] if tests else []
+        subtasks.append(CmsSubtask(subtask.name, subtask.points, tests))
     return subtasks

@@ -24,6 +24,7 @@ from .cms_tasks import (
     Unusable,
     failing,
     is_source,
+    judges_program,
 )
 from .programs import as_program, visible
 from .settings import Settings
@@ -31,6 +32,7 @@ from .settings import Settings
 _MAX_CHARACTERS = 1 << 20
 # Tasks of different years leave out `user_io` and mean different things, so the stub decides.
 _AS_STUB = None
+_PRECISION = 2  # unless the task sets score_precision
 _MODEL = "model_solution"
 _VERDICTS = {
     _MODEL: FULL,
@@ -72,30 +74,32 @@ def _read_export(root: Path, name: str, problem: Settings) -> Task:
     tests = _tests(root, "an export keeps them in tests/, as NAME.in and NAME.out")
     judge: ProgramJudge | BatchJudge
     if kind == "Communication":
-        judge = cms_tasks.communication(
-            root, root / "graders" / "manager.cpp", parameters, _AS_STUB
-        )
+        manager = judges_program(root / "graders" / "manager.cpp", root)
+        judge = cms_tasks.communication(root, manager, parameters, _AS_STUB)
         stems = ("stub", "grader")
     else:
         checker = root / "checker" / "checker.cpp"
         usual = "comparator" if checker.exists() else "diff"
         compares = parameters.choice("output_eval", ("diff", "comparator"), usual) == "diff"
-        judge = cms_tasks.batch(root, None if compares else checker, parameters, tests)
+        program = None if compares else judges_program(checker, root)
+        judge = cms_tasks.batch(root, program, parameters, tests)
         stems = ("grader", "stub")
     is_alone = parameters.choice("compilation", ("alone", *stems), stems[0]) == "alone"
     grader = [] if is_alone else cms_tasks.grader_in([root / "graders"], *stems)
     subtasks = list(_exported_subtasks(root, tests))
+    precision = cms_tasks.precision_in(problem, _PRECISION)
     groups = (
-        cms_tasks.by_subtask(subtasks, len(tests))
+        cms_tasks.by_subtask(subtasks, len(tests), precision)
         if subtasks
-        else cms_tasks.by_test(100, len(tests))
+        else cms_tasks.by_test(100, len(tests), precision)
     )
     memory = problem.number("memory_limit")
     if memory is not None and not MIB <= memory < 1e8 * MIB:
         problem.refuse("memory_limit", f"should be in bytes, and at least 1 MiB, not {memory}")
     limits = Limits(cms_tasks.time_limit_in(problem), memory and memory / MIB)
     submissions = list(_by_folder(root, subtasks))
-    return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    inferred = list(cms_tasks.left_out(judge, parameters, grader))
+    return cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions, inferred)
 
 
 def _read_source(root: Path, name: str, problem: Settings) -> Task:
@@ -104,12 +108,13 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
     checker = root / "checker" / "checker.cpp"
     judge: ProgramJudge | BatchJudge
     if _is_on(problem, "has_manager", has_manager):
-        judge = cms_tasks.communication(root, root / "grader" / "manager.cpp", problem, _AS_STUB)
+        manager = judges_program(root / "grader" / "manager.cpp", root)
+        judge = cms_tasks.communication(root, manager, problem, _AS_STUB)
         if _is_on(problem, "has_checker", _always_checks(root)):
-            judge = replace(judge, checker=cms_tasks.checker_at(checker, root))
+            judge = replace(judge, checker=judges_program(checker, root))
     else:
-        has_checker = _is_on(problem, "has_checker", True)
-        judge = cms_tasks.batch(root, checker if has_checker else None, Settings({}, ""), tests)
+        program = judges_program(checker, root) if _is_on(problem, "has_checker", True) else None
+        judge = cms_tasks.batch(root, program, Settings({}, ""), tests)
     grader = []
     if _is_on(problem, "has_grader", True):
         stem = problem.text("grader_name", "grader")
@@ -119,10 +124,12 @@ def _read_source(root: Path, name: str, problem: Settings) -> Task:
         raise UsageError("tests/mapping is missing: run `tps gen` in the task's folder first")
     listing = _read_json(root / "subtasks.json", root)
     subtasks = _mapped_subtasks(root, listing.section("subtasks"), tests)
-    groups = cms_tasks.by_subtask(subtasks, len(tests))
+    precision = cms_tasks.precision_in(problem, _PRECISION)
+    groups = cms_tasks.by_subtask(subtasks, len(tests), precision)
     limits = Limits(cms_tasks.time_limit_in(problem), problem.positive("memory_limit"))
     submissions = list(_listed(root, subtasks))
-    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions)
+    inferred = list(cms_tasks.left_out(judge, problem, grader))
+    task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions, inferred)
     return replace(task, checks=read_validators(root, listing, subtasks))
 
 
