@@ -159,7 +159,7 @@ def test_a_wrong_solver_is_not_written_and_a_source_is_not_overwritten():
     write("s.py", HEAD, "async def solve():\n yield tell('!', 1)")
     assert "WA" in cli("export", "s.py", "--problem", GUESS, "-o", "e.py", status=1).stderr
     assert not Path("e.py").exists()
-    assert "own source" in refusal("export", "s.py", "-o", "s.py")
+    assert "would overwrite s.py" in refusal("export", "s.py", "-o", "s.py")
 
 
 def exported_package(problem, form):

@@ -25,6 +25,7 @@ from .._rules.case import Case
 from .._rules.checking import check_kind, wrong_argument
 from .._rules.errors import UsageError
 from .._rules.problem import Problem
+from .._runs.outputs import Inputs, check_outputs
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -84,6 +85,12 @@ async def load_spec(solver: AnySolver | None, task: Task) -> SolverSpec:
     if callable(solver or task.solver):
         return as_spec(solver, task)
     return await off_loop(lambda: as_spec(solver, task))
+
+
+async def guard_outputs(outputs: Mapping[str, Path | None], inputs: Inputs) -> None:
+    """Do as `check_outputs` does, off the caller's loop."""
+    if any(outputs.values()):
+        await off_loop(lambda: check_outputs(outputs, inputs))
 
 
 def python_problem(task: Task) -> Problem:

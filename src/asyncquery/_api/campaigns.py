@@ -12,10 +12,11 @@ from .._rules.limits import Limits
 from .._rules.report import Report
 from .._runs.campaign import prepare_campaign
 from .._runs.comparison import prepare_comparison
+from .._runs.outputs import Inputs
 from .._runs.plan import Scope
 from .._runs.pools import Workers
 from .._runs.summary import Summary
-from .arguments import AnyProblem, AnySolver, Solvers, load_spec, load_task, specs_of
+from .arguments import AnyProblem, AnySolver, Solvers, guard_outputs, load_spec, load_task, specs_of
 
 _ASSERTED = 500  # cases, when `assert_accepted` is given no bound
 
@@ -80,6 +81,8 @@ async def stress(
     workers = Workers(jobs, scheduler, concurrency)
     task = await load_task(problem, checked_path("tests", tests))
     task, spec = task.with_score_bar(min_score, minimize), await load_spec(solver, task)
+    outputs = {"results": results, "failures": failures}
+    await guard_outputs(outputs, Inputs(task, [spec], [problem], tests))
     campaign = await prepare_campaign(
         task, spec, scope, limits, workers, shrink, failures, results, on_report
     )
@@ -128,6 +131,7 @@ async def compare(
     task = await load_task(problem, checked_path("tests", tests))
     task = task.with_score_bar(min_score, minimize)
     specs = await off_loop(lambda: specs_of(solvers, task, bool(results or scheduler)))
+    await guard_outputs({"results": results}, Inputs(task, specs, [problem], tests))
     comparison = await prepare_comparison(
         task, specs, scope, limits, workers, results, on_report, on_summary
     )

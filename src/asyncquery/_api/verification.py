@@ -6,9 +6,10 @@ import os
 
 from .._rules.checking import check_switches, checked_path
 from .._rules.limits import Limits
+from .._runs.outputs import Inputs
 from .._runs.pools import Workers
 from .._runs.verify import Verification, Verified
-from .arguments import AnyProblem, load_task
+from .arguments import AnyProblem, guard_outputs, load_task
 
 
 async def verify(
@@ -40,6 +41,7 @@ async def verify(
     check_switches(every_test=every_test, sandbox=sandbox, warm_start=warm_start)
     workers, path = Workers(jobs, scheduler), checked_path("results", results)
     task = (await load_task(package)).confined(sandbox, warm_start)
+    await guard_outputs({"results": path}, Inputs(task, named=[package]))
     verification = Verification(task, workers, limits or Limits(), every_test, path)
     await verification.run()
     return verification.rows()

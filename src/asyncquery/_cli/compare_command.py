@@ -13,11 +13,11 @@ from .._problems.solvers import load_solver
 from .._problems.task import Task
 from .._rules.checking import checked_path
 from .._rules.errors import UsageError
-from .._rules.textfiles import check_writable, write_whole
+from .._rules.textfiles import write_whole
 from .._runs.comparison import prepare_comparison
 from .._runs.summary import Summary
 from . import flags
-from .options import limits_from, scope_from, solver_from, task_from, workers_from
+from .options import check_written, limits_from, scope_from, solver_from, task_from, workers_from
 from .process import Output, complete, until_signal, warn
 from .status import INTERRUPTED, status_of
 
@@ -38,8 +38,8 @@ def main(options: Namespace) -> int:
     """Compare the solvers, print their results, and return the exit status."""
     output, task = Output(options.json), task_from(options)
     solvers = _solvers(options, task)
-    if options.report:
-        check_writable(Path(options.report))
+    specs = specs_of(solvers, task, reads_files=bool(options.results or options.scheduler))
+    check_written(options, task, specs, results=options.results, report=options.report)
     final: dict[str, Summary] = {}
     unprinted = list(solvers)
 
@@ -51,7 +51,7 @@ def main(options: Namespace) -> int:
     prepare = partial(
         prepare_comparison,
         task,
-        specs_of(solvers, task, reads_files=bool(options.results or options.scheduler)),
+        specs,
         *(scope_from(options), limits_from(options), workers_from(options)),
         results=checked_path("results", options.results),
         on_summary=print_in_order,

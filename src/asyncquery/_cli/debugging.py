@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from .._api.arguments import as_spec, as_task
 from .._building.program import Program
-from .._building.sources import CODE
 from .._dialogue.transcript_judge import transcript_judge
 from .._problems.task import Task
 from .._rules.errors import UsageError, Verdict
 from .._rules.interaction import Observer
 from .._rules.report import Exchange, Report
-from .._rules.textfiles import cannot_write
+from .._rules.textfiles import Draft
 from .._runs.one_solver import judge_solver
 from .._runs.pools import Workers
 from .options import as_process, confined, limits_from, solver_from, workers_from
@@ -23,8 +24,6 @@ from .process import Output, complete, print_safely, warn
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
-
-_SOURCES = CODE | {".go", ".kt", ".cs", ".sh"}
 
 
 class Debugging:
@@ -49,33 +48,22 @@ class Debugging:
             if task is not None and isinstance(solver, Program):
                 solver = task.adapt(solver)
             self._for_gdb = check_debuggable(solver)
-        if self._stderr is not None:
-            if self._stderr.suffix in _SOURCES or self._is_an_input(self._stderr):
-                raise UsageError(f"--stderr would overwrite {self._stderr}: name another file")
-            _write(self._stderr, "w", "")
 
-    def _is_an_input(self, path: Path) -> bool:
-        names = ("problem", "solver", "case", "input", "output", "transcript")
-        named = filter(None, map(vars(self._options).get, names))
-        return any(Path(name).resolve() == path.resolve() for name in named)
-
-    def observer(self, *others: Observer | None) -> Observer | None:
-        """Return one observer that does our work and that of the others, if there is any."""
+    @contextmanager
+    def observer(self, *others: Observer | None) -> Iterator[Observer | None]:
+        """Give one observer that does our work and that of the others, if there is any."""
         observers = [each for each in others if each is not None]
-        if self._stderr is not None or self._for_gdb is not None:
-            observers.append(self._keep)
 
         def observe(exchange: Exchange) -> None:
             for each in observers:
                 each(exchange)
+            if stderr is not None and exchange.stderr:
+                stderr.write(exchange.stderr)
+            if self._for_gdb is not None:
+                self._dialogue.append(Exchange(None, None, exchange.reply, run=exchange.run))
 
-        return observe if observers else None
-
-    def _keep(self, exchange: Exchange) -> None:
-        if self._stderr is not None and exchange.stderr:
-            _write(self._stderr, "a", exchange.stderr)
-        if self._for_gdb is not None:
-            self._dialogue.append(Exchange(None, None, exchange.reply, run=exchange.run))
+        with Draft(self._stderr, is_log=True) if self._stderr else nullcontext() as stderr:
+            yield observe if observers or stderr or self._for_gdb else None
 
     def finish(self, report: Report, output: Output) -> None:
         """Open the dialogue that was observed in gdb, if that was asked for."""
@@ -84,12 +72,15 @@ class Debugging:
 
             open_in_gdb(self._for_gdb, report, self._dialogue, output.file)
 
-    def examine(self, case: object, found: Report, output: Output) -> None:
-        """Run one case of many again, this time to observe it, and then call `finish`."""
-        task, observe = self._task, self.observer()
-        if task is None or observe is None or found.verdict is Verdict.CE:
-            return
-        report = judge_by_flags(self._options, task, self._solver, case, observe)
+    def examine(self, case: object, found: Report | None, output: Output) -> None:
+        """Run one case of many again, this time to observe it, and then call `finish`.
+
+        With no report to examine, the file of --stderr is left empty.
+        """
+        with self.observer() as observe:
+            if not (self._task and observe and found) or found.verdict is Verdict.CE:
+                return
+            report = judge_by_flags(self._options, self._task, self._solver, case, observe)
         if report.verdict is not found.verdict:
             warn(f"the case was run again to be recorded, and this time it got {report.verdict}")
         self.finish(report, output)
@@ -103,15 +94,6 @@ def judge_by_flags(
     workers = Workers(workers_from(options).jobs, owns_process=True, on_print=print_safely)
     limits = limits_from(options)
     return complete(lambda: judge_solver(task, spec, resolved, limits, workers, observe))
-
-
-def _write(path: Path, mode: str, text: str) -> None:
-    """Write at once, so that the file can be followed, and is whole whatever ends the command."""
-    try:
-        with path.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write(text)
-    except OSError as error:
-        raise cannot_write(path, error) from None
 
 
 def shown_live(stream: IO[str] | None = None) -> Observer:

@@ -15,11 +15,11 @@ from .._api.arguments import as_solver, as_spec, as_task, python_problem
 from .._building.build import files_of
 from .._building.program import Program
 from .._building.python_files import parse
-from .._building.sources import with_dependencies
 from .._dialogue.judging import SolverSpec
 from .._export.package import may_start_runs, sample_case, secret_cases, write_package
 from .._export.standalone import standalone
 from .._problems.solvers import load_solver, split_reference
+from .._problems.specs import spec_of
 from .._problems.task import Task
 from .._rules.case import Case
 from .._rules.errors import UsageError, counted
@@ -36,7 +36,7 @@ from .._views.summaries import failure_view
 from .._views.terminal import console, show
 from .._views.text import safe
 from . import flags
-from .options import source_of
+from .options import as_process, check_written, source_of
 from .process import Output, complete
 from .status import ACCEPTED, status_of
 
@@ -72,6 +72,8 @@ def main(options: Namespace) -> int:
         raise UsageError("a package needs a problem: name its file, or add --problem")
     is_own = options.problem is None and split_reference(options.solver)[1] is None
     solver = as_solver(None, task) if task and is_own else load_solver(options.solver)
+    written = {"package": options.package} if options.package else {"output": options.output}
+    check_written(options, task, [spec_of(as_process(solver))], **written)
     files = _files_to_submit(solver, options)
     note = "It was not judged, as its problem is unknown: --problem names it."
     rehearsal = _Rehearsal() if options.package else None
@@ -99,9 +101,6 @@ def _files_to_submit(solver: Solver | Program, options: Namespace) -> dict[str, 
     """Return the contents of the solver's files by their path. Several lie in one folder."""
     if not isinstance(solver, Program):
         path, name = source_of(solver)
-        sources = map(Path.resolve, with_dependencies([path]))
-        if options.output and Path(options.output).resolve() in sources:
-            raise UsageError(f"{options.output} is the solver's own source: name another file")
         return {_EXPORTED: f"#!/usr/bin/env python3\n{standalone(path, name)}".encode()}
     paths = files_of(solver)
     if paths and paths[0].suffix == ".py":

@@ -22,9 +22,10 @@ from .._rules.problem import Problem
 from .._rules.report import Report
 from .._rules.stdio import BlockingLink, take_stdout
 from .._rules.validators import act_as
+from .._runs.outputs import Inputs, check_outputs
 from . import flags
 from .options import case_from
-from .status import status_of
+from .status import JUDGE_FAILED, status_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,6 +40,13 @@ def main(options: Namespace) -> int:
     """Judge the solver on stdio, report on stderr or by the convention, and return the status."""
     stdout, task = take_stdout(), as_task(options.problem)
     problem, case = python_problem(task), case_from(options) or Case()
+    if options.convention == "testlib" and len(options.words) > 1:
+        try:
+            given, written, *others = options.words
+            check_outputs({"output": written}, Inputs(task, named=[given, *others]))
+        except UsageError as error:  # status 2 would blame the solver
+            print(f"FAIL {error}", file=sys.stderr)
+            return JUDGE_FAILED
     if options.convention is not None:
         return act_as(options.convention, options.words, problem, case, stdout, judge_link)
     if options.words:

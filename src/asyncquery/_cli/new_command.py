@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._rules.errors import UsageError
 from .._rules.textfiles import write_whole
+from .._runs.outputs import Inputs, check_outputs
 from .._views.text import safe
 from .status import ACCEPTED
 
@@ -53,8 +54,7 @@ def write_starter(name: str) -> Path:
     path = Path(name if name.endswith(".py") else f"{name}.py")
     if not path.stem.strip("."):
         raise UsageError(f"{name!r} is not a name: try `asyncquery new guess`")
-    if path.exists():
-        raise UsageError(f"{path} exists already, and is left as it is")
+    check_outputs({"new": path}, Inputs())
     write_whole(path, _STARTER)
     return path
 

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from .._api.arguments import as_solver, as_task
 from .._building.graders import takes_fifos
 from .._building.program import Program, with_recipe
 from .._building.sources import split_words
+from .._dialogue.judging import SolverSpec
 from .._problems.interactor import Interactor, as_generator, with_generator, with_processes
 from .._problems.solvers import FileSolver
 from .._problems.task import Task, with_tests
@@ -25,6 +27,7 @@ from .._process.concurrency import core_count
 from .._rules.case import Case
 from .._rules.errors import UsageError
 from .._rules.limits import Limits
+from .._runs.outputs import AnyPath, Inputs, check_outputs
 from .._runs.plan import Scope
 from .._runs.pools import Workers
 
@@ -44,6 +47,8 @@ _REPEATED = (
     *("reject", "score_pattern", "entry_point"),
     *("language", "flags", "grader", "debug", "sandbox", "min_score", "minimize", *_LIMITS),
 )
+# The arguments that name a file to read, in the commands where they do not name one to write.
+_READ = ("problem", "solver", "case", "input", "output", "transcript")
 _BELONG_TO = {
     "interactor": ("convention", "checker"),
     "tool": ("accept", "reject", "score_pattern"),
@@ -211,6 +216,17 @@ def source_of(solver: Solver) -> tuple[Path, str]:
     if not inspect.isfunction(solver) or solver.__qualname__ != solver.__name__:
         raise UsageError("this needs a solver that is a top-level function of a file")
     return Path(solver.__code__.co_filename), solver.__name__
+
+
+def check_written(
+    options: Namespace, task: Task | None, solvers: Sequence[SolverSpec], **outputs: AnyPath | None
+) -> None:
+    """Refuse any of these outputs, by flag, that would harm what the command line names."""
+    given = vars(options)
+    named = [given.get(name) for name in _READ if name not in outputs]
+    named += options.solver if isinstance(given.get("solver"), list) else []
+    inputs = Inputs(task, solvers, named, given.get("tests"), given.get("case"))
+    check_outputs({f"--{name}": path for name, path in outputs.items()}, inputs)
 
 
 def scope_from(options: Namespace, **more: Any) -> Scope:

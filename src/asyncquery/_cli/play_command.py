@@ -14,6 +14,7 @@ from rich.text import Text
 from .._api.arguments import as_task, python_problem
 from .._api.edit_loop import converse
 from .._dialogue.paced_judges import PacedJudge
+from .._problems.specs import spec_of
 from .._rules.case import Case
 from .._rules.errors import UsageError
 from .._rules.limits import MIB
@@ -28,7 +29,7 @@ from .._views.text import safe
 from . import flags
 from .debugging import program_from, shown_live
 from .judge_command import judge_link
-from .options import case_from
+from .options import case_from, check_written
 from .process import Output, complete
 from .status import status_of
 
@@ -129,6 +130,7 @@ def _as_solver(options: Namespace, output: Output) -> Report:
     if case.file is None and case.size is None:
         case.size = max(problem.sizes[0], min(problem.sizes[1], _COMFORTABLE_SIZE))
     case = task.resolve(case)
+    check_written(options, task, [], transcript=options.transcript)
     print(f"You are the solver of {safe(problem.name)}. {END_OF_INPUT} gives up.", file=sys.stderr)
     with _transcript(options) as saved:
         report = judge_link(problem, case, PersonAsSolver(output.file), saved)
@@ -143,6 +145,7 @@ def _as_judge(options: Namespace, output: Output) -> Report:
     if case_from(options) is not None:
         raise UsageError("with --as-judge the case is yours to make up, so no flag names one")
     program, judge = program_from(options, options.as_judge), PersonAsJudge(output.file)
+    check_written(options, None, [spec_of(program)], transcript=options.transcript)
     show = shown_live(output.file)
     roles = "You are the judge (<) of {} (>). {} ends its input."
     print(roles.format(safe(program), END_OF_INPUT), file=sys.stderr)

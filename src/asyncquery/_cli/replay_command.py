@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from .._api.arguments import as_task
+from .._api.arguments import as_spec, as_task
 from .._dialogue.transcript_judge import transcript_judge
 from .._rules.case import Case
 from .._rules.errors import UsageError
@@ -15,7 +15,7 @@ from .._rules.transcripts import read_transcript
 from .._views.text import safe
 from . import flags
 from .debugging import Debugging, judge_by_flags, shown_live
-from .options import solver_from
+from .options import check_written, solver_from
 from .process import Output
 from .status import ACCEPTED, status_of
 
@@ -44,9 +44,10 @@ def main(options: Namespace) -> int:
         return ACCEPTED
     task = replace(as_task(transcript_judge), limits=Limits(wall=_DEBUGGING_TIME, time=10))
     solver = solver_from(options, options.solver, task)
+    check_written(options, None, [as_spec(solver, task)], stderr=options.stderr)
     case, debugging = Case(value=exchanges), Debugging(options, solver)
-    observe = debugging.observer(shown_live() if options.show else None)
-    report = judge_by_flags(options, task, solver, case, observe)
+    with debugging.observer(shown_live() if options.show else None) as observe:
+        report = judge_by_flags(options, task, solver, case, observe)
     if report.accepted:
         report.message = "the solver keeps to the transcript"
     output.report(report, "replay")

@@ -6,12 +6,13 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
+from .._api.arguments import as_spec
 from .._rules.case import Case
 from .._rules.errors import UsageError
 from .._rules.transcripts import TranscriptWriter
 from . import flags
 from .debugging import Debugging, judge_by_flags, shown_live
-from .options import case_from, solver_from, task_from
+from .options import case_from, check_written, solver_from, task_from
 from .process import Output
 from .status import status_of
 
@@ -39,9 +40,12 @@ def main(options: Namespace) -> int:
     has_many_tests = case is None and graded.has_fixed_cases and len(graded.tests) > 1
     if path and has_many_tests:
         raise UsageError(f"a transcript is of one test: add --case {graded.tests[0].name}")
+    check_written(options, task, [as_spec(solver, task)], transcript=path, stderr=options.stderr)
     debugging, shown = Debugging(options, solver, task), shown_live() if options.show else None
-    with TranscriptWriter(Path(path)) if path else nullcontext() as transcript:
-        observe = shown if has_many_tests else debugging.observer(shown, transcript)
+    with (
+        TranscriptWriter(Path(path)) if path else nullcontext() as transcript,
+        nullcontext(shown) if has_many_tests else debugging.observer(shown, transcript) as observe,
+    ):
         report = judge_by_flags(options, task, solver, case, observe)
         if transcript is not None:
             transcript.finish(report)

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from .._api.edit_loop import converse
 from .._dialogue.paced_judges import SampleJudge
 from .._problems.samples import load_sample
+from .._problems.specs import spec_of
 from .._rules.errors import UsageError
 from .._rules.interaction import Observer
 from .._rules.report import Exchange
@@ -14,7 +15,7 @@ from .._views.reports import outcome_view
 from .._views.text import indented
 from . import flags
 from .debugging import Debugging, program_from, shown_live
-from .options import limits_from
+from .options import check_written, limits_from
 from .process import Output, complete
 from .status import status_of
 
@@ -39,9 +40,10 @@ def main(options: Namespace) -> int:
         options.solver, options.input, options.output = None, options.solver, options.input
     output, program = Output(options.json), program_from(options, options.solver)
     judge = SampleJudge(load_sample(options.input, options.output))
+    check_written(options, None, [spec_of(program)], stderr=options.stderr)
     debugging, limits = Debugging(options, program), limits_from(options)
-    observe = debugging.observer(None if options.json else _shown_up_to_a_point(output))
-    report = complete(lambda: converse(judge, program, limits, observe))
+    with debugging.observer(None if options.json else _shown_up_to_a_point(output)) as observe:
+        report = complete(lambda: converse(judge, program, limits, observe))
     if options.json:
         departure = judge.departure and judge.departure._asdict()
         output.record({**report.to_dict(), "departure": departure})

@@ -11,13 +11,22 @@ from typing import TYPE_CHECKING
 from .._api.arguments import as_spec
 from .._rules.checking import checked_path
 from .._rules.errors import counted
-from .._rules.textfiles import check_writable, write_whole
+from .._rules.textfiles import write_whole
 from .._runs.campaign import file_name, prepare_campaign
+from .._runs.outputs import OUR_FOLDER
 from .._runs.summary import Summary
 from .._views.text import safe
 from . import flags
 from .debugging import Debugging
-from .options import limits_from, repeat_command, scope_from, solver_from, task_from, workers_from
+from .options import (
+    check_written,
+    limits_from,
+    repeat_command,
+    scope_from,
+    solver_from,
+    task_from,
+    workers_from,
+)
 from .process import Output, complete, until_signal, warn
 from .status import INTERRUPTED, status_of
 
@@ -48,9 +57,12 @@ def main(options: Namespace) -> int:
     """Run the campaign, print what it found even if it was interrupted, and return the status."""
     output, task = Output(options.json), task_from(options)
     solver = solver_from(options, options.solver, task)
-    if options.report:
-        check_writable(Path(options.report))
-    debugging, spec = Debugging(options, solver, task), as_spec(solver, task)
+    spec = as_spec(solver, task)
+    failures = Path(options.failures or OUR_FOLDER, *map(file_name, [task.name, spec.name]))
+    files = {name: vars(options)[name] for name in ("results", "report", "stderr")}
+    # Where the default folder cannot be written, the search still goes ahead, with a warning.
+    check_written(options, task, [spec], failures=options.failures and failures, **files)
+    debugging = Debugging(options, solver, task)
     scope = scope_from(
         options, duration=options.duration, exhaustive=options.exhaustive, worst=options.worst
     )
@@ -58,7 +70,7 @@ def main(options: Namespace) -> int:
         prepare_campaign,
         *(task, spec, scope, limits_from(options), workers_from(options)),
         shrink=not options.no_shrink,
-        failures=Path(options.failures or ".asyncquery", *map(file_name, [task.name, spec.name])),
+        failures=failures,
         results=checked_path("results", options.results),
     )
     campaign = complete(prepare, "timing the submissions")
@@ -78,8 +90,9 @@ def main(options: Namespace) -> int:
 
         title = f"{summary.solver} on {task.name}"
         write_whole(Path(options.report), stress_page(title, summary, campaign.tally, command))
-    if summary.failure is not None and not interrupted:
-        debugging.examine(summary.failure.case, summary.failure.report, output)
+    if not interrupted:
+        found = (summary.failure.case, summary.failure.report) if summary.failure else (None, None)
+        debugging.examine(*found, output)
     return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 

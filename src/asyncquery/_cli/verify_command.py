@@ -11,7 +11,7 @@ from .._rules.checking import checked_path
 from .._rules.errors import Verdict
 from .._runs.verify import Verification
 from . import flags
-from .options import limits_from, with_entry_point, workers_from
+from .options import check_written, limits_from, with_entry_point, workers_from
 from .process import Output, until_signal, warn
 from .status import ACCEPTED, BAD_CALL, INTERRUPTED, JUDGE_FAILED, REJECTED
 
@@ -34,6 +34,7 @@ def main(options: Namespace) -> int:
     output, package = Output(options.json), open_package(Path(options.problem))
     package = with_processes(package, options.processes, options.user_io)
     package = package.with_programs(lambda program: with_entry_point(program, options))
+    check_written(options, package, [], results=options.results)
     verification = Verification(
         package.confined(options.sandbox, not options.no_warm_start),
         workers_from(options),

@@ -25,6 +25,7 @@ from .._rules.errors import UsageError
 from .._rules.limits import settle
 from .._rules.problem import Problem, complete
 from .._rules.textfiles import write_whole
+from .._runs.outputs import Inputs, check_outputs
 from .modules import OURS
 
 FORMATS = ("2025-09", "legacy")
@@ -103,8 +104,7 @@ def write_package(
     Raises:
         UsageError: The folder is in use, or the format cannot express the problem.
     """
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} exists already: name a new folder")
+    check_outputs({"package": folder}, Inputs())  # it is removed if a write fails
     is_legacy = form == "legacy"
     if is_legacy and passes > 1:
         raise UsageError("the judge calls wire.restart(), which needs --format 2025-09")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -64,29 +66,64 @@ def parse_json(text: str, place: object) -> Any:
         raise UsageError(f"{place}: not valid JSON: {error}") from None
 
 
-def write_whole(path: Path, data: str | bytes) -> None:
-    """Replace the file in one step, so that a crash or a full disk leaves the old one."""
-    content = data.encode() if isinstance(data, str) else data
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-            path.write_bytes(content)
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
+def is_stream(path: Path) -> bool:
+    """Tell whether a path is a device, a pipe or an open descriptor, and so not to be replaced."""
+    if str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+        return True
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
+class Draft:
+    """A file that takes a path's place when its block ends, so that a failure leaves the old one.
+
+    A log is worth having in part, so Ctrl-C keeps what it holds. An OSError becomes a UsageError.
+    """
+
+    def __init__(self, path: Path, is_log: bool = False) -> None:
+        self._path = path
+        self._is_log = is_log
+        self._target = Path(os.path.realpath(path))
+        name = f".{self._target.name[:50]}.{os.urandom(4).hex()}.part"
+        self._draft = None if is_stream(path) else self._target.parent / name
         try:
-            draft.write_bytes(content)
-            draft.replace(path.resolve())
+            self._file = self._draft.open("xb") if self._draft else path.open("ab")
+        except OSError as error:
+            raise cannot_write(path, error) from None
+
+    def write(self, data: str | bytes) -> None:
+        content = data.encode("utf-8", "backslashreplace") if isinstance(data, str) else data
+        try:
+            self._file.write(content)
+            if self._draft is None:  # someone may be following it
+                self._file.flush()
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
+
+    def __enter__(self) -> Draft:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        try:
+            self._file.close()
+            if self._draft and (kind is None or (self._is_log and kind is KeyboardInterrupt)):
+                with suppress(OSError):  # there may be no old file
+                    self._draft.chmod(stat.S_IMODE(self._target.stat().st_mode))
+                self._draft.replace(self._target)
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
         finally:
-            draft.unlink(missing_ok=True)
+            if self._draft:
+                self._draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, data: str | bytes) -> None:
+    """Replace the file in one step, and make its folder if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from None
-
-
-def check_writable(path: Path) -> None:
-    """Raise UsageError now for a file that could not be written after a long run."""
-    folder = next(each for each in path.absolute().parents if each.exists())
-    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UsageError(f"cannot write {path}: it is a folder, or its folder is not writable")
+    with Draft(path) as draft:
+        draft.write(data)
 
 
 def cannot_write(path: Path, error: OSError) -> UsageError:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from types import TracebackType
 
 from .errors import UsageError
 from .report import Exchange, Report, exchange_from_dict, is_next_pass
-from .textfiles import cannot_write, check_header, header, parse_json, read_text
+from .textfiles import Draft, check_header, header, parse_json, read_text
 
 
 class InteractionText:
@@ -39,42 +38,26 @@ class InteractionText:
         return text + "".join(f"<{line}\n" for line in exchange.reply)
 
 
-class TranscriptWriter:
+class TranscriptWriter(Draft):
     """An observer that writes each exchange as it happens. The file's suffix picks the form."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        super().__init__(path, is_log=True)
         self._text = InteractionText()
         self._as_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson")
-        try:
-            self._file = path.open("w", encoding="utf-8", newline="\n")
-        except OSError as error:
-            raise cannot_write(path, error) from None
         if self._as_json:
-            self._write(json.dumps(header("transcript")) + "\n")
-
-    def __call__(self, exchange: Exchange) -> None:
-        self._write(json.dumps(vars(exchange)) + "\n" if self._as_json else self._text(exchange))
-
-    def finish(self, report: Report) -> None:
-        """End a JSON transcript with the report. The other form has no place for one."""
-        if self._as_json:
-            self._write(json.dumps({"report": report.to_dict()}) + "\n")
-
-    def _write(self, text: str) -> None:
-        try:
-            self._file.write(text)
-        except OSError as error:
-            raise cannot_write(self._path, error) from None
+            self.write(json.dumps(header("transcript")) + "\n")
 
     def __enter__(self) -> TranscriptWriter:
         return self
 
-    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
-        try:
-            self._file.close()
-        except OSError as failure:
-            raise cannot_write(self._path, failure) from None
+    def __call__(self, exchange: Exchange) -> None:
+        self.write(json.dumps(vars(exchange)) + "\n" if self._as_json else self._text(exchange))
+
+    def finish(self, report: Report) -> None:
+        """End a JSON transcript with the report. The other form has no place for one."""
+        if self._as_json:
+            self.write(json.dumps({"report": report.to_dict()}) + "\n")
 
 
 def read_transcript(path: Path) -> list[Exchange]:

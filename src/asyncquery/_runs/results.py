@@ -53,8 +53,10 @@ class Results:
             self._append(json.dumps({**header("results"), **wanted}) + "\n")
             return iter(())
         self._check(stored, json.loads(json.dumps(wanted)), warn)
-        if is_resaved:  # in place, since the lock is on the file itself
-            self._write(decode(self._path.read_bytes()), "wb")
+        if is_resaved:
+            # In place, since the lock is on the file itself. It does not grow, so needs no room.
+            self._write(text := decode(self._path.read_bytes()), "r+b")
+            os.truncate(self._path, len(text.encode()))
         return self._reports(setup)
 
     def _read_header(self) -> tuple[dict[str, Any] | None, bool]:
