@@ -74,6 +74,7 @@ def test_a_double_survives_printing(number):
         ("testlib", 7, "points 40 compression Ratio: 0.5", "AC", 40, ""),
         ("testlib", 7, "points 0 bad line: x. Ratio: 1", "WA", 0, ""),
         ("testlib", 7, "points 0.33333 Ratio: 0.3333", "AC", 0.3333, ""),
+        ("testlib", 0, "ok Best=4 Ratio: 0.5, RatioUnbounded: 0.5", "AC", 0.5, ""),
         ("testlib", 7, "points 50 Ratio: 0.5", "AC", 0.5, "differs from its points"),
         ("testlib", 7, "points 0 bad line:\npoints 100", "JE", None, ""),
         ("testlib", 7, "all is well", "JE", None, ""),
@@ -258,4 +259,15 @@ def test_invalid_names_are_ignored_all_through_a_package():
         "output_validator/old copy.py",
         "submissions/accepted/a+b.py",
         "submissions/old ones",
+    ]
+
+
+def test_compare_names_the_accepted_cases_that_it_counts_as_0():
+    write("t.sh", 'score=$("$1" </dev/null); echo fine; [ -z "$score" ] || echo "Score = $score"')
+    words = "--tool", "t.sh", "--accept", "fine", "--generator", "echo {seed}", "--cases", 1
+    write("a.sh", "echo 5"), write("b.sh", "true")
+    rows = records("compare", *words, "a.sh", "b.sh")
+    assert [row["warnings"] for row in rows] == [
+        [],
+        ["b.sh has 1 accepted case with no score, counted as 0"],
     ]

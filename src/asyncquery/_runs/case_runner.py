@@ -64,9 +64,9 @@ class CaseRunner:
         if report is None:
             arguments = task, spec, case, limits, observe, number
             return await self._retry(lambda: self.judge(*arguments, may_retry=False))
-        wants_score = task.min_score is not None or task.minimize
+        wants_score = task.min_score is not None
         if report.accepted and report.score is None and wants_score and not task.is_scored:
-            report.warnings += ("the judge gave no score for --min-score or --minimize to act on",)
+            report.warnings += ("the judge gave no score, so there was none to fall short",)
         if report.accepted and (fault := task.score_fault(report.score)):
             interaction.fail(fault)
             report = interaction.report(case)

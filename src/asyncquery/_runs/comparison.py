@@ -11,7 +11,7 @@ from .._dialogue.judging import SolverSpec
 from .._problems.task import Task
 from .._process.concurrency import off_loop
 from .._rules.case import Case
-from .._rules.errors import Verdict
+from .._rules.errors import Verdict, counted
 from .._rules.limits import Limits
 from .._rules.report import Report
 from .evaluation import Evaluation, Progress, call
@@ -105,6 +105,10 @@ class Comparison:
         if self.setup.is_scored or any(progress.tally.score is not None for progress in done):
             for progress, summary in zip(done, summaries):
                 summary.scores = list(progress.tally.scores)
+                if progress.tally.unscored and not self.setup.is_scored:
+                    cases = counted(progress.tally.unscored, "accepted case")
+                    warning = f"{summary.solver} has {cases} with no score, counted as 0"
+                    summary.warnings += () if warning in summary.warnings else (warning,)
             totals = [each.score for each in summaries] if self.setup.is_scored else None
             add_standings(summaries, self.setup.task.minimize, totals)
         return summaries

@@ -155,6 +155,7 @@ class Tally:
         self.costliest: dict[tuple[str | None, int], Report] = {}
         self.latencies: dict[tuple[str, int], int] = {}  # cases, by their p50 and by their p99
         self.score: float | None = None
+        self.unscored = 0  # cases that were accepted with no score
         self.slowest = 0.0
         self.failures: list[tuple[int, Report]] = []  # the first few, with their numbers
 
@@ -172,6 +173,7 @@ class Tally:
                 self.latencies[bucket] = self.latencies.get(bucket, 0) + 1
         self.slowest = max(self.slowest, report.cpu_time or timing.solver)
         self._note_score(report.score)
+        self.unscored += report.accepted and report.score is None
         if self.keeps_scores:
             self.scores.append((report.score or 0) if report.accepted else None)
         if report.verdict is not Verdict.AC and len(self.failures) < MAX_EXAMPLES:
@@ -189,6 +191,7 @@ class Tally:
             self._note_cost(place, report)
         self.slowest = max(self.slowest, later.slowest)
         self._note_score(later.score)
+        self.unscored += later.unscored
         self.scores += later.scores
         self.failures = (self.failures + later.failures)[:MAX_EXAMPLES]
 

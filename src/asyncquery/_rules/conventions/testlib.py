@@ -39,8 +39,11 @@ _STARTS = {  # of the message that goes with each exit status
 }
 
 _QUOTED = re.compile(r"""(?<!\w)(['"`]).{0,2000}?\1(?!\w)""")
-# Frontier-CS scores by this field, which opens the message or follows a punctuation mark.
-_RATIO = re.compile(r"(?:^|[.,;)] +|\w! +|\()Ratio: *([^\s;)]*?)(?=[.,]?(?:[\s;)]|$)|,[A-Z])")
+# Frontier-CS scores by this field. These places tell it from the end of a phrase.
+_RATIO = re.compile(
+    r"(?:^|[.,;)] +|\w! +|\(| (?=Ratio: \S+ RatioUnbounded:))"
+    r"Ratio: *([^\s;)]*?)(?=[.,]?(?:[\s;)]|$)|,[A-Z])"
+)
 
 _NO_NUMBER = "the judge's points_info is not a number, so it counts as accepting with no score"
 _NO_FIELD = "`Ratio:` in the judge's message is no score, as it is quoted or is part of a phrase"
