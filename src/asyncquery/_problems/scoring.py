@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from .._building.program import Program
@@ -156,7 +158,7 @@ class Group:
 class Scoreboard:
     """One solver's reports on a task's tests, from which any of its groups can be graded.
 
-    If a group has a grader, `run_graders` must be awaited first.
+    If a group has a grader, `run_graders` must be awaited first. More reports need a new board.
     """
 
     tests: Sequence[Test]
@@ -226,7 +228,7 @@ class Scoreboard:
 
     def _open_tests(self, group: Group) -> set[int]:
         """Find the tests of a group that have not been judged, and can still change its grade."""
-        if self._is_lost(group) or any(map(self._has_rejection, self._required_by(group))):
+        if self._is_lost(group) or (group.requires and id(group) in self._cut_off):
             return set()
         found: set[int] = set()
         for member in group.members:
@@ -250,16 +252,31 @@ class Scoreboard:
             and not all(report.accepted for report in own)
         )
 
-    def _required_by(self, group: Group) -> list[Group]:
-        """List the groups that this one depends on, however indirectly."""
-        names, found = set(group.requires), list[Group]()
-        while names and (more := [x for x in self.root.groups() if x.name in names]) != found:
-            found = more
-            names.update(name for each in found for name in each.requires)
+    def _depending_on(self, is_culprit: Callable[[Group], bool]) -> set[int]:
+        """Find the `id` of each group that depends on such a group, however indirectly."""
+        dependents, found = defaultdict[str, list[Group]](list), set[int]()
+        for group in self.root.groups():
+            for name in group.requires:
+                dependents[name].append(group)
+        waiting = [x for x in self.root.groups() if x.name in dependents and is_culprit(x)]
+        while waiting:
+            reached = dependents.pop(waiting.pop().name, [])
+            found.update(map(id, reached))
+            waiting += reached
         return found
 
+    @cached_property
+    def _held_back(self) -> set[int]:
+        """The groups that do not score, since one that they require has not passed."""
+        return self._depending_on(lambda group: not self._passes(group))
+
+    @cached_property
+    def _cut_off(self) -> set[int]:
+        """Those of them that never will."""
+        return self._depending_on(self._has_rejection)
+
     def _may_score(self, group: Group) -> bool:
-        return all(map(self._passes, self._required_by(group)))
+        return not (group.requires and id(group) in self._held_back)
 
     def _passes(self, group: Group) -> bool:
         return all(n in self.reports and self.reports[n].accepted for n in group.tests())
