@@ -5,10 +5,22 @@ from pathlib import Path
 
 import pytest
 
-from asyncquery import Interactor, Program, UsageError, load_problem, run, stress, verify
+from asyncquery import (
+    Interactor,
+    Program,
+    Report,
+    UsageError,
+    Verdict,
+    load_problem,
+    run,
+    stress,
+    verify,
+)
 from asyncquery._building.build import build_identity
 from asyncquery._building.graders import has_entry_point, name_for_grader, takes_fifos
+from asyncquery._dialogue import file_judge
 from asyncquery._problems.loading import find_task
+from asyncquery._problems.scoring import Group, Scoreboard
 from asyncquery._runs import identity
 from support import cli, need, record, records, refusal, write
 from test_olympiads import RIGHT, RULE, export, italy, on, score, scored_by
@@ -202,6 +214,16 @@ async def test_a_grader_or_a_library_meets_a_solution_of_any_name(tool, suffix, 
     assert (report.verdict, report.warnings) == ("AC", ()), report
 
 
+async def test_a_pascal_solution_gets_the_graders_library():
+    need("fpc")
+    unit = "unit {}; interface {} implementation end."
+    files = {"sol/grader.pas": "uses twice; begin write(TWO) end."}
+    files["sol/graderlib.pas"] = unit.format("graderlib", "const ONE = 1;")
+    solution = write("mine.pas", unit.format("twice", "uses graderlib; const TWO = 2 * ONE;"))
+    assert (await run(path := italy(files), solution, "000")).accepted
+    assert find_task(path).submissions == []
+
+
 def test_the_entry_point_is_shown_and_a_flag_overrides_it():
     files = {"sol/grader.py": "import package\nprint(0)", "sol/a.py": "print(2 * int(input()))"}
     path, flag = italy(files, ROOMY), ("--entry-point", "solution")
@@ -247,6 +269,13 @@ async def test_subtasks_are_read_as_by_the_tool_that_the_task_is_for(mark, gen, 
     assert await score(italy({"gen/GEN": gen}, STDIO + keys, mark), on(4, "echo 0")) == points
 
 
+def test_a_rejection_reaches_the_end_of_a_long_chain_of_groups():
+    chain = [Group(str(n), [n], "min", requires=[str(n - 1)]) for n in range(1000)]
+    reports = {n: Report(Verdict.WA if n == 600 else Verdict.AC, score=1) for n in range(900)}
+    board = Scoreboard([file_judge.Test()] * 1000, Group("", chain), reports)
+    assert (board.grade().score, board.tests_that_matter()) == (600, [])
+
+
 GEN_TOML = "samples = 0\n[subtask.small]\nscore = 40\n[subtask.large]\nscore = 60\n"
 WRITTEN = STDIO + scored_by("GroupMin", '[{max_score: 40, testcases: ["000", "001"]}, [60, "00"]]')
 
@@ -265,10 +294,17 @@ async def test_checks_use_task_makers_names(files, keys, checks):
 
 
 @pytest.mark.parametrize(
+    ("text", "words"),
+    [(GEN_TOML.replace("40", "41"), "run `task-maker-rust`"), ("[subtask", "not valid TOML")],
+)
+def test_a_gen_toml_that_does_not_fit_is_named(text, words):
+    (finding,) = find_task(italy({"gen/gen.toml": text}, WRITTEN)).checks.findings
+    assert words in finding
+
+
+@pytest.mark.parametrize(
     ("files", "keys", "words"),
     [
-        ({"gen/gen.toml": GEN_TOML.replace("40", "41")}, WRITTEN, "run `task-maker-rust`"),
-        ({"gen/gen.toml": "[subtask"}, WRITTEN, "gen/gen.toml: not valid TOML"),
         ({"cor/controller.cpp": ""}, "", "controller in cor/ is not supported"),
         ({}, "score_precision: 0.5", "score_precision should be a whole number"),
     ],

@@ -211,7 +211,8 @@ def _table(task: Task, rows: Sequence[Verified]) -> RenderableType:
 
 def _expected(submission: Submission) -> str:
     first = submission.expectations[0]
-    return "part" if first.is_partial else "/".join(sorted(first.required)) or "any"
+    otherwise = "AC" if submission.should_pass else "any"
+    return "part" if first.is_partial else "/".join(sorted(first.required)) or otherwise
 
 
 def _grid(verdicts: Sequence[Verdict | None], width: int) -> Text:

@@ -37,11 +37,18 @@ class CmsTask(Task):
     def adapt(self, program: Program) -> Program:
         if argv_of(program):
             return program
+        suffix = program.source.suffix.lower() if isinstance(program.source, Path) else ""
+        if suffix == ".pas" and not program.grader:
+            beside = [path for x in self.grader if x.suffix == ".pas" for path in visible(x.parent)]
+            program = replace(program, grader=[*self.grader, *filter(is_pascal_header, beside)])
         program = with_recipe(super().adapt(program), macro="EVAL")
         # The macro would do, but stored fingerprints have this among the flags.
-        if isinstance(program.source, Path) and program.source.suffix.lower() in C_FAMILY:
-            return replace(program, flags=("-DEVAL", *program.flags))
-        return program
+        return replace(program, flags=("-DEVAL", *program.flags)) if suffix in C_FAMILY else program
+
+
+def is_pascal_header(path: Path) -> bool:
+    """Tell whether a file beside a grader is a unit that CMS builds with it."""
+    return path.name.endswith("lib.pas")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from .cms_tasks import (
     by_subtask,
     by_test,
     failing,
+    is_pascal_header,
     numbers_of,
     points_in,
 )
@@ -87,17 +88,22 @@ def read_italy(root: Path, name: str) -> Task:
         judge = cms_tasks.batch(root, checker, settings, tests)
     groups, subtasks = read_scores(root, settings, len(tests))
     limits = Limits(cms_tasks.time_limit_in(settings), settings.positive("memory_limit"))
+    findings = []
+    try:
+        subtasks = _named(root, subtasks)
+    except UsageError as error:  # only comments need the names, so the task can still be judged
+        findings.append(f"the names of subtasks are unknown: {error}")
     submissions = list(_solutions(root, subtasks, cms_tasks.full_marks(groups)))
     inferred = list(cms_tasks.left_out(judge, settings, grader))
     is_lone = len(subtasks) == 1 and [x.aggregation for x in groups.groups()][1:] == ["min"]
     inferred += [_LONE_SUBTASK] * (is_lone and "score_type" not in settings)
     task = cms_tasks.cms_task(name, judge, limits, tests, groups, grader, submissions, inferred)
-    skipped = [
+    findings += [
         f"gen/{path.name} is skipped: task-maker-rust runs it as it makes the tests"
         for path in visible(root / "gen")
         if path.stem in ("validator", "valida")
     ]
-    return replace(task, checks=Checks(findings=skipped))
+    return replace(task, checks=Checks(findings=findings))
 
 
 def _settings(root: Path) -> Settings:
@@ -145,7 +151,8 @@ def _solutions(
     root: Path, subtasks: list[cms_tasks.CmsSubtask], best: float
 ) -> Iterator[Submission]:
     for path in sorted(visible(root / "sol"), key=lambda each: each.stem not in _REFERENCE):
-        if cms_tasks.is_source(path) and path.stem not in ("grader", "stub", "template"):
+        is_supplied = path.stem in ("grader", "stub", "template") or is_pascal_header(path)
+        if cms_tasks.is_source(path) and not is_supplied:
             expected = list(_checks(read_text(path), subtasks))
             if not expected and path.stem in _REFERENCE:
                 expected = [Expectation(permitted=frozenset({"AC"}), score=(best, best))]
@@ -188,7 +195,7 @@ def read_scores(root: Path, settings: Settings, count: int) -> tuple[Group, list
         if kind == "Sum" and not isinstance(settings.data["score_type_parameters"], list):
             total = points_in(settings, "score_type_parameters") * count
             return by_test(total, count, precision), [_all_tests(total, count)]
-        subtasks = _named(root, _from_parameters(settings, count, kind == "GroupThreshold"))
+        subtasks = _from_parameters(settings, count, kind == "GroupThreshold")
     elif kind == "GroupThreshold":
         settings.refuse("score_type", "GroupThreshold needs score_type_parameters and n_input")
     elif not (subtasks := _from_generation(root, count, is_for_cms)):
