@@ -35,13 +35,17 @@ import os
 import sys
 from importlib import import_module
 
-sys.path.insert(0, os.path.join(os.path.dirname(__file__), "code.zip"))
+# The build script unpacks the archive. It can also serve as it is, only more slowly.
+sys.path[:0] = [os.path.join(os.path.dirname(__file__), name) for name in ("code", "code.zip")]
 validators = import_module("asyncquery._rules.validators")
 problem = getattr(import_module({module!r}), {name!r})
 sys.exit(validators.{function}(problem, sys.argv[1:]))
 """
 _SCRIPTS = {
-    "build": "#!/bin/sh\n",
+    # Python compiles a zipped module twice at every start. A file that will not compile here may
+    # be one that the validator never imports.
+    "build": '#!/bin/sh\ncd "$(dirname "$0")" && python3 -m zipfile -e code.zip code || exit\n'
+    "python3 -m compileall -qq --invalidation-mode checked-hash code || true\n",
     # A judge that is resumed in a later pass must go through its sets in the same order.
     "run": "#!/bin/sh\nexport PYTHONHASHSEED=0\n"
     'exec python3 -B "$(dirname "$0")/validator_main.py" "$@"\n',
