@@ -1,5 +1,6 @@
 import os
 import tempfile
+import venv
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,13 @@ def pytest_xdist_auto_num_workers():
 def build_cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bare_python3(tmp_path_factory):
+    """Give `python3` no packages. A version manager's shim would take ten times as long to start."""
+    venv.create(folder := tmp_path_factory.mktemp("python"), symlinks=os.name == "posix")
+    os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.fixture(autouse=True)

@@ -58,6 +58,12 @@ def in_turn(rows, *columns):
     return [(*row, *values) for row, *values in zip(rows, *map(cycle, columns))]
 
 
+def slow_if(values, rows):
+    """Mark as `slow_tool` the rows of parameters that start with one of these values."""
+    rows = [row if isinstance(row, tuple) else (row,) for row in rows]
+    return [pytest.param(*row, marks=[pytest.mark.slow_tool] * (row[0] in values)) for row in rows]
+
+
 def write(name, *parts):
     path = Path(name).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,7 +88,7 @@ def started(*words, **options):
 
 def cli(*words, status=None, input="", **options):
     """Run the command to its end. Workers are slow to start, so a test that wants some says so."""
-    if words[:1] in (("stress",), ("compare",), ("verify",)) and "--jobs" not in words:
+    if words[:1] in (("run",), ("stress",), ("compare",), ("verify",)) and "--jobs" not in words:
         words = words[0], "--jobs", 1, *words[1:]
     with started(*words, text=True, **options) as process:
         output = process.communicate(input, PATIENCE)

@@ -16,7 +16,7 @@ import typing
 from pathlib import Path
 
 from asyncquery._cli.parser import COMMANDS, Parser, command_module, flags_of
-from support import FIXTURES, GUESS, cli, record, write
+from support import FIXTURES, GUESS, SHELL_SEARCH, cli, record, write
 
 MODULES = ("asyncquery", "asyncquery.generators", "asyncquery.gym")
 # Users are handed these and never make them, so their constructors are no promise.
@@ -80,10 +80,11 @@ def json_keys():
     """Run each command that prints JSON, in the present folder."""
     shutil.copytree(FIXTURES / "results-1.0", ".", dirs_exist_ok=True)
     write("package/submissions/accepted/a.py", Path("script.py").read_text())
-    wrong = write("wrong.py", "input(); print('! 0')")
+    wrong = write("wrong.sh", "read n; echo ! 0")
+    right = write("right.sh", SHELL_SEARCH, "echo ! $low")
     report = record("run", GUESS, wrong, "--transcript", "t.jsonl")
     summary = record("stress", GUESS, wrong, "--cases", 1, "--no-shrink")
-    passed = record("stress", GUESS, "--cases", 1, "--results", "r.jsonl")
+    passed = record("stress", GUESS, right, "--cases", 1, "--results", "r.jsonl")
     transcript, results = (
         [*map(json.loads, Path(x).read_text().splitlines())] for x in ("t.jsonl", "r.jsonl")
     )
@@ -98,7 +99,7 @@ def json_keys():
         "stress": summary,
         "stress.failure": summary["failure"],
         "stress.budgets": passed["budgets"][0],
-        "compare": record("compare", GUESS, GUESS, wrong, "--cases", 1),
+        "compare": record("compare", GUESS, right, wrong, "--cases", 1),
         "verify": record("verify", "package"),
         "transcript header": transcript[0],
         "transcript line": transcript[1],

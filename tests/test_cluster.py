@@ -16,12 +16,13 @@ from asyncquery import Program, UsageError, compare, load_problem, stress
 from asyncquery._runs import cluster as cluster_module
 from support import ANSWER, GUESS, PATIENCE, SEARCH, need, record, started, wait_until, write
 
-pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow_tool
 
 
 @pytest.fixture
 def cluster(tmp_path_factory):
     """A scheduler with no workers yet. They will have a folder and a cache of their own."""
+    pytest.importorskip("distributed")
     home = tmp_path_factory.mktemp("cluster")
     environment = {**os.environ, "ASYNCQUERY_CACHE": str(home / "cache"), "TMPDIR": str(home)}
     with ExitStack() as stack:

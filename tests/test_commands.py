@@ -15,12 +15,11 @@ import pytest
 
 from asyncquery._cli.parser import COMMANDS
 from support import (
-    ANSWER,
     BUILT_IN,
     COMMAND,
     GUESS,
     PATIENCE,
-    SEARCH,
+    SHELL_SEARCH,
     cli,
     record,
     records,
@@ -52,11 +51,11 @@ def test_a_plug_in_is_a_problem_by_name(monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(Path("site").absolute()))
     assert [x["name"] for x in records("list")] == [*BUILT_IN, "my-guess"]
-    assert record("stress", "my-guess", "--cases", 20, "--jobs", 2)["verdicts"] == {"AC": 20}
+    assert record("stress", "my-guess", "--cases", 20)["verdicts"] == {"AC": 20}
     assert "does not load" in refusal("run", "lost")
     cli("export", "my-guess", "--package", "p", status=0)
     monkeypatch.delenv("PYTHONPATH")
-    cli("verify", "p", "--time-limit", 30, status=0)
+    cli("run", "p", "--case", "sample/1", status=0)
 
 
 def test_solve_and_judge_joined_by_pipes_agree_with_run():
@@ -316,12 +315,12 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
 
 @pytest.mark.parametrize("name", ["t.interaction", "t.jsonl"])
 def test_replay_shows_where_a_solver_departs(name):
-    same = write("same.py", SEARCH, ANSWER)
+    same = write("same.sh", SHELL_SEARCH, "echo ! $low")
     cli("run", GUESS, same, "--case", write("c", "(4, 3)"), "--transcript", name, status=0)
     assert cli("replay", name).stdout == "4\n0\n1\n"
     cli("replay", name, same, status=0)
     report = record(
-        "replay", name, write("s.py", "input(); print('? 2'); input(); print('? 4')"), status=1
+        "replay", name, write("s.sh", "read n; echo '? 2'; read n; echo '? 4'"), status=1
     )
     assert report["message"].startswith(
         "query 2, '? 4': the solver departs from the transcript, which has '? 3'"

@@ -9,7 +9,7 @@ from asyncquery import Limits, Program, UsageError, run
 from asyncquery._building.build import build
 from asyncquery._process.crashes import crash_headline, sanitizer_finding
 from asyncquery._process.host import Host
-from support import GUESS, PATIENCE, need, write
+from support import GUESS, PATIENCE, need, slow_if, write
 from test_programs import source
 
 # Each program crashes in the way that its argument chooses, on the line of that number.
@@ -116,7 +116,7 @@ def stderr_of(built, *words):
     return done.returncode, done.stderr.decode()
 
 
-@pytest.mark.parametrize("name", CRASHES)
+@pytest.mark.parametrize("name", slow_if(["my sol.java", "my sol.kt"], CRASHES))
 async def test_a_debug_builds_crash_has_its_kind_and_the_users_line(name):
     tool, text, kinds = CRASHES[name]
     need(tool)

@@ -131,7 +131,7 @@ sink.write(bytes([0, number])); sink.close()
 
 
 def cms_task(twist, wiring="std_io", backwards=0):
-    settings = f"name: t\ntime_limit: 1\nn_input: 2\nnum_processes: 3\nuser_io: {wiring}\n"
+    settings = f"name: t\ntime_limit: 0.6\nn_input: 2\nnum_processes: 2\nuser_io: {wiring}\n"
     write("t/task.yaml", settings)
     write("t/check/manager.py", f"BACKWARDS = {backwards}\n", MANAGER)
     write("t/input/input0.txt", "1\n"), write("t/input/input1.txt", "2\n")
@@ -143,12 +143,12 @@ def cms_task(twist, wiring="std_io", backwards=0):
     [
         ("pass", "AC", 100, "std_io"),
         ("pass", "AC", 100, "fifo_io"),
-        ("number = 3", "AC", 67, "std_io"),  # 50 + 50 / 3, rounded
+        ("number = 3", "AC", 75, "std_io"),
         ("number = 0", "WA", 50, "fifo_io"),
         ("sys.exit()", "WA", 50, "std_io"),
         ("sys.exit(3)", "RTE", 50, "fifo_io"),
         ("sink.write(bytes([0, number])); sink.close(); os._exit(3)", "RTE", 50, "std_io"),
-        ("while time.process_time() < 0.5: pass", "TLE", 50, "fifo_io"),  # together
+        ("while time.process_time() < 0.4: pass", "TLE", 50, "fifo_io"),  # together
     ],
 )
 async def test_after_a_binary_dialogue_a_managers_processes_are_joined(

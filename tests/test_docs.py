@@ -6,13 +6,14 @@ block, each command's output must hold the lines that are shown, whatever their 
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, need, write
+from support import ROOT, cli, need, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"<!-- (?:file: (\S+)|run) -->\n```(\w*)\n(.*?)```", re.DOTALL)
@@ -22,13 +23,20 @@ def without_figures(text):
     return " ".join(re.sub(r"[\d.,]+ (us|ms|s|MiB|a second)\b", "_", text).split())
 
 
-def run_console(block):
+def run_command(command, shown):
+    """Start a new Python only if that takes a shell, or if the command shows its own name."""
+    is_plain = command.startswith("asyncquery ") and not re.search(r"[|<>&;*$]", command)
+    if is_plain and "asyncquery " not in shown:
+        return cli(*shlex.split(command)[1:])
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path}
+    return subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+
+
+def run_console(block):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
         need(*["g++"] * (".cpp" in command))
-        done = subprocess.run(
-            command, shell=True, capture_output=True, text=True, env={**os.environ, "PATH": path}
-        )
+        done = run_command(command, shown)
         output = without_figures(done.stderr + done.stdout)
         assert done.returncode in (0, 1), output
         for line in shown.splitlines():

@@ -191,12 +191,12 @@ async def test_memory_does_not_grow_with_the_queries():
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     await peak(10)
-    assert (await peak(50_000))[0] < (await peak(5_000))[0] + 100_000
+    assert (await peak(15_000))[0] < (await peak(3_000))[0] + 50_000
 
 
-async def test_a_million_queries_in_a_batch_cannot_deadlock():
-    report = await over_socket(echo, batched, 1_000_000)
-    assert (report.verdict, report.queries) == ("AC", 1_000_000)
+async def test_a_batch_that_overfills_a_socket_both_ways_cannot_deadlock():
+    report = await over_socket(echo, batched, 200_000, "unix:s")  # its buffers never grow
+    assert (report.verdict, report.queries) == ("AC", 200_000)
 
 
 async def test_a_batch_is_drawn_only_as_fast_as_the_peer_answers():

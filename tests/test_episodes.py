@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from asyncquery import Case, Interactor, Limits, UsageError, episode, load_problem, problem, require
-from support import BUILT_IN, GUESS, LOOPS, cli, descriptors, write
+from support import BUILT_IN, GUESS, LOOPS, SHELL_SEARCH, cli, descriptors, small_guess, write
 
 # It reads on after the answer, as ICPC validators do, to see that nothing follows.
 VALIDATOR = """
@@ -99,7 +99,8 @@ async def test_a_judge_program_is_played_where_stalls_cannot_be_seen(monkeypatch
 
 
 async def test_a_package_has_its_statement_and_its_tests():
-    cli("export", GUESS, "--package", "p", status=0)
+    solver = write("s.sh", SHELL_SEARCH, "echo ! $low")
+    cli("export", solver, "--problem", small_guess(), "--package", "p", status=0)
     write("p/statement/problem.en.tex", "Guess it.")
     package = load_problem("p")
     assert package.tests[0] == "sample/1"
@@ -127,7 +128,7 @@ async def test_each_run_is_told_only_its_own_text():
 async def test_many_episodes_are_open_at_once_and_stepped_from_any_task():
     async with AsyncExitStack() as stack:
         guess = load_problem(GUESS)
-        games = [await stack.enter_async_context(episode(guess, (1, 1))) for _ in range(2000)]
+        games = [await stack.enter_async_context(episode(guess, (1, 1))) for _ in range(500)]
         async with anyio.create_task_group() as group:
             for game in games:
                 group.start_soon(game.step, "! 1")

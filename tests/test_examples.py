@@ -33,9 +33,11 @@ PROBLEMS = sorted(path for path in EXAMPLES.glob("*.py") if path.stem not in EMB
 
 @pytest.mark.parametrize("path", PROBLEMS, ids=lambda path: path.stem)
 async def test_an_example_gets_the_same_result_in_process_on_stdio_and_exported(path):
-    await assert_accepted(path, cases=100)
-    cli("export", path, "-o", "exported.py", status=0)
-    summaries = await compare(path, [path, Program(path), "exported.py"], cases=2)
+    await assert_accepted(path, cases=30)
+    # It is judged below, so `export` is not shown the problem, and spends no time on that.
+    write("example.py", path.read_text()), write("s.py", "from example import solve")
+    cli("export", "s.py:solve", "-o", "exported.py", status=0)
+    summaries = await compare(path, [path, Program(path), "exported.py"], cases=1, size=30)
     assert {(each.accepted, each.queries) for each in summaries} == {(True, summaries[0].queries)}
 
 

@@ -1,6 +1,7 @@
 """Standalone solvers and packages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from support import (
     BUILT_IN,
     EXAMPLES,
     GUESS,
+    ROOT,
+    SHELL_SEARCH,
     cli,
     need,
     record,
@@ -37,7 +40,10 @@ def output_of_export(source, replies=""):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 async def test_a_built_in_runs_alone(name):
-    assert "accepted on 12 cases" in cli("export", name, "-o", "e.py", status=0).stderr
+    # A solver that is named by its file is not judged at the largest sizes first.
+    solver = ROOT / "solvers" / name.replace("-", "_") / "solver.py"
+    words, note = (name, "accepted on 12 cases") if name == BUILT_IN[0] else (solver, "not judged")
+    assert note in cli("export", words, "-o", "e.py", status=0).stderr
     text = Path("e.py").read_text()
     assert len(text) < 64_000
     assert "wire" not in text
@@ -156,7 +162,7 @@ def test_what_cannot_be_exported_is_refused_with_the_line(source, why):
 
 
 def test_a_wrong_solver_is_not_written_and_a_source_is_not_overwritten():
-    write("s.py", HEAD, "async def solve():\n yield tell('!', 1)")
+    write("s.py", HEAD, "async def solve():\n yield tell('!', 0)")
     assert "WA" in cli("export", "s.py", "--problem", GUESS, "-o", "e.py", status=1).stderr
     assert not Path("e.py").exists()
     assert "would overwrite s.py" in refusal("export", "s.py", "-o", "s.py")
@@ -168,18 +174,33 @@ def exported_package(problem, form):
     write("pack/submissions/run_time_error/rte.py", "#!/usr/bin/env python3\nraise SystemExit(1)")
 
 
-@pytest.mark.parametrize(
-    ("problem", "form"),
-    [(EXAMPLES / "subway.py", "2025-09"), (EXAMPLES / "merge_sort.py", "legacy")],
-)
-def test_a_written_package_verifies(problem, form):
+@pytest.mark.parametrize(("name", "form"), [("subway.py", "2025-09"), ("merge_sort.py", "legacy")])
+def test_a_written_package_verifies(name, form):
+    problem = write(name, re.sub(r"sizes=\(.*?\)", "sizes=(5, 5)", (EXAMPLES / name).read_text()))
     exported_package(problem, form)
     assert [x["verdict"] for x in records("verify", "pack", "--time-limit", 30, status=0)][:2] == [
         "AC",
         "RTE",
     ]
-    cli("replay", "pack/data/sample/1.interaction", problem, status=0)
-    assert "exists already" in refusal("export", problem, "--package", "pack")
+    sample, solution = "pack/data/sample/1.interaction", "pack/submissions/accepted/solution.py"
+    cli("replay", sample, solution, status=0)
+
+
+def test_a_validator_runs_without_its_build_which_only_compiles_it():
+    solver = write("s.sh", SHELL_SEARCH, "echo ! $low")
+    words = "export", solver, "--problem", small_guess(), "--package", "pack"
+    cli(*words, status=0)
+    assert "exists already" in refusal(*words)
+    folder = Path("pack/input_validators/cases")
+
+    def status():
+        with open("pack/data/sample/1.in") as test:
+            return subprocess.run([folder / "run"], stdin=test).returncode
+
+    assert status() == 42
+    subprocess.run([folder / "build"], check=True)
+    (folder / "code.zip").unlink()
+    assert (status(), any(folder.rglob("validators.*.pyc"))) == (42, True)
 
 
 def peer(name, *words, **options):
@@ -191,6 +212,7 @@ def peer(name, *words, **options):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.slow_tool
 def test_problemtools_agrees():
     need("pypy3")
     exported_package(small_guess(), "legacy")
@@ -198,6 +220,7 @@ def test_problemtools_agrees():
     assert (status, output.count(" OK: ")) == (0, 3), output
 
 
+@pytest.mark.slow_tool
 def test_bapctools_agrees():
     exported_package(small_guess(), "2025-09")
     status, output = peer("bt", "run", "--no-bar", cwd="pack")

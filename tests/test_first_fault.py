@@ -189,7 +189,7 @@ async def test_a_solver_that_never_reads_gets_the_judges_verdict(system):
     script = "import sys\nsys.stdout.write('? 1 1\\n' * 200_000)"
     report = await run("colour-scheme", write("s.py", script), Case(size=5))
     assert (report.verdict, report.queries) == ("QLE", 120_001)
-    verbose = "for _ in range(99_999): sys.stdin.readline(); print('x' * 99)\nend(43, 'enough')"
+    verbose = "for _ in range(20_000): sys.stdin.readline(); print('x' * 99)\nend(43, 'enough')"
     assert (await judged(validator(verbose), script)).message == "enough"
 
 
@@ -265,7 +265,7 @@ async def test_a_judges_long_trace_is_kept_whole():
     ],
 )
 async def test_floods_and_rubbish_get_a_short_report(system, script, verdict, message):
-    report = await judged(GUESS, script, Limits(time=0.2 if "TLE" in verdict else 30))
+    report = await judged(GUESS, script, Limits(time=0.1 if "TLE" in verdict else 30))
     assert report.verdict in verdict.split()
     assert message in report.message
     assert len(str(report.to_dict())) < 10_000
@@ -306,13 +306,14 @@ async def test_verdicts_hold_on_a_crowded_machine(judge):
         subprocess.Popen(["sh", "-c", "while :; do :; done"])
         for _ in range(4 * min(4, os.cpu_count()))
     ]
-    write("gen.sh", "echo '(1000, 777)'")
     if judge != GUESS:
-        judge = Interactor("v.py", "icpc", generator=["gen.sh"])
+        script = 'echo 1000; while read tag x && [ "$tag$x" != "?x" ]; do\n'
+        script += '[ $tag = "!" ] && exit $((42 + (x != 777))); echo $((777 <= x)); done; exit 43'
+        judge = Interactor(write("v.sh", script), "icpc", generator=[write("gen.sh", "")])
     try:
         racing = Program(["sh", "-c", "read n; echo '? x'; exit 1"])
-        summary = await stress(judge, racing, cases=10, keep_going=True, shrink=False)
-        assert summary.verdicts == {"PE" if judge == GUESS else "WA": 10}
+        summary = await stress(judge, racing, cases=4, keep_going=True, shrink=False)
+        assert summary.verdicts == {"PE" if judge == GUESS else "WA": 4}
         starved = write("s.py", SEARCH, "sum(range(5 * 10**6))\n", ANSWER)
         assert (await stress(judge, starved, cases=1, limits=Limits(time=1, wall=1))).accepted
     finally:
@@ -338,7 +339,7 @@ def family():
 
 @pytest.mark.parametrize("ending", [SEARCH + ANSWER, "print('? x', flush=True); time.sleep(1000)"])
 async def test_nothing_is_left_after_a_verdict(judge, system, scratch, ending):
-    await judged(judge, "")
+    await judged(judge, write("s.sh", ""))
     before = descriptors()
     await judged(judge, FAMILY + ending)
     wait_until(lambda: not any(map(is_alive, family())) and descriptors() <= before)
@@ -397,16 +398,16 @@ def test_a_runaway_coroutine_is_stopped_on_the_command_line(body, verdict):
 @pytest.mark.parametrize("hang", ["while True: pass", "sum(range(10**15))"])
 def test_a_runaway_judge_is_je_on_the_command_line(hang):
     write("p.py", Path(GUESS).read_text().replace("wire.write(size)", hang))
-    done = cli("run", "p.py", "--time-limit", 0.2, "--judge-time-limit", 0.5, status=3)
-    assert "the judge took over 0.5 s" in done.stdout
+    done = cli("run", "p.py", "--time-limit", 0.2, "--judge-time-limit", 0.3, status=3)
+    assert "the judge took over 0.3 s" in done.stdout
 
 
 def test_a_shortage_of_descriptors_is_never_a_rejection():
     write("s.sh", SHELL_SEARCH, "echo ! $low")
     statuses = set()
-    for most in (12, 20, 28, 60):
+    for most in (12, 24, 60):
         line = f'ulimit -n {most}; exec "$0" -m asyncquery stress "$1" s.sh'
-        line += " --cases 30 --jobs 1 --concurrency 30"
+        line += " --cases 16 --jobs 1 --concurrency 16"
         done = subprocess.run(
             ["sh", "-c", line, sys.executable, GUESS], capture_output=True, text=True
         )

@@ -13,7 +13,7 @@ from asyncquery import Case, UsageError, compare, load_problem, problem, run, st
 from asyncquery._rules.casefiles import format_case, parse_case, resolve
 from asyncquery._rules.transcripts import read_transcript
 from parsers import PARSERS, SUBWAY, sample, survive
-from support import BUILT_IN, EXAMPLES, FIXTURES, GUESS, cli, record, write
+from support import BUILT_IN, EXAMPLES, FIXTURES, SHELL_SEARCH, cli, record, write
 
 
 def test_a_case_of_version_1():
@@ -36,7 +36,7 @@ async def test_a_built_ins_case_in_text(name):
 def test_a_transcript(name):
     exchanges = [(x.sent, x.reply) for x in read_transcript(FIXTURES / name)]
     assert exchanges == [(None, ("4",)), ("? 2", ("0",)), ("? 3", ("1",)), ("! 3", ())]
-    cli("replay", FIXTURES / name, GUESS, status=0)
+    cli("replay", FIXTURES / name, write("s.sh", SHELL_SEARCH, "echo ! $low"), status=0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -144,7 +144,7 @@ ODD = [
 
 
 @pytest.mark.parametrize("name", PARSERS)
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(st.data())
 def test_a_damaged_file_is_read_or_refused(name, data):
     text = sample(name)

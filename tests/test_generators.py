@@ -10,7 +10,7 @@ import pytest
 from asyncquery import generators as g
 from asyncquery import problem, require, stress
 from asyncquery._rules.draws import Recorder, Replayer
-from support import cli, need, records, write
+from support import cli, need, write
 
 
 def degrees(edges):
@@ -165,19 +165,17 @@ async def test_a_random_tree_shrinks_to_the_only_smallest_that_is_no_caterpillar
 
 def test_an_exported_package_carries_the_generators():
     source = """
-        from asyncquery import problem, read, require, tell
+        from asyncquery import problem, require
         from asyncquery.generators import TREES, rooted
 
-        @problem(TREES, sizes=(1, 4))
+        @problem(TREES["star"], sizes=(4, 4))
         async def judge(wire, edges):
             wire.write(len(edges))
             require(await wire.read(int) == len(rooted(edges)[0]), "wrong size")
-
-        async def solve():
-            yield tell((yield read(int)) + 1)
         """
-    cli("export", write("trees.py", source), "--package", "pack", status=0)
-    assert records("verify", "pack", "--time-limit", 30, status=0)[0]["verdict"] == "AC"
+    solver = write("s.sh", "read n; echo $((n + 1))")
+    cli("export", solver, "--problem", write("trees.py", source), "--package", "pack", status=0)
+    cli("run", "pack", "--case", "sample/1", "--time-limit", 30, status=0)
 
 
 def test_another_python_makes_the_same_values():

@@ -10,7 +10,7 @@ import pytest
 from asyncquery import Case, Limits, Program, UsageError, run, stress
 from asyncquery._building.build import MissingTool, NotAProgram, build_identity, files_of
 from asyncquery._building.program import with_recipe
-from support import ANSWER, GUESS, SEARCH, in_turn, need, write
+from support import ANSWER, GUESS, SEARCH, in_turn, need, slow_if, write
 from test_builds import built_from
 from test_programs import source
 
@@ -81,7 +81,7 @@ def graders():
     return [write(f"task/{name}", text) for name, text in GRADERS.items()]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_if(["my sol.java"], NAMES))
 async def test_source_text_runs_in_each_language(name):
     need("bwrap")
     program = Program.from_source(source(name).read_text(), NAMES[name], sandbox=True)
@@ -93,6 +93,7 @@ async def test_source_text_runs_in_each_language(name):
     assert files_of(program) == []
 
 
+@pytest.mark.slow_tool
 @pytest.mark.parametrize("start", ["public class Answer", "package a.b; class Answer"])
 async def test_a_java_text_names_its_own_class(start):
     text = source("my sol.java").read_text().replace("public class Main", start)
@@ -119,16 +120,19 @@ async def test_a_text_travels_to_workers_and_outlives_the_cache(monkeypatch):
 
 @pytest.mark.parametrize(
     ("language", "tool", "text", "shown"),
-    [
-        ("c", "gcc", "int main() { return missing; }", "solution.c:1:"),
-        ("c", "gcc", "int missing(); int main() { return missing(); }", "undefined reference"),
-        ("python", "sh", "x = (", 'File "solution.py", line 1'),
-        ("java", "javac", "public class A { int x = y; }", "solution.java:1:"),
-        ("go", "go", "package main\nfunc main() { y++ }", "\nsolution.go:2:"),
-        ("rust", "rustc", "fn main() { y }", "--> solution.rs:1:"),
-        ("csharp", "mcs", "class A { int x = y; }", "solution.cs(1,"),
-        ("javascript", "node", "x = (", "solution.js:1"),
-    ],
+    slow_if(
+        ["java"],
+        [
+            ("c", "gcc", "int main() { return missing; }", "solution.c:1:"),
+            ("c", "gcc", "int missing(); int main() { return missing(); }", "undefined reference"),
+            ("python", "sh", "x = (", 'File "solution.py", line 1'),
+            ("java", "javac", "public class A { int x = y; }", "solution.java:1:"),
+            ("go", "go", "package main\nfunc main() { y++ }", "\nsolution.go:2:"),
+            ("rust", "rustc", "fn main() { y }", "--> solution.rs:1:"),
+            ("csharp", "mcs", "class A { int x = y; }", "solution.cs(1,"),
+            ("javascript", "node", "x = (", "solution.js:1"),
+        ],
+    ),
 )
 @pytest.mark.parametrize("sandbox", [False, True])
 async def test_compiler_text_shows_no_scratch_paths(language, tool, text, shown, sandbox, scratch):
@@ -173,7 +177,10 @@ def test_a_wrong_argument_is_refused_in_the_librarys_words(make, said):
 
 @pytest.mark.parametrize(
     ("language", "form"),
-    [*in_turn(SOLUTIONS, ["file"]), *in_turn(["c", "java", "python"], ["sandboxed text"])],
+    slow_if(
+        ["java"],
+        in_turn(SOLUTIONS, ["file"]) + in_turn(["c", "java", "python"], ["sandboxed text"]),
+    ),
 )
 async def test_a_solution_is_built_with_the_grader_of_its_language(language, form, graders):
     tool, name, text = SOLUTIONS[language]

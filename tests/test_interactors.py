@@ -11,7 +11,19 @@ import pytest
 from asyncquery import Case, Interactor, Program, run
 from asyncquery._building.build import build
 from asyncquery._process.host import Host
-from support import ANSWER, COMMAND, GUESS, SEARCH, cli, in_turn, need, record, refusal, write
+from support import (
+    ANSWER,
+    COMMAND,
+    GUESS,
+    SEARCH,
+    SHELL_SEARCH,
+    cli,
+    in_turn,
+    need,
+    record,
+    refusal,
+    write,
+)
 
 CONVENTIONS = ("testlib", "icpc", "dmoj", "cms", "codejam", "oj")
 TESTLIB_INTERACTOR = r"""
@@ -55,6 +67,7 @@ int main(int argc, char **argv) {
         ("fail", SEARCH + ANSWER, "JE", None, "FAIL done"),
     ],
 )
+@pytest.mark.slow_tool
 async def test_the_real_testlib(mode, script, verdict, score, message):
     need("g++", os.environ.get("TESTLIB_H", "TESTLIB_H to be the path of testlib.h"))
     shutil.copy(os.environ["TESTLIB_H"], "testlib.h")
@@ -70,14 +83,14 @@ async def test_the_real_testlib(mode, script, verdict, score, message):
     ("convention", "solver", "verdict"),
     [
         *in_turn(CONVENTIONS, ["range-sums"], ["AC"]),
-        *in_turn(CONVENTIONS, ["wrong.py"], ["WA"]),
-        ("cms", "crash.py", "RTE"),
-        ("icpc", "crash.py", "RTE"),
+        *in_turn(CONVENTIONS, ["wrong.sh"], ["WA"]),
+        ("cms", "crash.sh", "RTE"),
+        ("icpc", "crash.sh", "RTE"),
     ],
 )
 async def test_our_judge_under_each_convention_agrees_with_our_verdict(convention, solver, verdict):
-    write("wrong.py", "input(); print('? 1 1', flush=True); input(); 1 / 0")
-    write("crash.py", "input(); print('? 1 2', flush=True); input(); 1 / 0")
+    write("wrong.sh", "read n; echo '? 1 1'; read reply; exit 1")
+    write("crash.sh", "read n; echo '? 1 2'; read reply; exit 1")
     case = write("case.txt", "4\n2 4 1 3\n5 6 7 8\n")
     judge = Program([*COMMAND, "judge", "range-sums", "--convention", convention])
     theirs, ours = (
@@ -127,7 +140,7 @@ def test_a_bad_case_under_testlib_is_the_jurys_fault():
 )
 async def test_what_a_judges_exit_means(convention, code, verdict, score):
     judge = Interactor(write("v.py", f"import sys\n{code}"), convention)
-    report = await run(judge, write("s.py", ""), write("case.txt", "2\n"))
+    report = await run(judge, write("s.sh", ""), write("case.txt", "2\n"))
     assert (report.verdict, report.score) == (verdict, score)
 
 
@@ -178,7 +191,8 @@ def guess_judge():
 
 
 def test_a_judge_program_gives_transcripts_and_timing():
-    words = "--case", write("c", "(4, 3)"), GUESS, "--transcript", "t.interaction"
+    solver = write("s.sh", SHELL_SEARCH, "echo ! $low")
+    words = "--case", write("c", "(4, 3)"), solver, "--transcript", "t.interaction"
     report = record("run", *guess_judge(), *words)
     assert (report["verdict"], report["queries"]) == ("AC", 2)
     assert report["timing"]["p50"] > 0
@@ -188,19 +202,19 @@ def test_a_judge_program_gives_transcripts_and_timing():
 def test_stress_shrinks_by_a_generators_size():
     write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
     write("gen.sh", "echo $1")
-    write("s.sh", "read size; [ $size -lt 7 ] && echo ok || echo no")
+    write("s.sh", "read size; [ $size -lt 3 ] && echo ok || echo no")
     words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
     failure = record("stress", *words, "--size", "1..5000", "--cases", 2)["failure"]
-    assert (failure["size"], failure["original"]["size"]) == (7, 5000)
-    assert Path(failure["case_file"]).read_text() == "7\n"
+    assert (failure["size"], failure["original"]["size"]) == (3, 5000)
+    assert Path(failure["case_file"]).read_text() == "3\n"
     assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
 
 
-@pytest.mark.parametrize(("flags", "text"), [([], "7\n"), (["--no-shrink"], "100\n")])
+@pytest.mark.parametrize(("flags", "text"), [([], "2\n"), (["--no-shrink"], "100\n")])
 def test_a_resumed_run_has_its_generated_failure_again(flags, text):
     write("v.sh", 'cat "$1"; read word; [ "$word" = ok ]')
     write("gen.sh", "echo $1")
-    write("s.sh", "read size; [ $size -lt 7 ] && echo ok || echo no")
+    write("s.sh", "read size; [ $size -lt 2 ] && echo ok || echo no")
     words = "--interactor", "v.sh", "--convention", "dmoj", "s.sh", "--generator", "gen.sh {size}"
     for _ in range(2):
         failure = record("stress", *words, *flags, "--cases", 2, "--results", "r.jsonl")["failure"]

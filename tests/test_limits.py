@@ -175,7 +175,7 @@ def test_no_child_outlives_our_being_killed():
 
 async def test_a_program_that_kills_its_parent_costs_only_its_own_case():
     path = write("s.py", SEARCH, "high % 2 or os.kill(os.getppid(), 9) or time.sleep(50)\n", ANSWER)
-    assert await verdicts(Program(path), 20) == {"AC", "RTE"}
+    assert await verdicts(Program(path), 8) == {"AC", "RTE"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from asyncquery import Interactor, Limits, Program, UsageError, run
 from asyncquery._api.arguments import as_spec, as_task
+from asyncquery._dialogue import relay
 from asyncquery._dialogue.conduit import Conduit
 from asyncquery._dialogue.judging import judge_case
 from asyncquery._process.host import Host
@@ -83,11 +84,11 @@ def test_sixty_four_processes():
 
 
 async def test_the_processes_share_one_time_limit():
-    burner = write("s.py", "import time\nwhile time.process_time() < 0.4: pass\n", STD_IO)
-    assert (await run(manager(1), burner, "case", limits=Limits(time=1))).accepted
-    report = await run(manager(3), burner, "case", limits=Limits(time=1))
+    burner = write("s.py", "import time\nwhile time.process_time() < 0.2: pass\n", STD_IO)
+    assert (await run(manager(1), burner, "case", limits=Limits(time=0.5))).accepted
+    report = await run(manager(3), burner, "case", limits=Limits(time=0.5))
     assert (report.verdict, "together" in report.message) == ("TLE", True)
-    assert report.cpu_time > 1
+    assert report.cpu_time > 0.5
 
 
 async def test_a_solver_that_says_nothing_is_the_managers_to_reject():
@@ -124,12 +125,12 @@ def test_a_bad_argument_is_named(options, why):
         Interactor(Path("m.py"), **options)
 
 
-# It sends 3,000 numbers to the processes in turn, and accepts if each comes back doubled.
+# It sends 300 numbers to the processes in turn, and accepts if each comes back doubled.
 DOUBLING = """
 import struct, sys
 paths = sys.argv[1:]
 pairs = [(open(down, "wb", 0), open(up, "rb")) for up, down in zip(paths[::2], paths[1::2])]
-for number in range(3000):
+for number in range(300):
     down, up = pairs[number % len(pairs)]
     down.write(struct.pack("<i", number))
     if up.read(4) != struct.pack("<i", 2 * number):
@@ -140,7 +141,7 @@ DOUBLER = """
 import os, struct
 while data := os.read(0, 4):
     (number,) = struct.unpack("<i", data)
-    if number == 2000:
+    if number == 200:
         TWIST
     os.write(1, struct.pack("<i", 2 * number))
 """
@@ -186,7 +187,10 @@ async def test_output_after_the_managers_end_is_dropped_but_counted(user_io, meb
     assert report.verdict == verdict
 
 
-async def test_a_solver_that_is_stopped_while_its_manager_is_not_reading_gets_its_verdict():
+async def test_a_solver_that_is_stopped_while_its_manager_is_not_reading_gets_its_verdict(
+    monkeypatch,
+):
+    monkeypatch.setattr(relay, "_GRACE", 1)
     judge = Interactor(write("m.py", "import signal; signal.pause()"), "cms", user_io="fifo_io")
     solver = write("s.py", "import sys; out = open(sys.argv[2], 'wb')\nwhile True: out.write(bytes(1 << 20))")  # fmt: skip
     with anyio.fail_after(PATIENCE):

@@ -180,7 +180,12 @@ def test_a_zipped_export_expects_what_its_folders_say():
     [
         ("g++", "mine.cpp", "#ifdef EVAL\n" + cpp() + "#endif\n"),
         ("sh", "mine.py", "def twice(n):\n    return 2 * n\n"),
-        ("javac", "mine.java", "public class twice { static int twice(int n) { return 2 * n; } }"),
+        pytest.param(
+            "javac",
+            "mine.java",
+            "public class twice { static int twice(int n) { return 2 * n; } }",
+            marks=pytest.mark.slow_tool,
+        ),
     ],
 )
 def test_a_solver_is_built_with_the_grader_in_its_language(tool, name, text):
@@ -481,12 +486,12 @@ def test_a_sample_grader_needs_no_judge(value, answer, words, verdict, is_checke
 
 def test_stress_with_a_sample_grader_gives_a_command_that_repeats():
     write("generate.sh", "echo $1")
-    words = "--generator", "generate.sh {size}", "--size", "1..30", "--jobs", 1
-    done = cli(*with_sample_grader("9 - n", "stress"), *words, status=1)
+    words = "--generator", "generate.sh {size}", "--size", "1..3"
+    done = cli(*with_sample_grader("1 - n", "stress"), *words, status=1)
     assert "Invalid argument" in done.stdout
     (saved,) = [path for path in Path().rglob("*") if path.is_file() and path.name in done.stdout
-                and path.read_text() == "10\n"]  # fmt: skip
-    assert record(*with_sample_grader("9 - n"), "--case", saved)["verdict"] == "WA"
+                and path.read_text() == "2\n"]  # fmt: skip
+    assert record(*with_sample_grader("1 - n"), "--case", saved)["verdict"] == "WA"
 
 
 def test_a_sample_grader_over_a_folder_of_cases():

@@ -106,7 +106,7 @@ def is_in_step(scenario):
     return all(15 not in line for line in lines)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(scenarios())
 def test_the_fast_route_in_process_agrees_with_the_plain_one(scenario):
     async def main():

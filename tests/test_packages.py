@@ -68,7 +68,7 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("*")}
 
 
-@pytest.mark.parametrize("version", HEADS)
+@pytest.mark.parametrize("version", ["legacy", "2025-09"])
 def test_each_folder_has_its_expectation_and_nothing_is_written(version):
     sources = submitted(
         accepted__good=ECHO,
@@ -219,7 +219,7 @@ def test_a_time_limit_is_derived(head, limit):
 )
 def test_what_may_not_time_out_bounds_the_derived_limit(rule, is_timed):
     limits = "limits: {time_resolution: 10, time_multipliers: {ac_to_time_limit: 40}}\n"
-    slow = "import time\nn = input()\nwhile n == '2' and time.process_time() < 0.4: pass\nprint(n)"
+    slow = "import time\nn = input()\nwhile n == '2' and time.process_time() < 0.3: pass\nprint(n)"
     files = {"submissions/odd/slow.py": slow, "submissions/submissions.yaml": f"odd/*: {rule}"}
     files["submissions/submissions.yaml"] += "\nodd: {language: python}"
     package(HEADS["2025-09"] + limits, s=submitted(accepted__a=ECHO), f=files)

@@ -11,7 +11,7 @@ import pytest
 
 from asyncquery import Limits, Message, Program, problem, run
 from asyncquery._process import placement
-from support import PATIENCE, cli, need, record, write
+from support import PATIENCE, cli, need, record, slow_if, write
 
 CORES = os.sched_getaffinity(0)
 LIMITS = Limits(time=PATIENCE, wall=PATIENCE, judge_time=PATIENCE, output=10_000)
@@ -126,7 +126,7 @@ async def test_a_sandboxed_solver_is_held_and_freed():
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_each_case_of_a_campaign_starts_with_every_core_and_so_do_its_threads(jobs):
     program = solver("for (int n = 0; n < 9; n++) ask(); in_thread(check);")
-    cli("stress", write("p.py", PROBLEM), program.source, "--cases", 150, "--jobs", jobs, status=0)
+    cli("stress", write("p.py", PROBLEM), program.source, "--cases", 80, "--jobs", jobs, status=0)
 
 
 def test_each_warm_start_of_a_script_has_every_core():
@@ -198,7 +198,7 @@ RUNTIMES = {
 }
 
 
-@pytest.mark.parametrize("tool", RUNTIMES)
+@pytest.mark.parametrize("tool", slow_if(["javac"], RUNTIMES))
 async def test_a_runtimes_idle_threads_do_not_count(tool):
     need(tool)
     report = await run(write("p.py", PROBLEM), write(*RUNTIMES[tool]), limits=LIMITS)

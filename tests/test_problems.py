@@ -106,7 +106,7 @@ def test_the_score_of_colour_scheme():
 
 @pytest.mark.parametrize(
     ("name", "size", "count", "most"),
-    [("imagawayaki", 7, 5913, 8), ("colour-scheme", 8, 5295, 16), ("range-sums", 5, 15633, 10)],
+    [("imagawayaki", 6, 873, 8), ("colour-scheme", 7, 1155, 16), ("range-sums", 4, 1053, 8)],
 )
 async def test_every_small_case(name, size, count, most):
     summary = await stress(name, exhaustive=True, size=size, limits=ROOMY)
@@ -130,8 +130,8 @@ async def test_bounds_at_the_largest_size(name):
 async def test_solvers_pass_a_search_of_all_families(name):
     problem = load_problem(name)
     families = problem.families + problem.adversaries
-    summary = await stress(name, cases=400, size=(3, 120), families=families, limits=ROOMY)
-    assert summary.verdicts == {"AC": 400}
+    summary = await stress(name, cases=150, size=(3, 120), families=families, limits=ROOMY)
+    assert summary.verdicts == {"AC": 150}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -13,7 +13,7 @@ import pytest
 
 from asyncquery import Case, Limits, Program, UsageError, run
 from asyncquery._building.build import build_identity
-from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, write
+from support import ANSWER, GUESS, SEARCH, cli, need, record, refusal, slow_if, write
 
 C_SEARCH = r"""
 #include <stdio.h>
@@ -175,7 +175,7 @@ def source(name, flushes=True, folder="a földer"):
     )
 
 
-@pytest.mark.parametrize("name", LANGUAGES)
+@pytest.mark.parametrize("name", slow_if(["sol.kt"], LANGUAGES))
 async def test_each_language_runs_within_a_small_memory_limit(name):
     # test_graders.py runs the others in the sandbox, and test_crashes.py runs Kotlin outside it.
     sandbox = name == "sol.kt"

@@ -46,7 +46,7 @@ async def test_workers_share_the_distinct_tests():
 
 async def test_the_first_rejection_is_reported_for_any_number_of_jobs():
     prepare(["a", "b", "hard", "c", "hard", "d"])
-    reports = [await run("p.py", "echo.sh", tests="cases", jobs=jobs) for jobs in (1, 3)]
+    reports = [await run("p.py", "echo.sh", tests="cases", jobs=jobs) for jobs in (1, 2)]
     assert {(x.verdict, Path(x.test).name, x.message) for x in reports} == {
         ("WA", "3.in", reports[0].message)
     }

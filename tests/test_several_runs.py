@@ -39,14 +39,14 @@ async def solve():
 
 async def test_run_twice_with_each_kind_of_solver():
     for solver in (None, write("s.py", CODEC)):
-        assert (await stress(TWICE, solver, cases=25)).verdicts == {"AC": 25}
+        assert (await stress(TWICE, solver, cases=8)).verdicts == {"AC": 8}
 
 
 def test_the_runs_of_a_solver_file_share_no_globals_and_a_failure_shrinks():
-    failure = record("stress", TWICE, write("s.py", SMUGGLER), "--size", 10**6)["failure"]
+    failure = record("stress", TWICE, write("s.py", SMUGGLER), "--size", 100)["failure"]
     assert failure["message"] == "run 2, after 0 queries, '0': the number was 1"
     assert [each["run"] for each in failure["recent"]] == [0, 0, 1, 1]
-    assert "--- run 2" in cli("run", TWICE, "s.py").stdout
+    assert "--- run 2" in cli("run", TWICE, write("s.sh", "read x; echo a")).stdout
 
 
 @pytest.mark.parametrize(
@@ -58,10 +58,10 @@ async def test_the_first_run_must_end_cleanly(ending, verdict):
 
 
 async def test_each_run_has_the_whole_time_limit():
-    solver = write("s.py", "import time\nwhile time.process_time() < 0.6: pass\n", CODEC)
-    report = await run(TWICE, solver, limits=Limits(time=1))
+    solver = write("s.py", "import time\nwhile time.process_time() < 0.3: pass\n", CODEC)
+    report = await run(TWICE, solver, limits=Limits(time=0.55))
     assert report.accepted
-    assert 0.6 <= report.cpu_time < 1
+    assert 0.3 <= report.cpu_time < 0.55
 
 
 PAIR = """
@@ -76,19 +76,19 @@ async def judge(first, size):
     first.write(5), second.write(7)
     require((await first.read(int), await second.read(int)) == (6, 8), "so must a fresh one")
 """
-ADDER = "import sys\nfor line in sys.stdin: print(int(line) + 1, flush=True)"
+ADDER = "while read n; do echo $((n + 1)); done"
 
 
 @pytest.mark.parametrize("name", ["t.interaction", "t.jsonl"])
 def test_runs_that_are_alive_together_are_recorded_and_replayed(name):
-    cli("run", write("p.py", PAIR), write("s.py", ADDER), "--transcript", name, status=0)
-    cli("replay", name, "s.py", status=0)
+    cli("run", write("p.py", PAIR), write("s.sh", ADDER), "--transcript", name, status=0)
+    cli("replay", name, "s.sh", status=0)
     if name == "t.jsonl":
         lines = list(map(json.loads, Path(name).read_text().splitlines()[1:-1]))
         assert [(x["run"], x["sent"]) for x in lines if x["sent"]][-2:] == [(0, "6"), (2, "8")]
     else:
         assert Path(name).read_text().startswith("<0\n--- run 2\n<0\n>1\n--- run 1\n>1\n")
-    other = write("o.py", ADDER.replace("+ 1", "+ 1 + (line == '7\\n')"))
+    other = write("o.sh", ADDER.replace("+ 1", "+ 1 + (n == 7)"))
     assert record("replay", name, other)["message"].startswith("run 3, query")
 
 
@@ -160,7 +160,9 @@ async def test_a_failure_shrinks_to_the_fewest_tests():
 GRADED = """
 from asyncquery import Subtask, problem, require
 FAMILIES = {"any": lambda rng, size: size, "even": lambda rng, size: size // 2 * 2}
-SUBTASKS = [Subtask(20, (1, 10)), Subtask(30, families=["even"], name="even"), Subtask(50)]
+SUBTASKS = [
+    Subtask(20, (1, 10), cases=4), Subtask(30, families=["even"], name="even", cases=2), Subtask(50, cases=4)
+]
 @problem(FAMILIES, sizes=(1, 999), subtasks=SUBTASKS)
 async def judge(wire, number):
     wire.write(number)

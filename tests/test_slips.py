@@ -1,6 +1,7 @@
 """The slips that authors make are named, and never pass for a solver's fault."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,7 @@ def test_a_package_takes_a_solver_in_any_language():
         "p",
         status=0,
     )
+    shutil.rmtree("p/input_validators")
     assert record("verify", "p", "--time-limit", 30, status=0)["submission"] == "accepted/solution"
     assert "export --package" in refusal("verify", GUESS)
 

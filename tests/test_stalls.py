@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from asyncquery import Case, Limits, run
-from support import GUESS, in_turn, need, record, wait_until, write
+from support import GUESS, in_turn, need, record, slow_if, wait_until, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="stalls are seen through /proc")
 
@@ -149,7 +149,7 @@ def check(message, cause):
     assert cause != HELD or "left '? 500' unflushed: flush after each line" in message
 
 
-@pytest.mark.parametrize(("language", "cause", "body"), STALLS)
+@pytest.mark.parametrize(("language", "cause", "body"), slow_if(["java"], STALLS))
 async def test_the_cause_of_a_stall_is_named(language, cause, body):
     report = await run(GUESS, source(language, body), Case(size=1000), limits=PATIENT)
     assert report.verdict == "ILE", report
@@ -164,14 +164,14 @@ ONE_OF_EACH = {x[:2]: x for x in STALLS if x[0] in ("c", "py") and x[1] != EITHE
 )
 def test_the_cause_is_named_with_a_judge_program(language, cause, body, sandbox):
     need(*["bwrap"] * len(sandbox))
-    judge = write("judge.py", "print(1000, flush=True); input()")
+    judge = write("judge.sh", "echo 1000; read query")
     solver = source(language, body)
     report = record("run", "--interactor", judge, "--convention", "oj", solver, *sandbox)
     assert report["verdict"] == "ILE", report
     check(report["message"], cause)
 
 
-@pytest.mark.parametrize(("language", "body"), TIMERS)
+@pytest.mark.parametrize(("language", "body"), slow_if(["java"], TIMERS))
 async def test_a_solver_that_waits_on_a_timer_is_not_idle(language, body):
     report = await run(GUESS, source(language, body), Case(size=1), limits=PATIENT)
     assert report.accepted, report

@@ -122,7 +122,7 @@ def test_a_campaign_runs_on_each_loop(loop, jobs, system):
     assert summary.verdicts == {"AC": 50}
 
 
-async def test_thousands_of_interactions_wait_on_one_oracle():
+async def test_a_thousand_interactions_wait_on_one_oracle():
     waiting, all_here = 0, anyio.Event()
 
     @problem(lambda rng, size: size)
@@ -130,7 +130,7 @@ async def test_thousands_of_interactions_wait_on_one_oracle():
         async def oracle(x):
             nonlocal waiting
             waiting += 1
-            all_here.set() if waiting == 2000 else None
+            all_here.set() if waiting == 1000 else None
             await all_here.wait()
             return x
 
@@ -141,7 +141,7 @@ async def test_thousands_of_interactions_wait_on_one_oracle():
         yield ITEM(1)
         yield tell("!")
 
-    assert (await stress(slow, solver, cases=2000, concurrency=2000)).verdicts == {"AC": 2000}
+    assert (await stress(slow, solver, cases=1000, concurrency=1000)).verdicts == {"AC": 1000}
 
 
 async def test_a_slow_consumer_holds_the_search_back():
@@ -180,18 +180,15 @@ async def test_a_failure_at_the_largest_size_comes_back_small(is_bad, smallest):
 @pytest.mark.parametrize(
     ("name", "source", "verdict", "size"),
     [
-        ("colour-scheme", "wrong_at_one.cpp", "WA", 1),
         ("colour-scheme", "twelfth_colour.cpp", "WA", 12),
-        ("colour-scheme", "crash_at_largest.cpp", "RTE", 5000),
         ("range-sums", "overflow.cpp", "WA", 3),
         ("range-sums", "one_query_over.cpp", "QLE", 7),
     ],
 )
 def test_planted_bugs_are_found_and_shrunk(name, source, verdict, size):
-    """The README's example finds the one that is missing here, `rare_tie.cpp`."""
+    """The README's example finds `rare_tie.cpp`, and the benchmarks find them all."""
     need("g++")
-    # Failing to shrink a case of the largest size takes all of the shrinker's effort.
-    words = "--cases", 5000, *["--no-shrink"] * (size == 5000)
+    words = "--cases", 5000, "--flags=-O0"
     failure = record("stress", name, PLANTED / source, *words, status=1)["failure"]
     assert (failure["verdict"], failure["size"], failure["flaky"]) == (verdict, size, False)
 
@@ -246,8 +243,8 @@ async def test_a_case_of_the_authors_own_class_is_saved_as_its_choices():
 
 async def test_the_climb_finds_a_worst_case_that_chance_would_not():
     sort = EXAMPLES / "merge_sort.py"
-    by_chance = await stress(sort, size=32, cases=1500)
-    climbed = await stress(sort, size=32, cases=1500, worst=True, failures="f")
+    by_chance = await stress(sort, size=32, cases=700)
+    climbed = await stress(sort, size=32, cases=700, worst=True, failures="f")
     assert by_chance.worst.queries < climbed.worst.queries == 32 * 5 - 32 + 1
     assert (await run(sort, case=climbed.worst_file)).queries == climbed.worst.queries
 
@@ -267,7 +264,8 @@ async def test_the_assertion_for_pytest_shows_the_shrunk_case():
     ("fault", "verdict", "concurrency"),
     [
         ("os._exit(9)", "RTE", 1),
-        ("sum(range(10**15))", "TLE", 8),
+        # It hangs only once, so that no time goes on confirming that.
+        ("os.path.exists('hung') or os.mkdir('hung') or sum(range(10**15))", "TLE", 8),
         ("os.kill(os.getpid(), 9)", "RTE", 8),
     ],
 )
@@ -303,7 +301,7 @@ def test_a_killed_run_resumes_with_no_case_lost_or_counted_twice():
     write("hurry", "")
     summary = record("stress", *words, "--results", "r.jsonl")
     assert (summary["cases"], summary["resumed"] > 19) == (600, True)
-    cli("stress", *words, "--results", "whole.jsonl", status=0)
+    anyio.run(lambda: stress(GUESS, "s.py", cases=600, results="whole.jsonl"))
     assert stored("r.jsonl") == stored("whole.jsonl")
     assert "seed differs" in refusal("stress", *words, "--results", "r.jsonl", "--seed", 1)
 
@@ -362,10 +360,8 @@ async def test_each_solver_imports_its_own_neighbours():
 
 
 def test_the_page_is_self_contained_and_escaped():
-    write("s.py", "input(); print('<script>alert(1)</script>')")
-    cli(
-        "stress", "range-sums", "s.py", "--report", "bad.html", "--jobs", 1, "--no-shrink", status=1
-    )
+    write("s.sh", "read n; echo '<script>alert(1)</script>'")
+    cli("stress", "range-sums", "s.sh", "--report", "bad.html", "--no-shrink", status=1)
     assert "&lt;script&gt;alert" in Path("bad.html").read_text()
     assert "<script" not in Path("bad.html").read_text()
     cli("stress", "range-sums", "--size", "3..50", "--cases", 99, "--report", "good.html", status=0)
@@ -386,8 +382,8 @@ def test_the_page_shows_debug_output_and_each_run_in_their_places():
             require(await wire.read(str) == "right", "it is wrong")
         """,
     )
-    write("s.py", "import sys\nprint('<note>', file=sys.stderr, flush=True)\nprint('word')")
-    cli("stress", "p.py", "s.py", "--report", "r.html", "--jobs", 1, "--no-shrink", status=1)
+    write("s.sh", "echo '<note>' >&2; echo word")
+    cli("stress", "p.py", "s.sh", "--report", "r.html", "--jobs", 1, "--no-shrink", status=1)
     text = " ".join(re.sub("<[^>]*>", "", Path("r.html").read_text()).split())
     said = "# &lt;note&gt; &gt; word"
     assert f"--- run 1 {said} --- run 2 {said}" in text

@@ -25,17 +25,14 @@ print("Correct")
 """
 # In the style of AtCoder's: the case is on stdin, and a wrong answer scores 0 with status 0.
 TESTER = """
-import subprocess, sys
-size, solver = int(input()), subprocess.Popen(sys.argv[1:], stdin=-1, stdout=-1, text=True)
-print(size, file=solver.stdin, flush=True)
-print(line := solver.stdout.readline().strip())
-print("Score =", int(line) * 10**7 if int(line) <= size else 0, file=sys.stderr)
+read size; said=$(echo $size | "$@"); echo $said
+echo "Score = $((said <= size ? said * 10**7 : 0))" >&2
 """
 
 
 def tool(words="-f {case} {solver}"):
     write("tool.py", TOOL), write("case", "1000 777")
-    return "--tool", f"{sys.executable} tool.py {words}", "--case", "case"
+    return "--tool", f"{sys.executable} -S tool.py {words}", "--case", "case"
 
 
 @pytest.mark.parametrize(
@@ -45,12 +42,13 @@ def tool(words="-f {case} {solver}"):
         (SEARCH + "print('! 1')", "WA", "the number is 777"),
         (SEARCH + "1 / 0", "RTE", "after 10 queries: the solver exited with status 1"),
         (SEARCH + "while True: pass", "TLE", "CPU time"),
-        (SEARCH + "x = bytearray(b'x') * (300 << 20)", "MLE", "memory"),
+        (SEARCH + "x = bytearray(b'x') * (60 << 20)", "MLE", "memory"),
         ("import sys; input(); print('? 5'); sys.stdin.readline()", "ILE", "'? 5' unflushed"),
     ],
 )
 def test_limits_and_diagnoses_work_under_a_tester(script, verdict, message):
-    report = record("run", *tool(), write("s.py", script), "--time-limit", 1, "--memory-limit", 200)
+    limits = "--time-limit", 0.3 if verdict == "TLE" else 30, "--memory-limit", 40
+    report = record("run", *tool(), write("s.py", script), *limits)
     assert (report["verdict"], message in report["message"]) == (verdict, True), report
 
 
@@ -78,12 +76,13 @@ def test_a_tester_may_start_the_solver_twice_with_arguments():
 
 
 def test_stress_shrinks_and_compare_scores_with_a_generator():
-    write("tester.py", TESTER), write("gen.sh", "echo $1")
-    words = "--tool", "tester.py", "--generator", "gen.sh {size}"
-    write("greedy.sh", "read n; echo $((n < 5 ? n : n + 1))"), write("one.sh", "read n; echo 1")
-    failure = record("stress", *words, "greedy.sh", "--size", "1..40", "--cases", 2)["failure"]
-    assert (failure["size"], failure["score"]) == (5, 0)
+    write("tester.sh", TESTER), write("gen.sh", "echo $1")
+    words = "--tool", "tester.sh", "--generator", "gen.sh {size}"
+    write("greedy.sh", "read n; echo $((n < 2 ? n : n + 1))"), write("one.sh", "read n; echo 1")
+    failure = record("stress", *words, "greedy.sh", "--size", "1..4", "--cases", 2)["failure"]
+    assert (failure["size"], failure["score"]) == (2, 0)
     assert subprocess.run(failure["command"], shell=True, capture_output=True).returncode == 1
-    rows = records("compare", *words, "greedy.sh", "one.sh", "--size", 4, "--cases", 2)
+    write("all.sh", "read n; echo $n")
+    rows = records("compare", *words, "all.sh", "one.sh", "--size", 4, "--cases", 1)
     assert [row["score"] for row in rows] == [4 * 10**7, 10**7]
-    assert "score 40000000" in cli("run", *words, "greedy.sh", "--size", 4).stdout
+    assert "score 40000000" in cli("run", *words, "all.sh", "--size", 4).stdout

@@ -159,6 +159,7 @@ def pyright():
 
 
 @pytest.mark.parametrize("checker", [mypy, pyright])
+@pytest.mark.slow_tool
 def test_a_checker_finds_the_wrong_lines_and_no_others(checker):
     text, errors = source(), checker()
     surprises = [

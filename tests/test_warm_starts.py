@@ -24,8 +24,8 @@ atexit.register(print, facts, file=log)
 """
 
 
-ENDINGS = ["", "sys.exit('why')", "1 / 0", "raise KeyboardInterrupt"]
-SUDDEN_ENDINGS = ["sys.exit(3)", "sys.exit(256)", "os._exit(4)", "os.abort()"]
+ENDINGS = ["", "1 / 0", "raise KeyboardInterrupt"]
+SUDDEN_ENDINGS = ["sys.exit('why')", "sys.exit(256)", "os._exit(4)", "os.abort()"]
 
 
 @pytest.mark.parametrize(
@@ -62,11 +62,12 @@ def test_warm_starts_can_be_turned_off(flag, parents):
     assert len(set(Path("s.py.log").read_text().split())) == parents
 
 
-async def test_a_script_that_can_see_its_hash_seed_gets_many():
+async def test_a_script_that_can_see_its_hash_seed_gets_many(monkeypatch):
+    monkeypatch.setattr(warming, "_SLOW_PACE", warming._SLOW_PACE // 4)  # so a quarter as many runs
     reports = []
     path = write("s.py", SEARCH, ANSWER, "print(hash('a'), file=sys.stderr)")
-    await stress(GUESS, path, cases=150, on_report=reports.append)
-    assert 70 <= len({report.detail for report in reports}) < 100
+    await stress(GUESS, path, cases=38, on_report=reports.append)
+    assert 17 <= len({report.detail for report in reports}) < 25
 
 
 @pytest.mark.parametrize(
@@ -138,15 +139,15 @@ def gcc(*words):
     subprocess.run(["gcc", "-O2", "-w", *map(str, words)], check=True)
 
 
-async def witnessed(source, monkeypatch, warm_start=True):
-    """The outcomes of 80 cases, and the columns of the log."""
+async def witnessed(source, monkeypatch, warm_start=True, cases=80):
+    """The outcomes of the cases, and the columns of the log. Warm starts begin at the 32nd."""
     reports, log = [], Path("log").absolute()
     monkeypatch.setenv("WITNESS_LOG", str(log))
     await stress(
         GUESS,
         Program(source, warm_start=warm_start),
-        cases=80,
-        limits=Limits(memory=32, time=20),
+        cases=cases,
+        limits=Limits(memory=16, time=20),
         keep_going=True,
         shrink=False,
         on_report=reports.append,
@@ -185,7 +186,7 @@ async def test_forks_can_seed_from_the_address_of_a_new_object():
 async def test_a_program_with_a_library_of_its_own_starts_afresh(monkeypatch):
     gcc("-shared", "-fPIC", "-o", "own.so", write("own.c", "int own;"))
     gcc("-o", "s", write("s.c", NATIVE), "-Wl,--no-as-needed", Path("own.so").absolute())
-    _, parents, _, _ = await witnessed("s", monkeypatch)
+    _, parents, _, _ = await witnessed("s", monkeypatch, cases=40)
     assert len(parents) == 1
 
 
@@ -194,8 +195,8 @@ async def test_an_executable_runs_where_no_zygote_can_be_built(monkeypatch):
     write("bin/gcc", "#!/bin/sh\nexit 1").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
     monkeypatch.setenv("ASYNCQUERY_CACHE", "cache")
-    outcomes, parents, _, _ = await witnessed("s", monkeypatch)
-    assert (len(outcomes), len(parents)) == (80, 1)
+    outcomes, parents, _, _ = await witnessed("s", monkeypatch, cases=40)
+    assert (len(outcomes), len(parents)) == (40, 1)
 
 
 async def test_a_fork_of_a_built_source_finds_the_same_leftovers_on_its_stack():
