@@ -6,6 +6,7 @@ runs on CPython and on PyPy, so it keeps to Python 3.8.
 
 import _socket
 import _struct
+import _weakref
 import atexit
 import gc
 import os
@@ -62,36 +63,60 @@ def status_of(error: BaseException) -> int:
     return 1
 
 
-def flush() -> bool:
-    """Flush the standard streams, and tell whether that worked."""
+def flush(*streams: object) -> bool:
+    """Flush the streams that are open, and tell whether that worked."""
     try:
-        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        for stream in streams:
             if stream is not None and not getattr(stream, "closed", False):
-                stream.flush()
+                stream.flush()  # type: ignore[attr-defined]
     except Exception:
         return False
     return True
 
 
-def shut_down(status: int, warm_modules: int) -> None:
-    """Do what a script can observe of the interpreter's exit. In full it costs more than a case."""
-    if IS_PYPY and status >= 0:  # its exit finalises nothing, and is quick
-        sys.exit(status)
-    if "threading" in sys.modules:
-        sys.modules["threading"]._shutdown()
-    atexit._run_exitfuncs()
-    flushed = flush()
-    # Finalisers run, and the script's own files are flushed, while its globals still stand.
-    for name in ["__main__", *list(sys.modules)[warm_modules:]]:
-        sys.modules.pop(name, None)
-    gc.collect()
-    flush()
-    if status < 0:
-        import signal
+def exit_may_show(warm_modules: int) -> bool:
+    """Tell whether the interpreter's exit could do anything but flush the standard streams."""
+    if len(sys.modules) != warm_modules or "threading" in sys.modules or atexit._ncallbacks():
+        return True
+    made = gc.get_objects()  # by the script, since all that came before is frozen
+    if any(hasattr(kind, "__del__") for kind in set(map(type, made))):  # as files have
+        return True
+    callbacks = (type(each.__callback__) for each in made if type(each) is _weakref.ref)
+    return type(flush) in callbacks
 
-        signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    os._exit(status if flushed else 120)
+
+def shut_down(status: int, warm_modules: int) -> None:
+    """Exit as Python does. That costs more than a small case, so skip it if it cannot show."""
+    if not IS_PYPY:  # whose exit is quick
+        is_plain = status >= 0 and not exit_may_show(warm_modules)
+        if is_plain and flush(sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+            os._exit(status)
+        gc.unfreeze()
+    if status < 0:  # Python then kills itself, once it has finalised
+        sys.excepthook = lambda *error: None
+        raise KeyboardInterrupt
+    sys.exit(status)
+
+
+def run(code: object, script: str) -> int:
+    """Run the script in a new `__main__`, and return its exit status."""
+    inherited = {key: value for key, value in globals().items() if key[:2] == "__"}
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", script)
+    names = vars(sys.modules.setdefault("__main__", Module("__main__")))
+    # Which of ours a script starts with depends on the version of Python.
+    names.update(inherited, __doc__=None, __file__=script, __loader__=loader)
+    sys.setrecursionlimit(sys.getrecursionlimit() + 4)  # for the frames of this file
+    ending = None
+    try:
+        exec(code, names)  # type: ignore[arg-type]
+    except BaseException as error:
+        ending = error
+    if not IS_PYPY:
+        flush(sys.stderr, sys.stdout)  # before any thread is waited for
+    try:
+        return 0 if ending is None else status_of(ending)
+    finally:
+        ending = None  # or its traceback would keep the script's objects in a cycle with us
 
 
 def main() -> None:
@@ -111,23 +136,11 @@ def main() -> None:
     if neighbours.isdisjoint(getattr(sys, "stdlib_module_names", standard - {"__pycache__"})):
         for name in HARMLESS.intersection(code.co_names):
             __import__(name)
-    ours = sys.modules["__main__"]  # held, or its globals would be cleared
-    theirs = sys.modules["__main__"] = Module("__main__")
-    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", script)
-    # Which of these a script starts with depends on the version of Python.
-    vars(theirs).update((key, value) for key, value in vars(ours).items() if key[:2] == "__")
-    vars(theirs).update(__doc__=None, __file__=script, __loader__=loader)
-    del theirs
     warm_modules = len(sys.modules)
+    _ours = sys.modules.pop("__main__")  # held, or its globals might be cleared
     gc.collect() if IS_PYPY else gc.freeze()
     serve(control)
-    status = 0
-    sys.setrecursionlimit(sys.getrecursionlimit() + 3)  # for the frames of this file
-    try:
-        exec(code, vars(sys.modules["__main__"]))
-    except BaseException as error:
-        status = status_of(error)
-    shut_down(status, warm_modules)
+    shut_down(run(code, script), warm_modules)
 
 
 if __name__ == "__main__":
