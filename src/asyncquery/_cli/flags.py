@@ -162,7 +162,12 @@ def programs(parser: Parser) -> None:
     """Add the flags that say how a solver program is built and run."""
     group = parser.add_argument_group("solver programs (after `--` comes any command)")
     group.add_argument("--language", metavar="NAME", help="such as pypy; default: by extension")
-    group.add_argument("--flags", metavar="WORDS", help='for the compiler: "-g -fsanitize=address"')
+    group.add_argument(
+        "--flags",
+        metavar="WORDS",
+        action="append",
+        help='for the compiler: "-g -fsanitize=address"',
+    )
     about = "a stub, grader or header to build it with; may be repeated"
     group.add_argument("--grader", metavar="FILE", action="append", default=[], help=about)
     entry_point(group)

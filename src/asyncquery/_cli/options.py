@@ -184,7 +184,7 @@ def solver_from(options: Namespace, name: str | None, task: Task) -> Solver | Pr
         solver = as_process(solver)
     if not isinstance(solver, Program):
         return solver
-    language, flags = options.language or solver.language, split_words(options.flags or "")
+    language, flags = options.language or solver.language, compiler_flags(options)
     solver = replace(solver, language=language, flags=(*solver.flags, *flags))
     solver = with_entry_point(solver, options)
     debug = options.debug or vars(options).get("gdb", False)
@@ -194,6 +194,11 @@ def solver_from(options: Namespace, name: str | None, task: Task) -> Solver | Pr
 def with_entry_point(program: Program, options: Namespace) -> Program:
     """Apply --entry-point to a program."""
     return with_recipe(program, entry_point=options.entry_point)
+
+
+def compiler_flags(options: Namespace) -> list[str]:
+    """Return the words of every --flags, in order."""
+    return [word for text in options.flags or () for word in split_words(text)]
 
 
 def confined(program: Program, options: Namespace) -> Program:

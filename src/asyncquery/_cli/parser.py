@@ -98,7 +98,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     # Whether it takes a command after `--` shows in what its flags default to.
     if "--" in words and parser.get_default("grader") is not None:
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
-    if "--flags" in words[:-1]:  # its value starts with a dash, which argparse would not take
+    while "--flags" in words[:-1]:  # its value starts with a dash, which argparse would not take
         place = words.index("--flags")
         words[place : place + 2] = [f"--flags={words[place + 1]}"]
     known = flags_of(parser)

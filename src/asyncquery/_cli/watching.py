@@ -28,6 +28,7 @@ from .._building.sources import files_in, split_words, with_dependencies
 from .._problems.samples import MAX_SAMPLE
 from .._problems.solvers import split_reference
 from .._rules.errors import UsageError
+from .options import compiler_flags
 from .process import ENDING_SIGNALS, warn
 
 _PATHS = ("problem", "solver", "case", "input", "output", "tests")
@@ -145,7 +146,7 @@ def _files_read(options: Namespace) -> Iterator[Path]:
             yield path
         with suppress(UsageError, OSError):
             if name == solver:
-                flags = split_words(options.flags or "")
+                flags = compiler_flags(options)
                 yield from files_of(Program(path, language=options.language, flags=flags))
             elif os.path.isdir(path):
                 yield from files_in(path)
