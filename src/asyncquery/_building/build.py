@@ -22,11 +22,12 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from .._process.concurrency import for_this_loop
-from .._process.host import Host
+from .._process.host import Host, current_system
 from .._process.launching import Built, command
 from .._rules.errors import Fault, UsageError, Verdict
 from .cache import Lease, cached, fingerprint
 from .compiling import Compilation, SourcesChanged
+from .inquiries import inquiry_for
 from .languages import expand
 from .layout import Layout, NotAProgram, grader_files, is_executable, lay_out
 from .macros import heeds_macro
@@ -36,6 +37,7 @@ from .tools import MissingTool, compiler_queue, run_compiler, tool_identity
 
 __all__ = ["MissingTool", "NotAProgram", "build", "build_identity", "files_in", "files_of"]
 
+_NOT_IN_FINGERPRINTS = {"-XX:NewRatio=5"}  # release 1.1 lacked it, and its results must resume
 _REBUILDS = 3  # of a program whose files are saved again while it is being built
 
 
@@ -122,8 +124,49 @@ async def build(program: Program, host: Host, runs_often: bool = True) -> Built:
     return built
 
 
+async def further_files(program: Program, host: Host) -> Sequence[Path] | None:
+    """Build a program, and list the files of the user's that it is made of beyond `named_files`.
+
+    Return None if it cannot be built.
+    """
+    try:
+        return (await build(program, host, host.runs_often)).further_files
+    except (Fault, UsageError):
+        return None
+
+
+async def program_key(program: Program, host: Host) -> str:
+    """Build a program, and return a key for what it does. A cached result of a run needs this."""
+    further = await further_files(program, host)
+
+    def digest() -> str:
+        files, layout = [*named_files(program), *(further or ())], _layout_if_any(program)
+        settings = layout and inquiry_for(layout).settings()
+        facts = [build_identity(program), settings, further is None, [x.name for x in files]]
+        return fingerprint(facts, files)
+
+    return await host.off_loop(digest)
+
+
 def files_of(program: Program) -> list[Path]:
-    """List the user's files that make up a program, with its graders and included files."""
+    """List the user's files that make up a program, as far as they are known without a build.
+
+    They are `named_files`, and whatever else its compiler read the last time.
+    """
+    further: list[Path] = []
+    if layout := _layout_if_any(program):
+        with suppress(UsageError, OSError):
+            # Asking as for one run finds a build of either kind.
+            can_be_static = current_system().has_recent_glibc
+            further = Compilation(program, layout, Lease(), can_be_static, False).further_files()
+    return [*named_files(program), *further]
+
+
+def named_files(program: Program) -> list[Path]:
+    """List a program's sources, its graders and the files that those can be seen to name.
+
+    Stored fingerprints cover exactly these, in this order.
+    """
     source = program.source
     if not isinstance(source, Path):
         return [Path(word).absolute() for word in argv_of(program) if os.path.isfile(word)]
@@ -138,11 +181,11 @@ def files_of(program: Program) -> list[Path]:
 
 
 def build_identity(program: Program) -> list[object]:
-    """List what can change how a program behaves, besides the contents of `files_of(program)`.
+    """List what can change how a program behaves, besides the contents of its files.
 
     The facts are JSON values, and do not depend on where the files lie.
     """
-    if program._recipe.macro != USUAL_MACRO and not heeds_macro(program, files_of(program)):
+    if program._recipe.macro != USUAL_MACRO and not heeds_macro(program, named_files(program)):
         program = with_recipe(program, macro=USUAL_MACRO)  # under which release 1.1 stored results
     recipe = program._recipe
     facts: list[object] = [program.language, bool(program.sandbox), bool(program.debug)]
@@ -152,7 +195,8 @@ def build_identity(program: Program) -> list[object]:
     tools = [word for word in argv_of(program)[:1] if not os.path.isfile(word)]
     if layout := _layout_if_any(program):
         language = layout.language
-        commands = [language.build, language.run, layout.flags]
+        running = [word for word in language.run if word not in _NOT_IN_FINGERPRINTS]
+        commands = [language.build, running, layout.flags]
         tools = expand([*language.build[:1], *language.run[:1]], {"python": sys.executable})
         variables = {name: without_folder(str(x)) for name, x in language.environment.items()}
         facts += [language.name, language.overhead, language.stretch, variables]

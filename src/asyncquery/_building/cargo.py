@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,16 +51,36 @@ def crate_of(source: Path, always: bool = False) -> Crate | None:
     Unless `always`, return None for a project that rustc can build alone.
     """
     main = source / "src" / "main.rs" if source.is_dir() else source
-    manifest = next((x / _MANIFEST for x in main.parents if os.path.isfile(x / _MANIFEST)), None)
+    manifest = next(_manifests_above(main), None)
     if manifest is None or not main.is_file():
         return None
     settings = _read(manifest)
     binary = _binary_name(main, manifest.parent, settings)
     has_library = _library(manifest.parent, settings).is_file()
-    if binary is None or not (always or has_library or any(_dependencies(settings))):
+    needs_cargo = has_library or any(_dependencies(settings)) or _steers_build(manifest, settings)
+    if binary is None or not (always or needs_cargo):
         return None
     files = [*with_dependencies([main]), *_project_files(manifest.parent, set())]
     return Crate(manifest, binary, main, list(dict.fromkeys(files)))
+
+
+def with_edition(command: Sequence[str], main: Path) -> tuple[Sequence[str], list[Path]]:
+    """Give rustc the edition of the project of which this file is a binary, if it is one.
+
+    Return the command, and the manifests that have decided it.
+    """
+    manifests = list(_manifests_above(main)) if "--edition" in command[:-1] else []
+    if not (manifests and main.is_absolute()):
+        return command, []
+    settings = _read(manifests[0])
+    if _binary_name(main, manifests[0].parent, settings) is None:
+        return command, []
+    edition, deciding = _table(settings, "package").get("edition", "2015"), manifests[:1]
+    if isinstance(edition, dict):  # it is inherited
+        shared = (_table(_table(_read(path), "workspace"), "package") for path in manifests)
+        edition, deciding = next((x["edition"] for x in shared if "edition" in x), ""), manifests
+    place = command.index("--edition") + 1
+    return [*command[:place], str(edition), *command[place + 1 :]], deciding
 
 
 def executable_in(messages: str) -> Path:
@@ -75,6 +95,24 @@ def executable_in(messages: str) -> Path:
 def cargo_home() -> Path:
     """Return the folder in which Cargo keeps what it has downloaded."""
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+
+
+def _manifests_above(path: Path) -> Iterator[Path]:
+    return filter(os.path.isfile, (folder / _MANIFEST for folder in path.parents))
+
+
+def _steers_build(manifest: Path, settings: dict[str, Any]) -> bool:
+    """Tell whether a project changes what its code does, in a way that rustc alone would miss."""
+    profile = _table(_table(settings, "profile"), "release")
+    return bool(
+        profile.keys() & {"overflow-checks", "debug-assertions", "panic"}
+        or _table(settings, "features").get("default")
+        or _table(settings, "package").get("build", manifest.with_name("build.rs").is_file())
+    )
+
+
+def _table(table: dict[str, Any], key: str) -> dict[str, Any]:
+    return value if isinstance(value := table.get(key), dict) else {}
 
 
 def _read(manifest: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from .._process.crashes import renamed
@@ -15,14 +16,16 @@ from .._process.launching import Built
 from .._process.scratch import remove_tree
 from .._rules.errors import Fault, UsageError
 from .._rules.textfiles import read_bytes
-from .cache import Lease, cached, fingerprint, finished, locked, without_cache_paths
-from .cargo import Crate, cargo_home, executable_in
+from .cache import Lease, cached, fingerprint, locked, without_cache_paths
+from .cargo import Crate, cargo_home, executable_in, with_edition
+from .inquiries import Cargo, Reads, inquiry_for
 from .languages import expand
 from .layout import Layout
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
 from .program import Program
 from .python_files import surely_compiles
-from .sources import compiler_name, main_class
+from .receipts import Found, Receipts
+from .sources import CODE, compiler_name, header_folders, main_class
 from .tools import compiler_queue, find_tool, run_compiler, tool_identity
 from .warming import NATIVE_SOURCE, object_to_link, zygote_for
 
@@ -62,12 +65,18 @@ class Compilation:
         language = layout.language
         self._compiler = self._tool(language.build)
         self._runtime = self._tool(language.run)
+        self._template, self._manifests = with_edition(
+            language.build, layout.origin(layout.solution)
+        )
+        self._inquiry = inquiry_for(layout)
+        self._folders = [*(path.parent for path in layout.sources), *header_folders(layout.flags)]
+        self._receipts = Receipts(self._compiler, self._folders)
         self._readable: list[Path] | None = None
         self._withheld: list[Path] = []
         if program.sandbox:
             from .confinement import readable_for, withheld
 
-            self._withheld = withheld(layout, program._recipe.hidden)
+            self._withheld = withheld(layout, layout.needed, program._recipe.hidden)
             readable = readable_for(layout, [self._compiler, self._runtime])
             self._readable = [path for path in readable if path not in self._withheld]
         words = [*language.build, *layout.flags]
@@ -83,15 +92,44 @@ class Compilation:
         self._content = fingerprint([], layout.needed)
         self._needs_compiler = bool(language.build) and not self._passes_syntax_check()
         self._out: Path | None = None
+        self._reads = Reads()
         if self._needs_compiler:
             # One run does not repay a static link, but may as well use one that is there.
-            self._out = finished(self._key(self._could_be_static), lease)
-            self._out = self._out or finished(self._key(self._is_static), lease)
+            for is_static in dict.fromkeys([self._could_be_static, self._is_static]):
+                self._out = self._out or self._look_up(is_static).folder
 
     @property
     def is_pending(self) -> bool:
         """Whether a compiler has yet to run."""
         return self._needs_compiler and self._out is None
+
+    @property
+    def will_be_reused(self) -> bool:
+        """Whether a later build may find this one in the cache, as far as is known."""
+        return self._reads.is_complete
+
+    def further_files(self) -> list[Path]:
+        """List the user's files that the compiler read last time, and that no source names."""
+        read = map(self._layout.origin, self._receipts.own_files(self._reads))
+        named = set(map(self._layout.origin, self._layout.needed))
+        return [x for x in dict.fromkeys([*read, *self._manifests]) if x not in named]
+
+    def _look_up(self, is_static: bool) -> Found:
+        """Find the build in the cache, or else the key under which to make it."""
+        found = self._receipts.find(self._key(is_static), self._lease)
+        if found.reads != Reads():
+            self._reads = found.reads
+        own = self._receipts.own_files(found.reads) if self._program.sandbox else []
+        if found.folder and (not found.reads.is_complete or self._secrets_among(own)):
+            return Found(fingerprint([os.urandom(16)], []))
+        return found
+
+    def _secrets_among(self, files: Sequence[Path]) -> list[Path]:
+        if not files:
+            return []
+        from .confinement import withheld
+
+        return withheld(self._layout, files, self._program._recipe.hidden)
 
     def header(self) -> str | None:
         """Name the precompiled header that the compiler could use, if there is one."""
@@ -101,23 +139,52 @@ class Compilation:
         """Compile it if the cache lacks it. Raises Fault(CE) for a compile error."""
 
         async def make(out: Path) -> None:
+            began = out.stat().st_mtime_ns
             await host.off_loop(lambda: self._copy_renamed(out))
             if self._layout.crate is not None:
-                printed = await self._run_cargo(self._layout.crate, out, host)
+                printed, reads = await self._run_cargo(self._layout.crate, out, host)
             else:
-                printed = await self._compile(out, host, may_precompile)
-            if await host.off_loop(lambda: fingerprint([], self._layout.needed)) != self._content:
-                raise SourcesChanged(f"{self._program} keeps changing while it is being built")
+                printed, reads = await self._compile(out, host, may_precompile)
+            await host.off_loop(lambda: self._accept(out, reads, began))
             if self._shows_warnings and printed:
                 (out / _WARNINGS_FILE).write_text(printed, "utf-8")
 
-        if self.is_pending:
+        # Another process may fill the entry first, with a build of other headers than ours.
+        while self.is_pending:
             try:
                 async with compiler_queue():
-                    self._out = await cached(self._key(self._is_static), make, host, self._lease)
+                    found = await host.off_loop(lambda: self._look_up(self._is_static))
+                    self._out = found.folder
+                    await cached(found.key, make, host, self._lease)
             except Fault as fault:
-                raise Fault(fault.verdict, fault.message, self._for_user(fault.detail)) from None
+                if not await host.off_loop(partial(self._show_missing, fault.detail)):
+                    detail = self._for_user(fault.detail)
+                    raise Fault(fault.verdict, fault.message, detail) from None
         return await host.off_loop(self._built)
+
+    def _accept(self, out: Path, reads: Reads, began: int) -> None:
+        """Take what the compiler has made as our build, unless a file was saved meanwhile."""
+        given = {str(path) for path in self._layout.sources}  # which the key covers
+        reads = reads._replace(files=[name for name in reads.files if name not in given])
+        if self._readable is not None:
+            # In the sandbox it can read nothing else, whatever a build script makes it claim.
+            own = set(map(str, self._receipts.own_files(reads)))
+            shown = set(map(os.path.realpath, self._readable))
+            reads = Reads([x for x in reads.files if x not in own or os.path.realpath(x) in shown])
+        listed = self._receipts.write(out, reads, began)
+        if listed is None or fingerprint([], self._layout.needed) != self._content:
+            raise SourcesChanged(f"{self._program} keeps changing while it is being built")
+        self._out, self._reads = out, listed
+
+    def _show_missing(self, printed: str) -> bool:
+        """Let a sandboxed compiler see the code that it missed. Say whether there was any."""
+        if self._readable is None or self._program._recipe.text is not None:
+            return False
+        asked = self._inquiry.missing(printed, self._folders)
+        files = [x for x in asked if x.is_absolute() and x.suffix in CODE and os.path.isfile(x)]
+        refused = {*self._readable, *self._secrets_among(files)}
+        self._readable += (added := [path for path in files if path not in refused])
+        return bool(added)
 
     def _tool(self, template: Sequence[str]) -> str:
         """Find the command that a template starts with. Return "" if the build will make it."""
@@ -136,7 +203,7 @@ class Compilation:
         )
 
     def _key(self, is_static: bool) -> str:
-        """Return the build's key in the cache, which covers all that can change its result."""
+        """Return the key of all that is known before the build. Its receipt covers the rest."""
         layout = self._layout
         names = [
             [str(path).removeprefix(str(layout.solution.parent)) for path in paths]
@@ -148,8 +215,10 @@ class Compilation:
         ]
         # Warnings and debug information record where the source lay.
         place = self._shows_warnings or any(flag.startswith("-g") for flag in layout.flags)
-        facts = [layout.language.build, layout.flags, compiler, names, self._program.sandbox]
+        facts: list[object] = [self._template, layout.flags, compiler, names]
+        facts += self._inquiry.settings()
         facts += [self._content, self._shows_warnings, place and str(layout.solution)]
+        facts.append(self._program.sandbox and [self._program._recipe.text is None])
         facts += map(str, self._withheld)  # or a build that could read them would be used
         return fingerprint(facts, [NATIVE_SOURCE] if is_static else [])
 
@@ -157,40 +226,55 @@ class Compilation:
         for path, name in self._new_names.items():
             shutil.copyfile(path, out / name)
 
-    async def _compile(self, out: Path, host: Host, may_precompile: bool) -> str:
-        """Run the compiler, with the precompiled header if it can have one."""
+    async def _compile(self, out: Path, host: Host, may_precompile: bool) -> tuple[str, Reads]:
+        """Run the compiler, with a precompiled header if it can have one. Return its account."""
         argv, sources, lease = self._compilers_words(out), self._layout.sources, Lease()
         if may_precompile and (
             header := await precompiled_header(argv, sources, host, lease, self.awaits_header)
         ):
             try:
-                forced = [argv[0], "-include", str(header), *argv[1:]]
-                return await self._link(forced, out, host, [header.parent])
+                forced = [argv[0], "-include", str(header.path), *argv[1:]]
+                printed, reads = await self._link(forced, out, host, [header.path.parent])
             except Fault as fault:
                 if not header_may_be_at_fault(fault.detail):
                     raise
+            else:
+                return printed, reads._replace(files=[*reads.files, *header.parts])
         return await self._link(argv, out, host, [])
 
     def _compilers_words(self, out: Path) -> list[str]:
-        argv = expand(self._layout.language.build, {**self._values, "out": str(out)})
+        argv = expand(self._template, {**self._values, "out": str(out)})
         return [self._compiler or argv[0], *argv[1:]]
 
-    async def _link(self, argv: list[str], out: Path, host: Host, shown: list[Path]) -> str:
+    async def _link(
+        self, argv: list[str], out: Path, host: Host, shown: list[Path]
+    ) -> tuple[str, Reads]:
         """Run the compiler, and link statically if that is wanted and works."""
-        names = self._new_names
+        names, inquiry, stdout = self._new_names, self._inquiry, bytearray()
         sources = [str(out / names[x] if x in names else x) for x in self._layout.sources]
 
-        async def run(linking: list[str], listing: bytearray | None = None) -> str:
+        async def ask(words: list[str]) -> bytes:
+            answer = bytearray()
+            await run_compiler(self._command(words, out, shown), host, self._program, answer)
+            return bytes(answer)
+
+        async def run(linking: list[str]) -> tuple[str, Reads]:
             words = expand(argv, {"sources": sources, "static": linking})
-            compiler = self._command(words, out, shown)
-            return await run_compiler(compiler, host, self._program, listing)
+            compiler = self._command([*words, *inquiry.flags(out)], out, shown)
+            stdout.clear()
+            data = stdout if inquiry.answers_on_stdout or "-static" in linking else None
+            printed = await run_compiler(compiler, host, self._program, data, inquiry.sift)
+            reads = await inquiry.answer(words, bytes(stdout), out, ask)
+            ours = (*linking, *map(str, shown))
+            files = [name for name in reads.files if not name.startswith(ours)]
+            return printed, reads._replace(files=files)
 
         if self._is_static:
             try:
                 zygote = [] if self._program.sandbox else await object_to_link(host)
-                printed = await run(["-static", "-Wl,--cref", *zygote], symbols := bytearray())
-                if not await host.off_loop(lambda: _REPLACES_LIBC.search(symbols)):
-                    return printed
+                account = await run(["-static", "-Wl,--cref", *zygote])
+                if not await host.off_loop(lambda: _REPLACES_LIBC.search(stdout)):
+                    return account
             except Fault as fault:
                 if not _NOT_STATICALLY.search(fault.detail):
                     raise
@@ -198,7 +282,7 @@ class Compilation:
         # The same source must not start to crash because it was linked the other way.
         return await run(["-no-pie"] if self._could_be_static else [])
 
-    async def _run_cargo(self, crate: Crate, out: Path, host: Host) -> str:
+    async def _run_cargo(self, crate: Crate, out: Path, host: Host) -> tuple[str, Reads]:
         # A build script runs its own code, so in the sandbox it must not write among our files.
         (target := out / "target").mkdir()
         arguments = crate.arguments(self._program.sandbox, target)
@@ -207,18 +291,19 @@ class Compilation:
         cargo.folder = str(crate.manifest.parent)  # where it looks for its settings
         messages = bytearray()
 
-        def keep_binary() -> None:
+        def keep_binary() -> Reads:
             binary = executable_in(messages.decode("utf-8", "replace"))
             if self._program.sandbox and not binary.resolve().is_relative_to(target.resolve()):
                 raise UsageError(f"the build of {self._program} left no binary in its sandbox")
             shutil.copy(binary, out / f"program{binary.suffix}")
+            reads = Cargo(self._layout.flags).reads_of(binary, messages)
             remove_tree(target)
+            return reads
 
         # Projects may share a target folder, in which the next build would replace the binary.
         async with locked("cargo"):
             printed = await run_compiler(cargo, host, self._program, messages)
-            await host.off_loop(keep_binary)
-        return printed
+            return printed, await host.off_loop(keep_binary)
 
     def _command(self, argv: list[str], out: Path, shown: list[Path]) -> Built:
         variables = {"CARGO_HOME": str(cargo_home())} if self._layout.crate else {}
@@ -239,9 +324,10 @@ class Compilation:
         built.warning = self._warning()
         built.own_files = tuple(
             renamed(layout.origin(path).name, self._new_names.get(path, path.name))
-            for path in layout.needed
+            for path in [*layout.needed, *self.further_files()]
             if path not in layout.supplied
         )
+        built.further_files = self.further_files()
         if self._out is not None:
             self._values["out"] = str(self._out)
         if self._readable is not None:

@@ -34,15 +34,15 @@ def readable_for(layout: Layout, tools: Sequence[str]) -> list[Path]:
     return readable
 
 
-def withheld(layout: Layout, hidden: Sequence[Path]) -> list[Path]:
-    """List the hidden files that a program includes or imports, and has no right to.
+def withheld(layout: Layout, files: Sequence[Path], hidden: Sequence[Path]) -> list[Path]:
+    """List those of the files that a program asks for that are hidden, and it has no right to.
 
     It has a right to its graders, and to the rest of a hidden folder in which it lies itself.
     """
     own = layout.origin(layout.solution).resolve()
     secrets = [path.resolve() for path in hidden if not own.is_relative_to(path.resolve())]
     given = {*layout.sources, *layout.supplied}
-    asked = [path for path in layout.needed if path not in given]
+    asked = [path for path in files if path not in given]
     return [path for path in asked if any(map(path.resolve().is_relative_to, secrets))]
 
 

@@ -12,13 +12,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from .._process.host import Host
 from .._process.launching import command
 from .._rules.errors import Fault, Verdict
 from .._rules.limits import MIB
 from .._rules.textfiles import read_bytes
-from .cache import Lease, cache_limit, cached, fingerprint, finished, is_being_made, stored
+from .cache import Lease, cache_limit, cached, fingerprint, is_being_made, stored
+from .inquiries import Gcc, Reads, prerequisites
+from .receipts import Receipts
 from .sources import header_folders
 from .tools import run_compiler, tool_identity
 
@@ -26,7 +29,6 @@ _HEADER_TROUBLE = re.compile(r"precompiled header|\bPCH\b|\.gch\b|internal compi
 _HEADER = "stdc++.h"
 _SMALLEST_CACHE = 512 * MIB  # one header takes from 120 to 200 MiB
 _BUILDS_THAT_REPAY_IT = 3
-_SYSTEM_HEADERS = "/usr/include"
 # A backslash or a trigraph could carry a comment on to the next line, so neither is passed over.
 _OPENING = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|//(?:(?!\?\?/)[^\\\r\n])*+|/\*(?:(?!\*/|\*\\|\?\?/)[\s\S])*+\*/)*+"
@@ -40,6 +42,13 @@ _FOR_THE_HEADER = re.compile(
 )
 
 
+class Header(NamedTuple):
+    """A precompiled header."""
+
+    path: Path
+    parts: Sequence[str]  # the files that it was made of
+
+
 def header_key(argv: Sequence[str], sources: Sequence[Path]) -> str | None:
     """Return the cache's key of the header that would suit a build, if any would.
 
@@ -48,9 +57,7 @@ def header_key(argv: Sequence[str], sources: Sequence[Path]) -> str | None:
     flags = _header_flags(argv)
     if flags is None or not _all_open_with_it(sources):
         return None
-    # Installing or upgrading a library changes the folder's time.
-    installed = os.path.exists(_SYSTEM_HEADERS) and os.path.getmtime(_SYSTEM_HEADERS)
-    return fingerprint([_HEADER, argv[0], tool_identity(argv[0]), installed, flags], [])
+    return fingerprint([_HEADER, argv[0], tool_identity(argv[0]), Gcc().settings(), flags], [])
 
 
 def is_repaid_by(builds: int) -> bool:
@@ -60,7 +67,7 @@ def is_repaid_by(builds: int) -> bool:
 
 async def precompiled_header(
     argv: Sequence[str], sources: Sequence[Path], host: Host, lease: Lease, is_awaited: bool
-) -> Path | None:
+) -> Header | None:
     """Return a header to force into this build with -include, or None if it should have none.
 
     One that `is_awaited` is made now, or is waited for if another build is making it.
@@ -69,28 +76,36 @@ async def precompiled_header(
     if key is None:
         return None
 
+    receipts = Receipts(argv[0], [])
+
     async def make(out: Path) -> None:
         header = out / _HEADER
         header.write_text("#include <bits/stdc++.h>\n")
         words = [argv[0], *(_header_flags(argv) or []), "-x", "c++-header", str(header)]
-        words += ["-o", f"{header}.gch", "-MD", "-MF", str(out / "used")]
+        words += ["-o", f"{header}.gch", "-MD", "-MF", "-"]
+        rule = bytearray()
         try:
-            printed = await run_compiler(command(words), host, _HEADER)
+            printed = await run_compiler(command(words), host, _HEADER, rule)
         except Fault as fault:
             if fault.verdict is not Verdict.CE:
                 raise
             printed = fault.message
         if printed:  # even a warning, which a plain build would have shown
             Path(f"{header}.gch").unlink(missing_ok=True)
+        reads = Reads(prerequisites(os.fsdecode(bytes(rule))))
+        await host.off_loop(lambda: receipts.write(out, reads, 0))
 
-    folder = finished(key, lease)
-    if folder is None:
-        is_due = partial(_is_worth_making, key, sources[0], lease)
+    found = await host.off_loop(lambda: receipts.find(key, lease))
+    if found.folder is None:
+        is_due = partial(_is_worth_making, found.key, sources[0], lease)
         if not (is_awaited or await host.off_loop(is_due)):
             return None
-        folder = await cached(key, make, host, lease)
-    is_usable = await host.off_loop(lambda: _is_usable(folder, header_folders(argv)))
-    return folder / _HEADER if is_usable else None
+        await cached(found.key, make, host, lease)
+        found = await host.off_loop(lambda: receipts.find(key, lease))
+    if found.folder is None:
+        return None
+    header = Header(found.folder / _HEADER, found.reads.files)
+    return header if await host.off_loop(lambda: _is_usable(header, header_folders(argv))) else None
 
 
 def header_may_be_at_fault(compiler_text: str) -> bool:
@@ -138,11 +153,11 @@ def _is_worth_making(key: str, source: Path, lease: Lease) -> bool:
     return False
 
 
-def _is_usable(folder: Path, searched: Sequence[Path]) -> bool:
+def _is_usable(header: Header, searched: Sequence[Path]) -> bool:
     """Say whether the header was made, and no folder of the user's hides a part of it."""
-    if not (folder / f"{_HEADER}.gch").is_file():
+    if not os.path.isfile(f"{header.path}.gch"):
         return False
-    standard = set(re.split(r"[\s/\\]+", (folder / "used").read_text(errors="replace")))
+    standard = {name for part in header.parts for name in re.split(r"[/\\]", part)}
     standard -= {"usr", "lib", "include"}
     for place in searched:
         with suppress(OSError):

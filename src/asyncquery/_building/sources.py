@@ -1,4 +1,8 @@
-"""Reads source files, to find what else they need and where they start."""
+"""Reads source files, to find what else they name and where they start.
+
+The scan is a first list, for before a build and for languages with no compiler to ask. Stored
+fingerprints cover exactly what it finds, so it must not change: `inquiries.py` finds the rest.
+"""
 
 from __future__ import annotations
 

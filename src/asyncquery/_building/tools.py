@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Callable
 
 import anyio
 from anyio.lowlevel import RunVar
@@ -49,18 +50,22 @@ def compiler_queue() -> anyio.CapacityLimiter:
 
 
 async def run_compiler(
-    compiler: Built, host: Host, name: object, data: bytearray | None = None
+    compiler: Built,
+    host: Host,
+    name: object,
+    data: bytearray | None = None,
+    sift: Callable[[str], str] = str,
 ) -> str:
     """Run one step of the build of `name`, and return what it printed.
 
-    If `data` is given, the standard output goes there instead. Raises Fault(CE) if the step
-    fails, and UsageError if the machine is to blame.
+    If `data` is given, the standard output goes there instead. `sift` takes out of the text what is
+    not for the user. Raises Fault(CE) if the step fails, and UsageError if the machine is to blame.
     """
     tool, output = await run_tool(compiler, host, BUILD_SECONDS)
     if data is not None:
         data += output
         output = b""
-    text = (output.decode("utf-8", "replace") + tool.error_text()).strip()
+    text = sift(output.decode("utf-8", "replace") + tool.error_text()).strip()
     if (fault := tool.fault("its compiler")) is None:
         return _tidied(text)
     if "No space left on device" in text:

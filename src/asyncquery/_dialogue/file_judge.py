@@ -54,13 +54,13 @@ class Test:
 
     def files(self) -> list[Path]:
         """List the user's files that the test is made of."""
-        from .._building.build import files_of
+        from .._building.build import named_files
 
         programs = [self.generator and self.generator.program, self.model]
         given = filter(
             Path.is_file, sorted(self.start.files.rglob("*")) if self.start.files else ()
         )
-        sources = [path for program in programs if program for path in files_of(program)]
+        sources = [path for program in programs if program for path in named_files(program)]
         return [*filter(None, [self.input, self.answer]), *given, *sources]
 
 
@@ -83,12 +83,14 @@ class FileJudge(Judge):
         return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
 
     def files(self) -> list[Path]:
-        from .._building.build import files_of
+        from .._building.build import named_files
 
-        return [path for program in self.programs() for path in files_of(program)]
+        return [path for program in self.programs() for path in named_files(program)]
 
     def secrets(self) -> list[Path]:
-        return [*self.files(), *self.hidden]
+        from .._building.build import files_of
+
+        return [*(path for program in self.programs() for path in files_of(program)), *self.hidden]
 
     async def prepare_test(self, case: Case, folder: Path, context: CaseContext) -> Test:
         """Return the case's test, with any input that must be generated written to the folder."""

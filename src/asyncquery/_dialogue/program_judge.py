@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from .._building.build import build_identity, files_of
+from .._building.build import build_identity, files_in, program_key
 from .._building.cache import cached, fingerprint
 from .._building.graders import takes_fifos
 from .._building.program import Program, argv_of, with_recipe
@@ -232,9 +232,16 @@ class ProgramJudge(FileJudge):
             if not report.accepted:
                 raise Fault(report.verdict, report.message)
 
-        files = [*files_of(model), *files_of(self.program), *filter(None, [test.input])]
+        host, start = context.host, test.start
+        facts = [await program_key(each, host) for each in (model, self.program)]
+
+        def key() -> str:
+            given = [*filter(None, [test.input]), *(files_in(start.files) if start.files else ())]
+            settings = self.identity(), test.arguments, start.arguments
+            return fingerprint(["answer", facts, settings], given)
+
         try:
-            return await cached(fingerprint(["answer"], files), make) / "output.txt"
+            return await cached(await host.off_loop(key), make) / "output.txt"
         except (Fault, UsageError):
             context.interaction.warn(f"the answer file is missing, and {model} could not make it")
             return None

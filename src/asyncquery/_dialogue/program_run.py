@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from .._building.build import build, build_identity, files_of
+from .._building.build import build, build_identity, named_files
 from .._building.layout import grader_files
 from .._building.program import Program, with_recipe
 from .._building.warming import note_run
@@ -99,7 +99,7 @@ class ProgramSpec(SolverSpec):
         return replace(self, program=replace(self.program, warm_start=False))
 
     def files(self) -> list[Path]:
-        return files_of(self.program)
+        return named_files(self.program)
 
     def identity(self) -> object:
         return build_identity(self.program)

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .._rules.textfiles import read_bytes
+
 
 def run_file(path: Path) -> ModuleType:
     """Run a Python file as a new module, with new copies of the neighbours that it imports."""
@@ -40,7 +42,7 @@ class _Neighbourhood:
         sys.modules[module.__name__] = module
         try:
             if not path.is_dir():
-                exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+                exec(compile(read_bytes(path), path, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del self._modules[name]
             raise

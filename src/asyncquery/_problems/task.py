@@ -13,7 +13,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from .._building.program import Program, argv_of, with_recipe
-from .._dialogue.file_judge import Test
+from .._dialogue.file_judge import FileJudge, Test
 from .._dialogue.judging import Judge
 from .._dialogue.python_judge import PythonJudge
 from .._rules.case import Case
@@ -140,6 +140,15 @@ class Task:
         """Return the score of each subtask for these reports, by its name."""
         board = self.scoreboard(reports)
         return {each.name: board.grade(each).score for each in self.subtasks()}
+
+    def programs(self) -> list[Program]:
+        """List the programs that judge it, and those that make its tests."""
+        programs = self.judge.programs() if isinstance(self.judge, FileJudge) else []
+        for test in self.tests:
+            programs += filter(
+                None, [test.generator.program if test.generator else None, test.model]
+            )
+        return list(dict.fromkeys(programs))
 
     def files(self) -> list[Path]:
         """List the user's files that it is made of."""

@@ -39,6 +39,7 @@ class Built:
     inferred: str = ""  # a sentence on where it starts, if that is a guess
     stretch: float = 1  # how many times larger its time and memory limits should be
     own_files: Sequence[str] = ()  # the user's sources, for `crashes.crash_headline`
+    further_files: Sequence[Path] = ()  # what its compiler read that its sources do not name
     _commands: dict[float, tuple[list[str], dict[bytes, bytes]]] = field(default_factory=dict)
 
     def copy_data_to(self, folder: str | Path) -> None:

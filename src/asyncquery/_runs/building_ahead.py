@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
-from .._building.build import plan_build, scripted_folder
+from .._building.build import further_files, plan_build, scripted_folder
 from .._building.compiling import Compilation
 from .._building.precompiled import is_repaid_by
 from .._building.program import Program
@@ -17,6 +18,7 @@ from .._problems.task import Task
 from .._process.concurrency import run_concurrently
 from .._process.host import Host
 from .._rules.errors import Fault, UsageError
+from .work import Setup
 
 
 async def build_both_sides(task: Task, spec: SolverSpec, jobs: int, runs_often: bool) -> None:
@@ -25,6 +27,15 @@ async def build_both_sides(task: Task, spec: SolverSpec, jobs: int, runs_often: 
         generator = task.judge.generator and task.judge.generator.program  # it may not be needed
         judges = [each for each in task.judge.programs() if each is not generator]
         await build_ahead([*judges, spec.program], jobs, runs_often)
+
+
+async def further_files_of(setup: Setup, jobs: int) -> list[Path]:
+    """Build all of a setup's programs, and list what they are made of beyond its `files()`."""
+    solvers = [spec.program for spec in setup.specs if isinstance(spec, ProgramSpec)]
+    programs = [*setup.task.programs(), *solvers]
+    await build_ahead(programs, jobs, setup.is_long)
+    async with Host(runs_often=setup.is_long) as host:
+        return [path for each in programs for path in await further_files(each, host) or ()]
 
 
 async def build_ahead(
@@ -63,6 +74,10 @@ def _pending(
         if not (program.sandbox or scripted_folder(program)):
             with suppress(Fault, UsageError, OSError):
                 planned = plan_build(program, host.system.has_recent_glibc, runs_often)
-                if isinstance(planned, Compilation) and planned.is_pending:
+                if (
+                    isinstance(planned, Compilation)
+                    and planned.is_pending
+                    and planned.will_be_reused
+                ):
                     builds[planned] = planned.header()
     return builds

@@ -9,7 +9,7 @@ import logging
 import os
 import pickle
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -25,10 +25,11 @@ from .._building.cache import cached, fingerprint
 from .._building.languages import settings_files
 from .._building.program import Program, argv_of
 from .._building.sources import anchored
-from .._process.concurrency import background, off_loop
+from .._process.concurrency import background, core_count, off_loop
 from .._rules.errors import UsageError
 from .._rules.interaction import Observer
 from .._rules.textfiles import read_bytes
+from .building_ahead import further_files_of
 from .processes import open_processes, pack
 from .work import Outcome, Setup, Work
 
@@ -124,7 +125,8 @@ async def open_cluster(setup: Setup, address: str, owns_process: bool) -> AsyncI
     if owns_process:  # Dask logs a traceback for each trouble that we go on to name
         for name in ("distributed", "distributed.client", "tornado"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    parcel = await off_loop(lambda: pickle.dumps(wrap(setup)))
+    further = await further_files_of(setup, core_count())
+    parcel = await off_loop(lambda: pickle.dumps(wrap(setup, further)))
     connect = partial(distributed.Client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
     try:
         client = await off_loop(connect)
@@ -173,10 +175,10 @@ class Parcel(NamedTuple):
         return await cached(self.key, fill)
 
 
-def wrap(setup: Setup) -> Parcel:
+def wrap(setup: Setup, further: Sequence[Path] = ()) -> Parcel:
     """Pack a setup and its files, so that its paths will point at the copies on a worker."""
     files = [*setup.task.files(), *(path for each in setup.specs for path in each.files())]
-    files += [Path(path).absolute() for path in settings_files()]
+    files += [*further, *(Path(path).absolute() for path in settings_files())]
     contents = {str(path): read_bytes(path) for path in files}
 
     def moved(word: str) -> str | Path:

@@ -173,10 +173,15 @@ class Evaluation:
             self._originals = await off_loop(lambda: originals(task.tests, heeds_worth))
         with ExitStack() as stack:
             if self.results is not None:
+                from .building_ahead import further_files_of
                 from .results import open_results
 
                 file = self._file = stack.enter_context(open_results(self.results))
-                stored = await off_loop(lambda: file.begin(self.setup, self.warn, self.phase))
+                whole = self.phase.whole if self.phase else self.setup
+                further = await further_files_of(whole, self.workers.jobs)
+                stored = await off_loop(
+                    lambda: file.begin(self.setup, self.warn, self.phase, further)
+                )
                 for index, number, report in stored:
                     self._count(self.solvers[index], number, report)
                     self.solvers[index].resumed += 1

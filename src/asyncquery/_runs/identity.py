@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from .._building.build import build_identity
@@ -17,7 +18,7 @@ from .._building.graders import takes_fifos
 from .._dialogue.file_judge import Generator, Test
 from .._dialogue.program_judge import ProgramJudge
 from .._problems.scoring import Grader, Group
-from .._problems.task import TimeRule
+from .._problems.task import Task, TimeRule
 from .._rules.case import Case
 from .._rules.conventions.base import Scoring
 from .._rules.limits import SettledLimits
@@ -28,8 +29,13 @@ _NO_DEFAULT = object()
 _ONCE_MEANT_FIFOS = re.compile(rb"\b(argv\s*\[2]|args\s*\[1])")
 
 
-def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
-    """Make the header. Its fingerprint covers all else that can change a verdict."""
+def describe(
+    setup: Setup, more_facts: Sequence[object] = (), further: Sequence[Path] = ()
+) -> dict[str, Any]:
+    """Make the header. Its fingerprint covers all else that can change a verdict.
+
+    `further` are the files that only the compilers know of.
+    """
     task, specs, limits = setup.task, setup.specs, setup.limits
     sources = [*task.judge.files(), *(path for each in specs for path in each.files())]
     judge = task.judge.identity()
@@ -38,7 +44,7 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
     facts = [judge, *(each.identity() for each in specs)]
     facts += _corrected_user_io(setup)
     facts += _describe_limits(limits)
-    facts += [_describe_group(task.groups), *map(_describe_test, task.tests), *more_facts]
+    facts += [*describe_tests(task), *more_facts]
     # A header of release 1.0 has no fingerprint, but by lacking these it shows that it had neither.
     newer: dict[str, Any] = {} if task.min_score is None else {"min_score": task.min_score}
     newer |= {"choice_of_tests": "given"} if task.timed_as else {}
@@ -50,7 +56,13 @@ def describe(setup: Setup, more_facts: Sequence[object] = ()) -> dict[str, Any]:
         **setup.plan.header(),
         **newer,
         "fingerprint": fingerprint(facts, task.files()),
+        "further_code": fingerprint([], further) if further else None,
     }
+
+
+def describe_tests(task: Task) -> list[object]:
+    """Describe a task's tests and their groups, but not the contents of their files."""
+    return [_describe_group(task.groups), *map(_describe_test, task.tests)]
 
 
 def describe_time_rule(rule: TimeRule | None) -> object:

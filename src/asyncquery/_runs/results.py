@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +21,7 @@ _MAX_LINE = 16 * MIB
 _HELD_BACK = 256  # lines, at the most, between two writes
 _DIFFERENCES = {
     "fingerprint": "code, flags, limits or tests differ, or the way it is built or scored",
+    "further_code": "code differs",
     "min_score": "score to reach differs",
     "choice_of_tests": "tests differ",
     "limits": "limits differ",
@@ -39,7 +40,11 @@ class Results:
         self._troubled: set[str] = set()  # the solvers that it says could not be run
 
     def begin(
-        self, setup: Setup, warn: Callable[[str], object], phase: Phase | None = None
+        self,
+        setup: Setup,
+        warn: Callable[[str], object],
+        phase: Phase | None = None,
+        further: Sequence[Path] = (),
     ) -> Iterator[tuple[int, int, Report]]:
         """Start the file, or check that it is this setup's and return what it holds.
 
@@ -48,7 +53,9 @@ class Results:
         self._phase = phase.name if phase else None
         stored, is_resaved = self._read_header()
         setup.plan = setup.plan.resuming(stored or {})
-        wanted = describe(phase.whole, phase.facts) if phase else describe(setup)
+        wanted = (
+            describe(phase.whole, phase.facts, further) if phase else describe(setup, (), further)
+        )
         if stored is None:
             self._append(json.dumps({**header("results"), **wanted}) + "\n")
             return iter(())
@@ -80,6 +87,11 @@ class Results:
             warn(
                 f"{self._path} is from release 1.0, which did not record flags, further limits, "
                 "tests or functions: its results stand only if none of those has changed"
+            )
+        if "further_code" not in stored and wanted.pop("further_code"):
+            warn(
+                f"{self._path} is from a release that did not record every header and module: "
+                "its results stand only if none of those has changed"
             )
         for key, value in wanted.items():
             if stored.get(key) != value:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from .._building.build import build, build_identity, files_in, files_of
+from .._building.build import build, files_in, program_key
 from .._building.cache import cache_folder, fingerprint
+from .._building.program import Program
 from .._dialogue.file_judge import Test
 from .._problems.expectations import InputValidator
 from .._problems.task import Task
@@ -26,7 +27,7 @@ _TOOL_TIME = 60.0
 async def validate_inputs(task: Task, jobs: int) -> list[str]:
     """Return a warning for each invalid test, and for each validator that could not be run."""
     warnings = []
-    async with Host() as host:
+    async with Host(runs_often=False) as host:
         for validator in task.checks.validators:
             try:
                 warnings += await _validate_with(validator, task.tests, host, jobs)
@@ -39,8 +40,10 @@ async def validate_inputs(task: Task, jobs: int) -> list[str]:
 async def _validate_with(
     validator: InputValidator, tests: list[Test], host: Host, jobs: int
 ) -> list[str]:
-    record, passed = await off_loop(partial(_passed_before, validator))
-    keys = await off_loop(partial(_keys, validator, tests))
+    generators = {test.generator.program for test in tests if test.generator}
+    programs = {each: await program_key(each, host) for each in (validator.program, *generators)}
+    record, passed = await off_loop(partial(_passed_before, validator, programs[validator.program]))
+    keys = await off_loop(partial(_keys, validator, tests, programs))
     unseen = {key: number for number, key in keys.items() if key not in passed}
     if not unseen:
         return []
@@ -78,20 +81,22 @@ async def _objection(validator: InputValidator, number: int, test: Test, host: H
     arguments, files = validator.arguments[number], test.start.files
     built = await build(validator.program, host, runs_often=False)
     ended, output = await run_tool(built, host, _TOOL_TIME, arguments, text, files)
-    if ended.status == validator.accepting_status:
+    if ended.status == validator.accepting_status and not ended.broke_a_limit():
         return None
     said = ended.error_text().strip() or output[-1000:].decode("utf-8", "replace").strip()
     return said.rpartition("\n")[2][:200] or f"it exited with status {ended.status}"
 
 
-def _passed_before(validator: InputValidator) -> tuple[Path, set[str]]:
+def _passed_before(validator: InputValidator, program: str) -> tuple[Path, set[str]]:
     """Return the file that lists what this validator has accepted, and the keys in it."""
-    key = fingerprint(build_identity(validator.program), files_of(validator.program))
+    key = fingerprint([program, validator.accepting_status, validator.drops_returns], [])
     record = cache_folder() / f"{key}.valid"
     return record, set(record.read_text("latin-1").split()) if record.is_file() else set()
 
 
-def _keys(validator: InputValidator, tests: list[Test]) -> dict[int, str]:
+def _keys(
+    validator: InputValidator, tests: list[Test], programs: dict[Program, str]
+) -> dict[int, str]:
     """Make for each test a key that covers all that the validator sees of it."""
 
     @cache
@@ -103,7 +108,8 @@ def _keys(validator: InputValidator, tests: list[Test]) -> dict[int, str]:
     for number, arguments in validator.arguments.items():
         test, generator = tests[number], tests[number].generator
         given = files_in(test.start.files) if test.start.files else []
-        sources = files_of(generator.program) if generator else [Path(str(test.input))]
-        facts = [list(arguments), generator and generator.arguments, [x.name for x in given]]
+        sources = [] if generator else [Path(str(test.input))]
+        origin = generator and (programs[generator.program], generator.arguments)
+        facts = [list(arguments), origin, [x.relative_to(test.start.files or "") for x in given]]
         keys[number] = fingerprint([*facts, *(digest(x.resolve()) for x in sources + given)], [])
     return keys

@@ -8,13 +8,14 @@ timed runs. "margin" gives those that time out a longer limit.
 from __future__ import annotations
 
 import os
+import platform
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .._building.build import files_of
+from .._building.build import program_key
 from .._building.cache import cache_folder, fingerprint
 from .._dialogue.file_judge import FileJudge
 from .._dialogue.program_run import ProgramSpec
@@ -22,6 +23,7 @@ from .._problems.expectations import Submission, is_among
 from .._problems.scoring import FATAL, TOLERANCE, Reports, Scoreboard
 from .._problems.task import Task
 from .._process.concurrency import background, off_loop
+from .._process.host import Host
 from .._rules.errors import UsageError, Verdict
 from .._rules.limits import Limits, SettledLimits, settle
 from .._rules.numerals import numeral
@@ -29,7 +31,7 @@ from .._rules.report import Report, is_within
 from .._rules.textfiles import write_whole
 from .building_ahead import build_ahead
 from .evaluation import Evaluation, Progress
-from .identity import describe_time_rule
+from .identity import describe_tests, describe_time_rule
 from .plan import OwnTests
 from .pools import Workers, open_pool
 from .valid_inputs import validate_inputs
@@ -148,6 +150,7 @@ class Verification:
 
         generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
         timed = [each for each in task.submissions if each.timed_tests]
+        record = await _record_of(task, self.asked, self.workers)
         timings = await self._judge("timing", timed, generous, timed_tests)
         slowest = {name: found for name, each in timings.items() if (found := _slowest(each))}
         if not slowest:
@@ -169,8 +172,12 @@ class Verification:
         relayed = await self._judge("retiming", chosen, generous, slowest_test)
         for seconds, _ in filter(None, map(_slowest, relayed.values())):
             limit = max(limit, rule.limit(seconds))
-        with suppress(UsageError):
-            await off_loop(lambda: write_whole(_remembered(task), str(limit)))
+        reports = [x for each in (*timings.values(), *relayed.values()) for x in each.values()]
+        is_sound = all(report.verdict is not Verdict.JE for report in reports)
+        # A file may have been saved meanwhile.
+        if record and is_sound and record == await _record_of(task, self.asked, self.workers):
+            with suppress(UsageError):
+                await off_loop(lambda: write_whole(record, str(limit)))
         return limit, timings
 
     async def _judge_submissions(self) -> None:
@@ -362,18 +369,29 @@ def _expected_of(submission: Submission) -> object:
 
 async def implied_time_limit(task: Task, workers: Workers) -> float:
     """Return the time limit that a package's submissions imply. They are timed only once."""
-    try:
-        return await off_loop(lambda: float(_remembered(task).read_text()))
-    except (OSError, ValueError):
-        limit, _ = await Verification(task, replace(workers, scheduler=None)).time_submissions()
+    workers = replace(workers, scheduler=None)
+    if record := await _record_of(task, Limits(), workers):
+        with suppress(OSError, ValueError):
+            return float(await off_loop(record.read_text))
+    limit, _ = await Verification(task, workers).time_submissions()
     return limit
 
 
-def _remembered(task: Task) -> Path:
-    """Return the file in the cache that holds, or will hold, the task's derived time limit."""
+async def _record_of(task: Task, asked: Limits, workers: Workers) -> Path | None:
+    """Return the file in the cache for the task's time limit. A cluster's times get none."""
+    if workers.scheduler is not None:
+        return None
     timed = [each for each in task.submissions if each.timed_tests]
-    inputs = [(x.input, (s := os.stat(x.input)).st_size, s.st_mtime) for x in task.tests if x.input]
-    facts = [describe_time_rule(task.time_rule), inputs, *(each.timed_tests for each in timed)]
-    programs = [task.adapt(each.program) for each in timed]
-    key = fingerprint(facts, [path for program in programs for path in files_of(program)])
-    return cache_folder() / f"{key}.time"
+    programs = [*task.programs(), *(task.adapt(each.program) for each in timed)]
+    await build_ahead(programs, workers.jobs, runs_often := len(task.tests) > 1)
+    async with Host(runs_often=runs_often) as host:
+        facts: list[object] = [await program_key(program, host) for program in programs]
+    facts += [platform.node(), settle(asked, task.limits), task.min_score]
+    facts += [describe_time_rule(task.time_rule), *map(_expected_of, timed)]
+
+    def key() -> str:
+        # Tests may be large, and every run asks, so they count by their size and time.
+        stamps = [(x, (s := os.stat(x)).st_size, s.st_mtime_ns) for x in set(task.files())]
+        return fingerprint([facts, task.judge.identity(), describe_tests(task), sorted(stamps)], [])
+
+    return cache_folder() / f"{await off_loop(key)}.time"
