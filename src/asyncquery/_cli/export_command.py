@@ -119,7 +119,7 @@ def _known_task(options: Namespace) -> Task | None:
     if not path.is_file():
         with suppress(UsageError):
             return as_task(options.solver)
-    elif path.suffix == ".py" and b"@problem" in path.read_bytes().replace(b"asyncquery.", b""):
+    elif path.suffix == ".py" and b"@problem" in read_bytes(path).replace(b"asyncquery.", b""):
         return as_task(path)
     return None
 

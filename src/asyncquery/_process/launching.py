@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 from collections.abc import Callable, Sequence
@@ -177,10 +178,10 @@ async def run_tool(
     The contents of the folder `files` go where it runs.
     """
     limits = SettledLimits(seconds, 4096, seconds, 256, seconds)
-    start, output = Start(arguments, files), bytearray()
+    start, output = Start(arguments, files), io.BytesIO()
     with Monitor(host) as monitor:
-        async with await spawn(built, Role.TOOL, limits, monitor, output.extend, start) as tool:
+        async with await spawn(built, Role.TOOL, limits, monitor, output.write, start) as tool:
             tool.give(stdin)
             tool.end_input()
             await tool.finish()
-    return tool, bytes(output)
+    return tool, output.getvalue()  # which makes no copy

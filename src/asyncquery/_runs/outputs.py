@@ -64,6 +64,7 @@ class Inputs:
     def files(self) -> Iterator[Path]:
         """Yield the files, as far as they can be listed. The run itself reports any that cannot."""
         from .._building.build import files_of
+        from .._dialogue.program_run import ProgramSpec
 
         yield from settings_files()
         for each in self.named:
@@ -73,14 +74,16 @@ class Inputs:
             yield answer
         for solver in self.solvers:
             with suppress(UsageError, Fault, OSError):
-                yield from solver.files()
+                yield from (
+                    files_of(solver.program) if isinstance(solver, ProgramSpec) else solver.files()
+                )
         if (task := self.task) is not None:
             yield from (path for each in (*task.grader, *task.included) for path in files_in(each))
             with suppress(UsageError, Fault, OSError):
                 yield from task.files()
-            for submission in task.submissions:
+            for program in [*task.programs(), *(each.program for each in task.submissions)]:
                 with suppress(UsageError, Fault, OSError):
-                    yield from files_of(submission.program)
+                    yield from files_of(program)
 
     def folders(self) -> Iterator[tuple[str, Path]]:
         """Yield each folder in which any file may be read, after a word for what it is."""
