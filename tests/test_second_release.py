@@ -173,6 +173,7 @@ def test_its_results_resume_and_nothing_is_judged_again(name, campaigns):
     for before, after in zip(stored[name], resumed[name], strict=True):
         if "resumed" in before:  # a summary, and not a row of `verify`
             before = before | {"resumed": before["cases"], "seconds": after["seconds"]}
+        assert set(before.pop("warnings")) <= set(after["warnings"])  # more is warned of now
         assert {key: after[key] for key in before} == before
 
 

@@ -15,7 +15,7 @@ from .._rules.checking import checked_path
 from .._rules.errors import UsageError
 from .._rules.textfiles import write_whole
 from .._runs.comparison import prepare_comparison
-from .._runs.summary import Summary
+from .._runs.summary import Summary, Unfinished, gathered
 from . import flags
 from .options import check_written, limits_from, scope_from, solver_from, task_from, workers_from
 from .process import Output, complete, until_signal, warn
@@ -59,23 +59,33 @@ def main(options: Namespace) -> int:
     comparison = complete(prepare, "timing the submissions")
     summaries, signal = until_signal(comparison.run, comparison.status)
     summaries = summaries or comparison.summaries()
-    for warning in dict.fromkeys(warning for each in summaries for warning in each.warnings):
+    unfinished = comparison.unfinished()
+    everyone = [*summaries, *(each.summary for each in unfinished)]
+    warnings = gathered({each.solver: each.warnings for each in everyone})
+    for warning in warnings:
         warn(warning)
     if output.as_json:
-        for summary in summaries:
-            if summary.solver in unprinted:
-                output.record(summary.to_dict())
+        rows = {each.solver: each.to_dict() for each in summaries}
+        rows |= {each.summary.solver: _unfinished_as_json(each) for each in unfinished}
+        for name in unprinted:
+            output.record(rows[name])
     else:
         from .._views.summaries import comparison_view
 
-        output.show(comparison_view(summaries, options.minimize))
+        output.show(comparison_view(summaries, unfinished, options.minimize))
     if options.report:
         from .._views.page import comparison_page
 
-        page = comparison_page(f"Solvers of {task.name}", summaries, options.minimize)
+        title = f"Solvers of {task.name}"
+        page = comparison_page(title, summaries, unfinished, warnings, options.minimize)
         write_whole(Path(options.report), page)
     verdicts = [verdict for each in summaries for verdict in [*each.verdicts, each.verdict]]
     return INTERRUPTED if signal else status_of(verdicts)
+
+
+def _unfinished_as_json(solver: Unfinished) -> dict[str, Any]:
+    facts = {"verdict": solver.verdict, "interrupted": True, "unjudged": solver.unjudged}
+    return solver.summary.to_dict() | facts
 
 
 def _solvers(options: Namespace, task: Task) -> dict[str, Any]:

@@ -78,6 +78,8 @@ def complete(work: Callable[[], Awaitable[T]], doing: str = "") -> T:
     """Run work that is of no use unless it ends. After a signal, raise KeyboardInterrupt."""
     result, caught = until_signal(work, (lambda: (None, doing)) if doing else None)
     if caught is not None:
+        if doing:
+            warn(f"interrupted while {doing}; nothing was judged")
         raise KeyboardInterrupt
     return cast(T, result)
 

@@ -77,33 +77,41 @@ def main(options: Namespace) -> int:
     signal = until_signal(campaign.run, campaign.status).signal
     summary, interrupted = campaign.summary(), signal is not None
     command = repeat_command(options, summary.failure.case_file if summary.failure else None)
+    unjudged = campaign.unjudged() if interrupted else 0
+    notes = [_interruption(unjudged, summary)] if interrupted else []
+    shown = summary.failure.report.warnings if summary.failure and not output.as_json else ()
     for warning in summary.warnings:
-        warn(warning)
+        if warning not in shown:
+            warn(warning)
     if output.as_json:
         data = summary.to_dict()
         data["failure"] = data["failure"] and {**data["failure"], "command": command}
-        output.record({**data, "interrupted": interrupted})
+        output.record({**data, "interrupted": interrupted, "unjudged": unjudged})
     else:
-        output.show(_view(options, summary, command, interrupted))
+        output.show([*notes, *_view(options, summary, command)])
     if options.report:
         from .._views.page import stress_page
 
         title = f"{summary.solver} on {task.name}"
-        write_whole(Path(options.report), stress_page(title, summary, campaign.tally, command))
-    if not interrupted:
-        found = (summary.failure.case, summary.failure.report) if summary.failure else (None, None)
-        debugging.examine(*found, output)
+        page = stress_page(title, summary, campaign.tally, command, notes)
+        write_whole(Path(options.report), page)
+    if summary.failure is None:
+        debugging.examine(None, None, output)
+    elif not interrupted:
+        debugging.examine(summary.failure.case, summary.failure.report, output)
     return INTERRUPTED if interrupted else status_of([*summary.verdicts, summary.verdict])
 
 
-def _view(
-    options: Namespace, summary: Summary, command: str | None, interrupted: bool
-) -> Iterator[RenderableType]:
+def _interruption(unjudged: int | None, summary: Summary) -> str:
+    left = [f"with {counted(unjudged, 'case')} not judged"] if unjudged else []
+    left += ["before the failure was shrunk and confirmed"] if summary.failure else []
+    return ", ".join(["Interrupted", *left]) + ". So far:"
+
+
+def _view(options: Namespace, summary: Summary, command: str | None) -> Iterator[RenderableType]:
     from .._views.reports import case_name
     from .._views.summaries import failure_view, summary_view
 
-    if interrupted:
-        yield "Interrupted. So far:"
     if summary.resumed:
         yield f"Resumed after {counted(summary.resumed, 'case')}."
     if summary.retried:

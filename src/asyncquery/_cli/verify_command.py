@@ -9,6 +9,7 @@ from .._problems.interactor import with_processes
 from .._problems.packages import open_package
 from .._rules.checking import checked_path
 from .._rules.errors import Verdict
+from .._runs.summary import gathered
 from .._runs.verify import Verification
 from . import flags
 from .options import check_written, limits_from, with_entry_point, workers_from
@@ -43,17 +44,18 @@ def main(options: Namespace) -> int:
         checked_path("results", options.results),
     )
     interrupted = until_signal(verification.run, verification.status).signal
-    rows = verification.rows()
+    rows, unjudged = verification.rows(), verification.unjudged()
     if output.as_json:
         for row in rows:
-            output.record(row.to_dict())
+            cut = {"interrupted": True, "unjudged": unjudged.get(row.submission)}
+            output.record(row.to_dict() | (cut if row.submission in unjudged else {}))
     else:
         from .._views.summaries import verification_view
 
         time = verification.limits and verification.limits.time
         is_derived = not (options.time_limit or package.limits.time)
-        output.show(verification_view(package, rows, time, is_derived))
-    for warning in dict.fromkeys(each for row in rows for each in row.warnings):
+        output.show(verification_view(package, rows, unjudged, time, is_derived))
+    for warning in gathered({row.submission: row.warnings for row in rows}):
         warn(warning)
     if interrupted:
         return INTERRUPTED

@@ -24,11 +24,14 @@ class Generator:
 
     program: Program
     arguments: tuple[str, ...]
+    printed: bytes | None = None  # for one case, so that it need not run again
 
     async def generate(self, case: Case, host: Host, seconds: float) -> bytes:
         """Run the program for a case, and return its output. Its failure raises Fault(JE)."""
         from .._building.languages import expand
 
+        if self.printed is not None:
+            return self.printed
         arguments = expand(self.arguments, {"size": str(case.size), "seed": str(case.seed)})
         built = await build_trusted(self.program, host)
         tool, output = await run_tool(built, host, seconds, arguments)

@@ -141,6 +141,15 @@ class Group:
     takes_last: bool = False  # only the last member that was judged has a say, barring CE or JE
     grader: Grader | None = None  # a program that combines the members' grades in our place
 
+    @property
+    def is_lost_by_one_test(self) -> bool:
+        """Whether the first rejection among its own tests fixes its verdict and its score."""
+        return (
+            self.aggregation in (*_ALL_OR_NOTHING, *_WEAKEST_LINK)
+            and self.verdict_rule == "first_error"
+            and not (self.accepts_if_any or self.reject_score or self.grader)
+        )
+
     def tests(self) -> Iterator[int]:
         """Yield the number of each test in this group, and in the groups inside it."""
         for member in self.members:
@@ -245,12 +254,7 @@ class Scoreboard:
     def _is_lost(self, group: Group) -> bool:
         """Tell whether a rejected test has fixed both the group's verdict and its score."""
         own = [self.reports[x] for x in group.members if isinstance(x, int) and x in self.reports]
-        return (
-            group.aggregation in (*_ALL_OR_NOTHING, *_WEAKEST_LINK)
-            and group.verdict_rule == "first_error"
-            and not (group.accepts_if_any or group.reject_score or group.grader)
-            and not all(report.accepted for report in own)
-        )
+        return group.is_lost_by_one_test and not all(report.accepted for report in own)
 
     def _depending_on(self, is_culprit: Callable[[Group], bool]) -> set[int]:
         """Find the `id` of each group that depends on such a group, however indirectly."""

@@ -24,6 +24,7 @@ from .._rules.limits import Limits
 from .._rules.report import Report
 from .._rules.textfiles import read_text, write_whole
 from .evaluation import Evaluation, call
+from .generated import function_flaw, with_input
 from .plan import Scope
 from .pools import Workers, open_pool
 from .shrink import Shrinker
@@ -84,6 +85,12 @@ class Campaign:
             summary.score = None  # a package's lowest test says nothing of its total
         return summary
 
+    def unjudged(self) -> int | None:
+        """Count the cases that Ctrl-C has cut off, or return None if their number was open."""
+        if self._ended < inf:
+            return 0
+        return self.evaluation.unjudged(self.progress, self.scope.count())
+
     def status(self) -> tuple[float | None, str]:
         """Return the share that is done, if that can be known, and a few words."""
         cases, seconds = self.tally.cases, self.scope.seconds(self.setup.plan)
@@ -132,6 +139,7 @@ class Campaign:
             cases = [case for case in cases if low <= (case.size or low) <= high]
         tally = (await pool.run(Work.of(cases))).tally
         self._retried = tally.cases
+        self.tally.warnings.merge(tally.warnings)
         for place, report in tally.failures:
             await self._fail(cases[place], report)
             if not self.evaluation.keep_going:
@@ -198,9 +206,14 @@ class Campaign:
     async def _shrink(self, pool: Pool, failure: Failure) -> None:
         """Replace the failure's case with a smaller one, or mark the failure as flaky."""
         case, report = failure.case, failure.report
-        again = await self.evaluation.failure(case, report)
-        if " at 0x" not in failure.text and again.text != failure.text:
-            report.warnings += ("the generator gave two cases for one seed: draw only from rng",)
+        problem = self.setup.task.problem
+        if (
+            problem
+            and failure.text
+            and (flaw := await off_loop(lambda: function_flaw(problem, case)))
+        ):
+            report.warnings += (flaw,)
+            self.evaluation.warn(flaw)
             failure.flaky = True
         failure.flaky = failure.flaky or not await self._repeats(pool, case, report)
         if failure.flaky or case.value is not None or not failure.text:
@@ -210,12 +223,13 @@ class Campaign:
         if shrinker.case is case:
             return
         # A failure that comes only now and then may have been met by luck on the way down.
-        if not await self._repeats(pool, shrinker.case, report):
+        if not await self._repeats(pool, shrinker.case, shrinker.report):
             failure.flaky = True
         elif (await self.evaluation.failure(shrinker.case, shrinker.report)).text != failure.text:
             smaller = await self._describe(shrinker.case, shrinker.report)
             failure.case, failure.report = smaller.case, smaller.report
             failure.text, failure.case_file = smaller.text, smaller.case_file
+            self.tally.warnings.add(smaller.report.warnings)
 
     async def _confirm(self, pool: Pool, failure: Failure) -> None:
         """Call a failure flaky unless it repeats every time, from the file that it is saved as."""
@@ -230,6 +244,8 @@ class Campaign:
 
     async def _repeats(self, pool: Pool, case: Case, report: Report) -> bool:
         """Tell whether a case gets the same verdict when it is judged afresh, as by `run`."""
+        if report._input is not None:  # a generator program might not print it again
+            case = with_input(case, self.setup.task, report._input)
         work = Work.of([case], wants_reports=True, is_fresh=True)
         workers = replace(self.evaluation.workers, jobs=1, scheduler=None)
         async with AsyncExitStack() as stack:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._dialogue.judging import SolverSpec
+from .._problems.scoring import FATAL
 from .._problems.task import Task
 from .._process.concurrency import off_loop
 from .._rules.case import Case
@@ -15,13 +16,15 @@ from .._rules.errors import Verdict, counted
 from .._rules.limits import Limits
 from .._rules.report import Report
 from .evaluation import Evaluation, Progress, call
+from .generated import function_flaw
 from .plan import Scope
 from .pools import Workers, open_pool
-from .summary import Failure, Summary
+from .summary import Failure, Summary, Unfinished
 from .task_limits import limits_for
 from .work import Setup
 
 _CASES = 50  # by default, where they are generated
+_TELLING_SIZE = 100  # a case of this size is quick to make, and seldom comes twice by chance
 
 Score = float | None  # None is a rejected case, which is worse than any score
 
@@ -54,6 +57,7 @@ async def prepare_comparison(
         on_report,
         unrunnable_is_ce=True,
         keeps_scores=True,
+        shares_cases=len(specs) > 1,
     )
     return Comparison(evaluation, scope.count(), on_summary)
 
@@ -76,6 +80,7 @@ class Comparison:
         self._is_pass_fail = False  # a case was accepted with no score
         self._summaries: dict[int, Summary] = {}
         self._announced: set[int] = set()
+        self._untried = self.setup.task.problem if len(self.solvers) > 1 else None
 
     async def run(self) -> list[Summary]:
         """Judge every solver, and return their summaries in the order given."""
@@ -98,9 +103,7 @@ class Comparison:
 
         It may be called after Ctrl-C.
         """
-        done = [progress for progress in self.solvers if progress.index in self._summaries]
-        if self._is_scored and not self.evaluation.keep_going:  # the second pass never came
-            done = [progress for progress in done if not progress.tally.failures]
+        done = self._done()
         summaries = [self._summaries[progress.index] for progress in done]
         if self.setup.is_scored or any(progress.tally.score is not None for progress in done):
             for progress, summary in zip(done, summaries):
@@ -113,6 +116,22 @@ class Comparison:
             add_standings(summaries, self.setup.task.minimize, totals)
         return summaries
 
+    def unfinished(self) -> list[Unfinished]:
+        """List the solvers that `summaries` leaves out, as after Ctrl-C."""
+        done, found = {progress.index for progress in self._done()}, []
+        for progress in self.solvers:
+            if progress.index not in done:
+                first = next((Failure(x, Case(), "", x) for _, x in progress.tally.failures), None)
+                unjudged = self.evaluation.unjudged(progress, self.count) or 0
+                found.append(Unfinished(self.evaluation.summary(progress, first), unjudged))
+        return found
+
+    def _done(self) -> list[Progress]:
+        done = [progress for progress in self.solvers if progress.index in self._summaries]
+        if self._is_scored and not self.evaluation.keep_going:  # the second pass never came
+            return [progress for progress in done if not progress.tally.failures]
+        return done
+
     def status(self) -> tuple[float | None, str]:
         """Return the share that is done, and a few words."""
         done, count = len(self._summaries), len(self.solvers)
@@ -120,6 +139,7 @@ class Comparison:
 
     async def _conclude(self, progress: Progress) -> None:
         """Make the summary of a solver that is done, and announce it if it is final."""
+        await self._try_generator(progress)
         failure = await self.evaluation.first_failure(progress)
         if (ruling := self.evaluation.overruled(progress)) is not None:
             failure = Failure(ruling, Case(), "", ruling)
@@ -131,6 +151,17 @@ class Comparison:
         self._is_pass_fail |= progress.tally.score is None and Verdict.AC in summary.verdicts
         if self._is_pass_fail and not self._is_scored:  # so no summary depends on another
             await self._announce()
+
+    async def _try_generator(self, progress: Progress) -> None:
+        """Warn if a generator function does not repeat, since solvers then get different cases."""
+        reports = progress.tally.costliest.values()
+        made = [x for x in reports if x.seed is not None and x.verdict not in FATAL]
+        if self._untried and made:  # so the function is known to end on these
+            problem, self._untried = self._untried, None
+            chosen = min(made, key=lambda report: abs((report.size or 0) - _TELLING_SIZE))
+            case = Case(chosen.size, chosen.seed, chosen.family)
+            if flaw := await off_loop(lambda: function_flaw(problem, case)):
+                self.evaluation.warn(f"{flaw}, or the solvers get different cases")
 
     async def _announce(self) -> None:
         for index in sorted(self._summaries.keys() - self._announced):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 from .._dialogue.file_judge import Test
@@ -15,6 +15,8 @@ from .._rules.conventions.base import Contradiction
 from .._rules.errors import Verdict
 from .._rules.report import Claim, Report
 from .work import ends_work
+
+_STINT = 32  # tests, which doubles while none is rejected
 
 
 def originals(tests: Sequence[Test], heeds_worth: bool) -> list[int]:
@@ -72,12 +74,7 @@ class Duplicates:
     """Filters one solver's tests down to those that need a run, and copies reports for the rest."""
 
     def __init__(
-        self,
-        tests: Sequence[Test],
-        originals: Sequence[int],
-        reports: Mapping[int, Report],
-        numbers: Sequence[int],
-        keep_going: bool,
+        self, tests: Sequence[Test], originals: Sequence[int], reports: Mapping[int, Report]
     ) -> None:
         self._tests = tests
         self._originals = originals
@@ -89,9 +86,24 @@ class Duplicates:
             for number, report in reports.items()
             if originals[number] not in of_mixed_worth or _can_be_rescored(tests[number], report)
         }
-        self._left = deque(takewhile(lambda number: number < len(tests), numbers))
-        self._keep_going = keep_going
+        self._left: deque[int] = deque()
+        self._keep_going = False
+        self._stint = len(tests)
+        self._has_more = False
         self.was_stopped = False  # by a rejection
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the stop rule must be asked again, once these tests are done."""
+        return self.was_stopped or self._has_more
+
+    def begin(self, numbers: Sequence[int], keep_going: bool) -> None:
+        """Take the next tests. After a rejection it takes few, so that the next costs little."""
+        self._stint = _STINT if self.was_stopped else min(2 * self._stint, len(self._tests))
+        real = takewhile(lambda number: number < len(self._tests), numbers)
+        self._left = deque(islice(real, self._stint))
+        self._has_more = next(real, None) is not None
+        self._keep_going, self.was_stopped = keep_going, False
 
     def to_judge(self) -> list[int]:
         """List the tests that need a run, up to any that is known to stop the solver."""

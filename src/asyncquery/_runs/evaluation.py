@@ -5,8 +5,8 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
 from time import perf_counter
@@ -16,11 +16,14 @@ import anyio
 
 from .._dialogue.judging import Unrunnable
 from .._process.concurrency import TimeSlice, background, off_loop
+from .._process.host import Host
 from .._rules.case import Case
 from .._rules.errors import Fault, Verdict
 from .._rules.interaction import Observer, report_of
 from .._rules.report import Report
 from .duplicates import Duplicates, originals
+from .generated import SharedCases, generator_flaw, generator_of
+from .plan import ENDLESS, Search
 from .pools import Workers
 from .summary import Failure, Summary, Tally
 from .work import Outcome, Phase, Pool, Setup, Work, ends_work
@@ -32,7 +35,7 @@ _LARGEST_PIECE = 4096  # cases
 _BACKLOG = 8  # pieces that may wait for an earlier one, for each in flight
 
 
-@dataclass
+@dataclass(eq=False)
 class Progress:
     """How far one solver has come through the plan."""
 
@@ -45,10 +48,11 @@ class Progress:
     resumed: int = 0
     trouble: str | None = None  # why it could not be run at all
     seconds: float = 0.0
+    tests: Duplicates | None = None  # filters a task's own tests
 
 
 # Gives the numbers of the cases that are still worth judging. It is asked at the start, and again
-# whenever a rejection stops the solver on one of the task's own tests.
+# from time to time once a rejection has stopped the solver on one of the task's own tests.
 StopRule = Callable[[Progress], Sequence[int]]
 
 
@@ -140,6 +144,7 @@ class Evaluation:
     unrunnable_is_ce: bool = False  # or else a solver that cannot be run raises Unrunnable
     phase: Phase | None = None  # if it shares its results file with other evaluations
     keeps_scores: bool = False  # each solver's tally lists the score of every case
+    shares_cases: bool = False  # a generator program runs once for all the solvers
 
     def __post_init__(self) -> None:
         self.solvers = [
@@ -150,6 +155,8 @@ class Evaluation:
         self._file: Results | None = None
         self._originals: Sequence[int] = range(len(self.setup.task.tests))
         self._slice = TimeSlice()
+        self._shared: SharedCases | None = None
+        self._has_graders = any(group.grader for group in self.setup.task.groups.groups())
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -166,12 +173,12 @@ class Evaluation:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        """Find the equal tests, and read back any stored results. Open a pool only after this."""
+        """Find equal tests, read back stored results and try the generator. Then open a pool."""
         task = self.setup.task
         if self.setup.plan.is_short and len(task.tests) > 1:
             heeds_worth = task.min_score is not None
             self._originals = await off_loop(lambda: originals(task.tests, heeds_worth))
-        with ExitStack() as stack:
+        async with AsyncExitStack() as stack:
             if self.results is not None:
                 from .building_ahead import further_files_of
                 from .results import open_results
@@ -186,7 +193,28 @@ class Evaluation:
                     self._count(self.solvers[index], number, report)
                     self.solvers[index].resumed += 1
                     await self._slice.yield_if_due()
+            await self._try_generator()
+            if self.shares_cases and self._runs_a_generator:
+                host = await stack.enter_async_context(Host())
+                workspace = await stack.enter_async_context(host.workspace())
+                self._shared = SharedCases(self.setup, host, Path(workspace.folder))
             yield
+
+    @property
+    def _runs_a_generator(self) -> bool:
+        task = self.setup.task
+        if self.setup.plan.is_short:
+            return any(test.generator for test in task.tests)
+        return generator_of(Case(), task) is not None
+
+    async def _try_generator(self) -> None:
+        """Warn of a generator program's flaw. Its largest size has the most cases to tell apart."""
+        if isinstance(plan := self.setup.plan, Search) and self._runs_a_generator:
+            case = replace(await self._case(0), size=plan.sizes[1])
+            if flaw := await generator_flaw(case, self.setup.task, self.setup.limits.judge_time):
+                self.warn(flaw)
+                if self.shares_cases and any(each.resumed for each in self.solvers):
+                    self.warn("that generator's cases may have changed since the stored results")
 
     async def judge_cases(
         self,
@@ -209,6 +237,7 @@ class Evaluation:
         async def judge(queue: _Queue, span: range, scope: anyio.CancelScope) -> None:
             work = self._work(queue.progress, queue.numbers[span.start : span.stop], pool)
             with scope:
+                work = await self._shared.fill(work) if self._shared else work
                 try:
                     send.send_nowait((queue, span, await pool.run(work, self.observe)))
                 except Unrunnable as error:
@@ -240,7 +269,9 @@ class Evaluation:
                     if queue.is_empty:
                         queues.remove(queue)
                         queue.progress.seconds += perf_counter() - queue.began
-                        await advance(queue.progress, bool(queue.tests and queue.tests.was_stopped))
+                        await advance(
+                            queue.progress, bool(queue.tests and queue.tests.is_cut_short)
+                        )
 
     async def _next_queue(self, progress: Progress, rule: StopRule) -> _Queue | None:
         """Queue the cases that the rule asks for, but for tests whose reports can be copied."""
@@ -251,12 +282,14 @@ class Evaluation:
                 return None
             if not setup.plan.is_short:
                 return _Queue(progress, numbers, setup.concurrency, None)
-            known = progress.known | progress.reports
-            tests = Duplicates(setup.task.tests, self._originals, known, numbers, self.keep_going)
+            if (tests := progress.tests) is None:
+                known = progress.known | progress.reports
+                tests = progress.tests = Duplicates(setup.task.tests, self._originals, known)
+            tests.begin(numbers, self.keep_going)
             await self._record(progress, tests.fill_in([]))
             if distinct := tests.to_judge():
                 return _Queue(progress, distinct, setup.concurrency, tests)
-            if not tests.was_stopped:
+            if not tests.is_cut_short:
                 return None
 
     @property
@@ -328,7 +361,7 @@ class Evaluation:
 
     async def _run_graders(self, progress: Progress) -> None:
         """Let a package's own graders see the reports so far, which its scoreboard needs."""
-        if self.setup.is_scored:
+        if self._has_graders and self.setup.is_scored:
             await self.setup.task.scoreboard(progress.reports).run_graders()
 
     def overruled(self, progress: Progress) -> Report | None:
@@ -360,12 +393,17 @@ class Evaluation:
         cases = await self.setup.cases([number])
         return cases[0] if cases else Case()
 
+    def unjudged(self, progress: Progress, count: int) -> int | None:
+        """Count the cases that a solver has left of `count`, or return None if that is unknown."""
+        if self.setup.plan.is_short:
+            count = min(count, len(self.setup.task.tests))
+        elif count == ENDLESS or not self.setup.plan.is_endless:
+            return None
+        return max(0, count - progress.tally.cases)
+
     def summary(self, progress: Progress, failure: Failure | None) -> Summary:
-        """Sum up one solver's cases so far, with the evaluation's warnings."""
+        """Sum up one solver's cases so far, with the evaluation's warnings and theirs."""
         summary = progress.tally.summary(progress.seconds, failure)
         summary.solver, summary.resumed = progress.name, progress.resumed
-        summary.warnings = tuple(self.warnings)
-        is_unscored = progress.tally.score is None and Verdict.AC in summary.verdicts
-        if is_unscored and self.setup.task.min_score is not None:
-            summary.warnings += ("the judge gave no score, so there was none to fall short",)
+        summary.warnings = tuple(dict.fromkeys([*self.warnings, *progress.tally.warnings.listed()]))
         return summary

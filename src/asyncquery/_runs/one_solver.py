@@ -7,6 +7,7 @@ from time import perf_counter
 
 from .._dialogue.judging import SolverSpec
 from .._dialogue.watchdog import Watchdog
+from .._problems.scoring import FATAL
 from .._problems.task import Task
 from .._rules.case import Case
 from .._rules.errors import counted
@@ -15,6 +16,7 @@ from .._rules.limits import Limits
 from .._rules.report import Report
 from .case_runner import CaseRunner
 from .evaluation import Evaluation
+from .generated import generator_flaw
 from .plan import OwnTests
 from .pools import Workers, open_pool
 from .task_limits import limits_for
@@ -52,6 +54,10 @@ async def judge_solver(
         async with CaseRunner(watchdog, runs_often) as runner:
             report = await runner.judge(task, spec, case, limits, observe)
     report.warnings += tuple(task.checks.unenforced)
+    # The library's `run` is often called in a loop, where three more runs would cost too much.
+    if case is not None and workers.owns_process and report.verdict not in FATAL:
+        flaw = await generator_flaw(case, task, limits.judge_time)
+        report.warnings += (flaw,) if flaw else ()
     return report
 
 
@@ -69,7 +75,9 @@ async def _judge_tests(setup: Setup, workers: Workers, observe: Observer | None)
         if rule(progress):
             async with open_pool(setup, workers) as pool:
                 await evaluation.judge_cases(pool, rule)
-    return _overall_report(setup.task, progress.reports, evaluation.overruled(progress))
+    report = _overall_report(setup.task, progress.reports, evaluation.overruled(progress))
+    report.warnings = tuple(dict.fromkeys([*report.warnings, *progress.tally.warnings.listed()]))
+    return report
 
 
 def _overall_report(task: Task, reports: dict[int, Report], ruling: Report | None) -> Report:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._rules.case import Case
-from .._rules.errors import Verdict
+from .._rules.errors import Verdict, counted
 from .._rules.report import Report
 
 MAX_EXAMPLES = 20
 _EXACT_SIZES = 16
+_MOST_WARNINGS, _MOST_ALIKE = 20, 3
+_PARTICULARS = re.compile(r"\d+|'[^']*'|\"[^\"]*\"")  # warnings that differ only in these are alike
 LATENCY_STEPS = 4  # buckets to each doubling
 _STANDING = ("scores", "total", "mean", "relative", "wins", "losses", "ties", "p_value", "subtasks")
 
@@ -71,7 +75,7 @@ class Summary:
         resumed: How many cases were read back from the results file.
         worst_file: Where the case that `worst=True` found was saved, if it was.
         solver: The solver's name.
-        warnings: What was amiss, but did not decide a verdict.
+        warnings: What was amiss, but did not decide a verdict, with the first few of its reports'.
         scores: The score of each case, with None for a rejected one.
         total: The sum of the scores, counting a rejected case as 0. If 0 is not the worst score, as
             with `minimize`, it is None for a solver with a rejected case.
@@ -144,6 +148,61 @@ class Summary:
         }
 
 
+class Unfinished(NamedTuple):
+    """A solver that Ctrl-C cut short."""
+
+    summary: Summary  # of the cases that were judged
+    unjudged: int  # cases
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The verdict of its first failure. Without one it has none, since a case may yet fail."""
+        return None if self.summary.accepted else self.summary.verdict
+
+
+class Warnings:
+    """Keeps the first few distinct warnings, so that one kind cannot crowd out the others."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, str] = {}  # each with its kind
+        self._has_more = False
+
+    def add(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if warning not in self._kept:
+                kind, kinds = _PARTICULARS.sub("", warning), list(self._kept.values())
+                if len(kinds) < _MOST_WARNINGS and kinds.count(kind) < _MOST_ALIKE:
+                    self._kept[warning] = kind
+                else:
+                    self._has_more = True
+
+    def merge(self, later: Warnings) -> None:
+        self.add(later._kept)
+        self._has_more |= later._has_more
+
+    def listed(self) -> tuple[str, ...]:
+        return *self._kept, *["further warnings are left out"] * self._has_more
+
+
+def gathered(by_solver: Mapping[str, Sequence[str]]) -> list[str]:
+    """List each warning once. One that not all solvers have comes after the name of its first."""
+    holders: dict[str, list[str]] = {}
+    for name, warnings in by_solver.items():
+        for warning in dict.fromkeys(warnings):
+            holders.setdefault(warning, []).append(name)
+    shared, own = [], []
+    for warning, (first, *others) in holders.items():
+        if 1 + len(others) == len(by_solver):
+            shared.append(warning)
+        elif others:
+            own.append(f"{first} and {counted(len(others), 'other')}: {warning}")
+        else:
+            own.append(warning if warning.startswith(first) else f"{first}: {warning}")
+    if (excess := len(own) - _MOST_WARNINGS) > 0:
+        own[_MOST_WARNINGS:] = [f"{counted(excess, 'more warning')}, which --json lists"]
+    return shared + own
+
+
 class Tally:
     """Counts reports. Workers keep one for each span of cases, so that few reports travel."""
 
@@ -158,6 +217,7 @@ class Tally:
         self.unscored = 0  # cases that were accepted with no score
         self.slowest = 0.0
         self.failures: list[tuple[int, Report]] = []  # the first few, with their numbers
+        self.warnings = Warnings()
 
     def add(self, number: int, report: Report) -> None:
         """Count the report of the case with this number."""
@@ -174,6 +234,8 @@ class Tally:
         self.slowest = max(self.slowest, report.cpu_time or timing.solver)
         self._note_score(report.score)
         self.unscored += report.accepted and report.score is None
+        if report.warnings:
+            self.warnings.add(report.warnings)
         if self.keeps_scores:
             self.scores.append((report.score or 0) if report.accepted else None)
         if report.verdict is not Verdict.AC and len(self.failures) < MAX_EXAMPLES:
@@ -193,6 +255,7 @@ class Tally:
         self._note_score(later.score)
         self.unscored += later.unscored
         self.scores += later.scores
+        self.warnings.merge(later.warnings)
         self.failures = (self.failures + later.failures)[:MAX_EXAMPLES]
 
     def _note_cost(self, place: tuple[str | None, int], report: Report) -> None:

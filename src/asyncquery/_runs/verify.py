@@ -24,7 +24,7 @@ from .._problems.scoring import FATAL, TOLERANCE, Reports, Scoreboard
 from .._problems.task import Task
 from .._process.concurrency import background, off_loop
 from .._process.host import Host
-from .._rules.errors import UsageError, Verdict
+from .._rules.errors import UsageError, Verdict, counted
 from .._rules.limits import Limits, SettledLimits, settle
 from .._rules.numerals import numeral
 from .._rules.report import Report, is_within
@@ -34,6 +34,7 @@ from .evaluation import Evaluation, Progress
 from .identity import describe_tests, describe_time_rule
 from .plan import OwnTests
 from .pools import Workers, open_pool
+from .schedule import Schedule
 from .valid_inputs import validate_inputs
 from .work import Phase, Setup
 
@@ -41,6 +42,7 @@ TIMING_LIMIT = 60.0  # for the submissions from which a time limit is derived
 
 _RELAY_COST = 3  # a solver takes at most so many times as long through the relay as without it
 _TIMEOUTS = frozenset({"TLE"})
+_INPUTS, _MARGINS = "the inputs", "the margins of timeouts"
 
 # Gives the tests that a submission should still be judged on.
 _Rule = Callable[[Submission, Progress], Sequence[int]]
@@ -99,11 +101,34 @@ class Verification:
         self.limits: SettledLimits | None = None  # those that hold, once they are known
         self.warnings = [*self.task.checks.unenforced, *self.task.checks.findings]
         self._rows: dict[str, Verified] = {}
+        self._judging: dict[str, Progress] = {}  # by submission
+        self._has_judge_worked = False  # on some test, it gave a verdict of its own
+        checks = {_INPUTS: self.task.checks.validators, _MARGINS: self.task.checks.timeout_margin}
+        self._checks_left = {name: what for name, what in checks.items() if what}
+        self._schedule = Schedule(self.task, self.every_test)
 
     def rows(self) -> list[Verified]:
-        """List by name the submissions that have been judged so far."""
-        rows = (self._rows[name] for name in sorted(self._rows))
-        return [replace(row, warnings=(*self.warnings, *row.warnings)) for row in rows]
+        """List every submission by name. After Ctrl-C, the `unjudged` ones have no verdict."""
+        rows, shared = dict(self._rows), list(self.warnings)
+        for name, count in self.unjudged().items():
+            row = rows[name] = Verified(
+                name, message=f"interrupted, with {counted(count, 'test')} not judged"
+            )
+            if (progress := self._judging.get(name)) is not None:
+                row.tests = {str(x.test): x.verdict for x in progress.reports.values()}
+                row.warnings = progress.tally.warnings.listed()
+        if self._checks_left:
+            shared.append(f"interrupted before {' and '.join(self._checks_left)} were checked")
+        return [
+            replace(row, warnings=tuple(dict.fromkeys([*shared, *row.warnings])))
+            for _, row in sorted(rows.items())
+        ]
+
+    def unjudged(self) -> dict[str, int]:
+        """Count the tests that each submission has left, unless it is done."""
+        judged = {name: len(progress.reports) for name, progress in self._judging.items()}
+        names = (each.name for each in self.task.submissions if each.name not in self._rows)
+        return {name: len(self.task.tests) - judged.get(name, 0) for name in names}
 
     def status(self) -> tuple[float | None, str]:
         """Return the share that is done, if that can be known, and a few words."""
@@ -120,6 +145,7 @@ class Verification:
 
         async def validate() -> None:
             self.warnings.extend(await validate_inputs(self.task, self.workers.jobs))
+            self._checks_left.pop(_INPUTS, None)
 
         if self.workers.scheduler is None:
             await self._build_ahead()
@@ -145,7 +171,7 @@ class Verification:
 
         def timed_tests(submission: Submission, progress: Progress) -> Sequence[int]:
             if len(submission.timed_tests) == len(task.tests):
-                return self._tests_to_judge(submission, progress)
+                return self._schedule.tests_to_judge(submission, progress)
             return [number for number in submission.timed_tests if number >= progress.upcoming]
 
         generous = settle(replace(self.asked, time=TIMING_LIMIT, wall=TIMING_LIMIT), task.limits)
@@ -200,10 +226,15 @@ class Verification:
                 )
 
         reports = await self._judge(
-            "judging", task.submissions, limits, self._tests_to_judge, known, conclude
+            "judging", task.submissions, limits, self._schedule.tests_to_judge, known, conclude
         )
-        if margin := task.checks.timeout_margin:
+        verdicts = {report.verdict for each in reports.values() for report in each.values()}
+        if verdicts - {Verdict.CE} == {Verdict.JE}:
+            stopped = "" if self.every_test else ", so each was stopped at its first test"
+            self.warnings += [f"the judge failed for every submission{stopped}", *task.inferred]
+        elif margin := task.checks.timeout_margin:
             await self._check_timeouts(reports, limits, margin)
+        self._checks_left.pop(_MARGINS, None)
 
     async def _judge(
         self,
@@ -232,12 +263,28 @@ class Verification:
         )
         for progress in evaluation.solvers:
             progress.known.update(known.get(progress.name, {}))
+        if phase == "judging":
+            self._judging = {progress.name: progress for progress in evaluation.solvers}
+        held: list[Progress] = []  # at a JE, while the judge has failed on every test so far
+
+        def only_fails() -> bool:
+            verdicts = (x for each in evaluation.solvers for x in each.tally.verdicts())
+            self._has_judge_worked = self._has_judge_worked or any(x not in FATAL for x in verdicts)
+            return not (self._has_judge_worked or self.every_test)
+
+        def held_or_ruled(progress: Progress) -> Sequence[int]:
+            if progress.reports and only_fails():
+                held.append(progress)
+                return ()
+            return rule(submissions[progress.index], progress)
+
+        def conclude(progress: Progress) -> None:
+            on_done(submissions[progress.index], progress)
+
         async with evaluation.open(), open_pool(setup, self.workers) as pool:
-            await evaluation.judge_cases(
-                pool,
-                lambda progress: rule(submissions[progress.index], progress),
-                lambda progress: on_done(submissions[progress.index], progress),
-            )
+            await evaluation.judge_cases(pool, held_or_ruled, conclude)
+            if not only_fails():
+                await evaluation.judge_cases(pool, held_or_ruled, conclude, held)
         self.warnings += [each for each in evaluation.warnings if each not in self.warnings]
         return {progress.name: progress.reports for progress in evaluation.solvers}
 
@@ -248,15 +295,6 @@ class Verification:
         setup.counts_queries = self.results is not None  # stored reports have the count
         setup.should_pass = [each.name for each in submissions if each.should_pass]
         return setup
-
-    def _tests_to_judge(self, submission: Submission, progress: Progress) -> Sequence[int]:
-        """List the tests that can still change a submission's score, or whether it is expected."""
-        task, board = self.task, self.task.scoreboard(progress.reports)
-        may_skip = progress.tally.failures and not self.every_test
-        if not (may_skip and submission.is_settled(board, task.is_scored)):
-            return range(progress.upcoming, len(task.tests))
-        mattering = board.tests_that_matter() if task.is_scored else []
-        return [number for number in mattering if number >= progress.upcoming]
 
     def _check_headroom(
         self, submission: Submission, reports: Reports, multiplier: float, limits: SettledLimits
@@ -316,7 +354,10 @@ def _row(task: Task, submission: Submission, progress: Progress) -> Verified:
         tests={str(report.test): report.verdict for report in reports},
         subtasks=task.subtask_scores(progress.reports),
         detail=next((x.detail for x in reports if x.verdict in FATAL), ""),
-        warnings=tuple(_scores_out_of_range(task, submission, board)),
+        warnings=(
+            *progress.tally.warnings.listed(),
+            *_scores_out_of_range(task, submission, board),
+        ),
     )
 
 

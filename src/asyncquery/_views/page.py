@@ -11,17 +11,19 @@ from jinja2 import Environment
 from .._rules.errors import Verdict
 from .._rules.report import Report
 from .._runs.comparison import ranked, relative_scores
-from .._runs.summary import LATENCY_STEPS, Summary, Tally
+from .._runs.summary import LATENCY_STEPS, Summary, Tally, Unfinished
 from . import charts
 from .reports import case_name
-from .summaries import grids, notes
+from .summaries import grids, interruption, notes
 from .terminal import cell
 from .text import clipped, duration, safe
 
 _MOST_CHARTED = 8
 
 
-def stress_page(title: str, summary: Summary, tally: Tally, command: str | None) -> str:
+def stress_page(
+    title: str, summary: Summary, tally: Tally, command: str | None, alerts: Sequence[str]
+) -> str:
     """Return the HTML of a stress test's page. `command` repeats its failure, if it has one."""
     pictures = {}
     if summary.queries:
@@ -33,10 +35,17 @@ def stress_page(title: str, summary: Summary, tally: Tally, command: str | None)
     failures = [report for _, report in tally.failures]
     rejected = summary.cases - summary.verdicts.get(Verdict.AC, 0)
     share = f" (the first {len(failures)} of {rejected:,})" if rejected > len(failures) else ""
-    return _render(title, pictures, f"Failures{share}", failures, summary=summary, command=command)
+    parts = {"summary": summary, "command": command, "alerts": alerts, "warnings": summary.warnings}
+    return _render(title, pictures, f"Failures{share}", failures, **parts)
 
 
-def comparison_page(title: str, summaries: Sequence[Summary], minimize: bool) -> str:
+def comparison_page(
+    title: str,
+    summaries: Sequence[Summary],
+    unfinished: Sequence[Unfinished],
+    warnings: Sequence[str],
+    minimize: bool,
+) -> str:
     """Return the HTML of a page that ranks the solvers of a comparison."""
     best_first, pictures = ranked(summaries, minimize), {}
     if any(each.scores for each in best_first):
@@ -44,9 +53,15 @@ def comparison_page(title: str, summaries: Sequence[Summary], minimize: bool) ->
         charted = {each.solver: row for each, row in zip(best_first[:_MOST_CHARTED], shares)}
         only = f" (the best {len(charted)} solvers)" if len(charted) < len(best_first) else ""
         pictures[f"Scores, case by case{only}"] = charts.relative_scores(charted)
-    failures = [each.failure.report for each in best_first if each.failure]
-    tables = {"grids": list(grids(best_first)), "notes": list(notes(best_first))}
-    return _render(title, pictures, "First failures", failures, **tables)
+    everyone = [*best_first, *(each.summary for each in unfinished)]
+    failures = [each.failure.report for each in everyone if each.failure]
+    parts = {
+        "alerts": list(interruption(summaries, unfinished)),
+        "grids": list(grids(best_first, unfinished)),
+        "notes": list(notes(best_first)),
+        "warnings": warnings,
+    }
+    return _render(title, pictures, "First failures", failures, **parts)
 
 
 def _render(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import RenderableType
@@ -12,7 +12,7 @@ from rich.text import Text
 from .._rules.errors import Verdict, counted
 from .._rules.report import Report
 from .._runs.comparison import ranked
-from .._runs.summary import Failure, Summary
+from .._runs.summary import Failure, Summary, Unfinished
 from .reports import case_name, report_view
 from .terminal import badge, number, table
 from .text import clipped, colour, duration, indented, safe
@@ -99,20 +99,30 @@ class Grid(NamedTuple):
     rows: list[list[object]]
 
 
-def comparison_view(summaries: Sequence[Summary], minimize: bool) -> Iterator[RenderableType]:
+def comparison_view(
+    summaries: Sequence[Summary], unfinished: Sequence[Unfinished], minimize: bool
+) -> Iterator[RenderableType]:
     """Show a comparison's tables, the best solver first, and the notes under them."""
     best_first = ranked(summaries, minimize)
-    for place, grid in enumerate(grids(best_first)):
+    yield from interruption(summaries, unfinished)
+    for place, grid in enumerate(grids(best_first, unfinished)):
         yield from [""] * bool(place)
         yield table(*grid)
     yield from (Text(safe(note), "dim") for note in notes(best_first))
 
 
-def grids(best_first: Sequence[Summary]) -> Iterator[Grid]:
+def interruption(summaries: Sequence[Summary], unfinished: Sequence[Unfinished]) -> Iterator[str]:
+    """Say that a comparison was interrupted, if that has left any solver unfinished."""
+    if unfinished:
+        everyone = counted(len(summaries) + len(unfinished), "solver")
+        yield f"Interrupted, with {len(unfinished):,} of {everyone} unfinished and so not ranked."
+
+
+def grids(best_first: Sequence[Summary], unfinished: Sequence[Unfinished]) -> Iterator[Grid]:
     """Yield the table of verdicts, and then those of scores and of subtasks, if there are any."""
     yield Grid(
         ["solver", "verdict", "cases", ">most queries", ">slowest", "first failure"],
-        list(map(_verdict_row, best_first)),
+        [*map(_verdict_row, best_first), *map(_unfinished_row, unfinished)],
     )
     if any(each.scores for each in best_first):
         headings = ["solver", ">mean", ">total", ">relative", ">wins", ">losses", ">ties", ">p"]
@@ -131,6 +141,13 @@ def _verdict_row(summary: Summary) -> list[object]:
     most = summary.worst.queries if summary.worst else None
     facts = [verdict_counts(summary), most, duration(summary.slowest), why]
     return [summary.solver, badge(summary.verdict), *facts]
+
+
+def _unfinished_row(solver: Unfinished) -> list[object]:
+    name, _, counts, *rest = _verdict_row(solver.summary)
+    assert isinstance(counts, Text)
+    left = Text(f"{solver.unjudged:,} not judged", "yellow")
+    return [name, badge(solver.verdict), Text(", ").join(filter(None, [counts, left])), *rest]
 
 
 def _digits_to_tell_apart(means: set[float]) -> int:
@@ -171,42 +188,59 @@ def notes(best_first: Sequence[Summary]) -> Iterator[str]:
 
 
 def verification_view(
-    task: Task, rows: Sequence[Verified], time_limit: float | None, is_derived: bool
+    task: Task,
+    rows: Sequence[Verified],
+    unjudged: Collection[str],
+    time_limit: float | None,
+    is_derived: bool,
 ) -> Iterator[RenderableType]:
-    """Show a table of the submissions that were judged, and why any is not as expected."""
+    """Show a table of the submissions, and why any is not as expected."""
     facts = f"{task.name}: {counted(len(task.tests), 'test')}"
     if time_limit is not None:
         facts += f", time limit {time_limit:g} s" + " (derived)" * is_derived
     yield safe(facts)
-    yield _table(task, rows)
+    yield _table(task, rows, unjudged)
     yield Text(_LEGEND, "dim")
-    unexpected = [row for row in rows if not row.as_expected]
+    unexpected = [row for row in rows if not (row.as_expected or row.submission in unjudged)]
     for row in unexpected:
         yield Text(safe(f"{row.submission}: {clipped(row.message, 1, 300)}"), "red")
         if row.detail:
             yield indented(clipped(row.detail, 10))
-    yield f"{len(rows) - len(unexpected)} of {len(task.submissions)} submissions are as expected."
+    judged = len(rows) - len(unjudged)
+    if unjudged:
+        yield f"Interrupted, with {len(unjudged)} of {len(rows)} submissions not judged (marked ?)."
+    if judged:
+        which = "judged submissions" if unjudged else "submissions"
+        yield f"{judged - len(unexpected)} of {judged} {which} are as expected."
 
 
-def _table(task: Task, rows: Sequence[Verified]) -> RenderableType:
+def _table(task: Task, rows: Sequence[Verified], unjudged: Collection[str]) -> RenderableType:
     subtasks = [group.name for group in task.subtasks()]
     expected = {each.name: _expected(each) for each in task.submissions}
     width = _GRID_WIDTH_BESIDE_SUBTASKS if subtasks else _GRID_WIDTH
     lines = [
         [
-            Text("ok", "green") if row.as_expected else Text("NO", "bold red"),
+            Text("?", "yellow") if row.submission in unjudged else _outcome(row),
             row.submission,
             expected[row.submission],
             badge(row.verdict),
             *[row.score] * task.is_scored,
             *map(row.subtasks.get, subtasks),
-            duration(row.slowest),
-            _grid([row.tests.get(test.name) for test in task.tests], width),
+            None if row.submission in unjudged else duration(row.slowest),
+            _grid(
+                [row.tests.get(test.name) for test in task.tests],
+                width,
+                "?" if row.submission in unjudged else "-",
+            ),
         ]
         for row in rows
     ]
     scores = [">score"] * task.is_scored + [">" + x.removeprefix("secret/") for x in subtasks]
     return table(["", "submission", "expected", "got", *scores, ">CPU", "tests"], lines)
+
+
+def _outcome(row: Verified) -> Text:
+    return Text("ok", "green") if row.as_expected else Text("NO", "bold red")
 
 
 def _expected(submission: Submission) -> str:
@@ -215,7 +249,7 @@ def _expected(submission: Submission) -> str:
     return "part" if first.is_partial else "/".join(sorted(first.required)) or otherwise
 
 
-def _grid(verdicts: Sequence[Verdict | None], width: int) -> Text:
+def _grid(verdicts: Sequence[Verdict | None], width: int, blank: str) -> Text:
     """Draw a mark for each test. With many, a mark stands for several, and shows a fault first."""
     each = -(-len(verdicts) // width)
     grid = Text()
@@ -225,5 +259,5 @@ def _grid(verdicts: Sequence[Verdict | None], width: int) -> Text:
         if faults:
             grid.append(_MARKS.get(faults[0], faults[0].value[0]), colour(faults[0]))
         else:
-            grid.append("-", "dim")
+            grid.append(blank, "dim")
     return grid
