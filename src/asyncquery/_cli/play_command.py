@@ -42,6 +42,8 @@ _COMFORTABLE_SIZE = 5
 class PersonAsSolver(Link):
     """A link to a person, who types on stdin and reads a stream."""
 
+    can_read_ahead = False
+
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
 

@@ -19,6 +19,7 @@ from .._rules.clock import DEADLINE_TICK, Account
 from .._rules.errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .._rules.shortcut import Shortcut
 from .._rules.solver_run import SolverRun, Stall
+from .._rules.tasks import Tasks
 from .judging import CaseContext, SolverSpec, Starter, Unrunnable
 from .solver_driver import CLEANUP_SECONDS, close
 from .watchdog import HEARTBEAT
@@ -97,6 +98,18 @@ class CoroutineRun(SolverRun):
         if self.failure is not None:
             raise self.failure
         return not self.has_ended
+
+    async def read_ahead(self, tasks: Tasks) -> float:
+        if self.has_ended:
+            return inf
+        clock = self.interaction.clock
+        clock.charge_judge()
+        clock.is_judges_turn = False
+        try:
+            await self.flush()
+            return 0.0 if await self.advance() else inf
+        finally:
+            clock.is_judges_turn = True
 
     def stall(self) -> Stall:
         return Stall.NO if self._is_paused else Stall.CERTAIN

@@ -38,6 +38,7 @@ class SolverSpec:
 
     name = ""
     is_caller = False  # the library's caller acts as the solver, and may take any time
+    is_behind_link = False  # so a reader that is slow holds up its judge
     is_a_file = False  # of a coroutine, which another process can load by its path
     can_hang_us = False  # it runs in our process, and is not known to be harmless
     runs_to_its_end = False  # once a judge program has rejected it; a failure then outranks that

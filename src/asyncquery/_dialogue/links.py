@@ -46,6 +46,7 @@ class LinkSpec(SolverSpec):
     link: Link
     idle: float = inf
     max_line: int = MAX_LINE
+    is_behind_link = True
 
     async def prepare(self, context: CaseContext) -> Starter:
         def attach(how: Start) -> SolverRun:

@@ -6,8 +6,11 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from weakref import WeakKeyDictionary
+
+import anyio
 
 from .._building.build import build, build_identity, named_files
 from .._building.layout import grader_files
@@ -16,21 +19,21 @@ from .._building.warming import note_run
 from .._process.concurrency import off_loop
 from .._process.host import Host
 from .._process.launching import Built, Start, spawn
-from .._process.monitor import Channel
+from .._process.monitor import TICK, Channel
 from .._process.running import Role, RunningProgram
 from .._process.system import Reader
 from .._protocol.shapes import quote
 from .._rules.errors import Fault, UsageError, Verdict
-from .._rules.limits import MIB
 from .._rules.shortcut import Shortcut
-from .._rules.solver_run import SolverRun, Stall
+from .._rules.solver_run import MAX_UNREAD, SolverRun, Stall, unread_fault
+from .._rules.tasks import Job, Tasks
 from .judging import CaseContext, SolverSpec, Starter, Unrunnable
 from .pump import answer_in_step
 
-MAX_UNREAD = 64 * MIB
 # Each sandboxed program, and the same with the judge's files hidden from it.
 _confined: WeakKeyDictionary[Host, dict[Program, Program]] = WeakKeyDictionary()
 
+_GLANCE = 0.001  # seconds between two looks at the pipes, while the judge is busy
 _PATIENCE = 500  # waits of a millisecond, for a solver that neither ends nor blocks again
 _NATIVE_CPU, _INTERPRETED_CPU = 0.035, 0.5  # seconds that it may compute meanwhile
 _FLOOD = 4096  # bytes
@@ -117,6 +120,8 @@ class ProgramRun(SolverRun):
         self._how = how
         self._context = context
         self._is_running = False
+        self._sender: Job | None = None
+        self._pause = _GLANCE
 
     async def start(self) -> None:
         built, how, context = self._built, self._how, self._context
@@ -191,9 +196,33 @@ class ProgramRun(SolverRun):
 
     async def flush(self) -> None:
         self.child.give(self.take_outgoing())
+        self._pause = _GLANCE
         if self.unread() > MAX_UNREAD:
-            why = f"the solver left over {MAX_UNREAD // MIB} MiB of replies unread"
-            raise Fault(Verdict.OLE, why)
+            raise unread_fault()
+
+    def post(self, tasks: Tasks) -> None:
+        self.child.give(self.take_outgoing())
+        if self.unread() > MAX_UNREAD:
+            self.interaction.fail_here(unread_fault())
+        elif self.unread() and (self._sender is None or self._sender.is_done):
+            self._sender = tasks.start(self._send_backlog)
+
+    async def _send_backlog(self) -> None:
+        """Refill the pipe until the judge waits for a solver, which then sees to the rest."""
+        while self.unread() and self.child.takes_input and self.interaction.clock.is_judges_turn:
+            await anyio.sleep(_GLANCE if self.child.monitor.catch_up() else TICK)
+
+    async def read_ahead(self, tasks: Tasks) -> float:
+        if self.child.ended:
+            return inf
+        count = len(self.incoming.lines)
+        self.child.monitor.catch_up()
+        if len(self.incoming.lines) > count:
+            self._pause = _GLANCE
+            return 0.0
+        # A line mostly comes soon after another or after a reply, so the looks then grow rarer.
+        pause, self._pause = self._pause, min(TICK, 2 * self._pause)
+        return pause
 
     async def hang_up(self) -> None:
         # Its stderr so far may explain a fault. What it says of our farewell would come by chance.

@@ -13,7 +13,7 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from .._building.sources import with_dependencies
-from .._process.concurrency import off_loop
+from .._process.concurrency import AnyioTasks, background, off_loop
 from .._rules.case import Case
 from .._rules.problem import Problem, hidden_value
 from .._rules.referee import referee
@@ -37,7 +37,13 @@ class PythonJudge(Judge):
             hidden = hidden_value(self.problem, case)
         else:
             hidden = await _generate_as_a_guest(self.problem, case)
-        await referee(self.problem, hidden, context.interaction, context.start_solver)
+        sides = self.problem, hidden, context.interaction, context.start_solver
+        if not context.spec.is_behind_link:
+            await referee(*sides, AnyioTasks())
+            return
+        # A judge that is held back waits behind a shield, so a cancellation must reach the sender.
+        async with background(wait=True) as group:
+            await referee(*sides, AnyioTasks(group))
 
     def files(self) -> list[Path]:
         origin = self.problem._rules.origin

@@ -14,10 +14,10 @@ from .._rules.clock import Silence, time_fault
 from .._rules.errors import Fault, Verdict
 from .._rules.interaction import RECENT
 from .._rules.limits import MIB
-from .._rules.solver_run import MAX_LINE, Stall
+from .._rules.solver_run import MAX_LINE, MAX_UNREAD, Stall
 from .conduit import Conduit
 from .judging import CaseContext
-from .program_run import MAX_UNREAD, ProgramRun
+from .program_run import ProgramRun
 from .pump import relay_binary, relay_in_step
 from .wiring import Wiring
 

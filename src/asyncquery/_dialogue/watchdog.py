@@ -11,11 +11,13 @@ import traceback
 import types
 from collections.abc import Coroutine, Generator, MutableSequence
 from contextlib import suppress
+from functools import partial
 from time import perf_counter, process_time, sleep
 from typing import Any, Self, TextIO, TypeVar
 
 from .._process.own_thread import mark_housekeeper, starved
 from .._protocol.speaker import Pipeline, requests_of
+from .._rules.calls import Calls
 from .._rules.clock import chargeable, hang_fault
 from .._rules.errors import Fault, Verdict, is_users
 from .._rules.interaction import Interaction
@@ -38,7 +40,13 @@ SOLVER_ENTRY_POINTS = (requests_of.__code__, Pipeline.window.__code__, Shortcut.
 # Generators, and the oracles that fast routes call, run while it is not the judge's turn.
 _JUDGES_WORK = {
     x.__code__
-    for x in (hidden_value, Shortcut.answer_lines, Shortcut.answer_solver, Stretch.answer)
+    for x in (
+        hidden_value,
+        Shortcut.answer_lines,
+        Shortcut.answer_solver,
+        Stretch.answer,
+        Calls.make,
+    )
 }
 _MAX_ALARMS = 10
 
@@ -114,6 +122,7 @@ class Watchdog:
     ) -> Generator[Any, Any, T]:
         """Await an interaction, and show its `number` in the pulse whenever its code runs."""
         pulse = self._pulse
+        interaction.guard = interaction.guard or partial(self.guard, number=number)
         resume: Any = coroutine.send
         value = None
         while True:

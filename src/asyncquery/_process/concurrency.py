@@ -11,6 +11,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from contextvars import copy_context
+from math import inf
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
 from anyio.lowlevel import RunVar, checkpoint
+
+from .._rules.tasks import Job, Runner, Tasks, Work
 
 T = TypeVar("T")
 
@@ -134,3 +137,31 @@ def detached(work: Callable[[], Coroutine[Any, Any, None]]) -> object:
         import trio
 
         return trio.lowlevel.spawn_system_task(work, context=copy_context())
+
+
+class AnyioTasks(Tasks):
+    """Runs jobs on any loop. They are `detached`, unless they are given a group to belong to."""
+
+    def __init__(self, group: TaskGroup | None = None) -> None:
+        super().__init__()
+        self._group = group
+
+    async def wait(self, seconds: float = inf, shielded: bool = False) -> None:
+        self._ending = self._ending or anyio.Event()
+        if seconds == inf and not shielded:
+            await self._ending.wait()
+        else:
+            with anyio.move_on_after(seconds, shield=shielded):
+                await self._ending.wait()
+
+    def _launch(self, run: Runner) -> None:
+        if self._group is None:
+            detached(run)  # once it runs, its scope in `running` keeps it alive
+        else:
+            self._group.start_soon(run)
+
+    async def _cancellably(self, job: Job, work: Work) -> Any:
+        with anyio.CancelScope() as scope:
+            self.running[job] = scope.cancel
+            return await work()
+        return None

@@ -194,6 +194,12 @@ class Clock:
         self.judge += judges_part
         return waited
 
+    def excuse_judge(self, since: float) -> None:
+        """Count the time since then as waiting, although it lies within the judge's turn."""
+        waited = self._now() - max(since, self.mark)
+        self.waiting += waited
+        self.judge -= waited
+
     def tick(self, elapsed: float, limits: SettledLimits) -> Fault | None:
         """Count a tick of the event loop's timer. Return a fault if what is awaited is overdue."""
         timeout = self.timeout

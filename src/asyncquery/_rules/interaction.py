@@ -50,6 +50,9 @@ class Interaction:
         self.began = self.clock.mark  # when the last exchange ended
         self._reply: list[bytes] = []
         self.serving: Sized = ()  # queries that a fast route has answered, and not yet recorded
+        self.is_judge_suspended = False  # a judge in Python, in its own task
+        # Awaits the judge's code in another task, and stops it if it never yields.
+        self.guard: Callable[[Any, Interaction], Awaitable[Any]] | None = None
         self.is_binary = False
         self.has_comments = False  # a solver's line that starts with `#` is no query
         self.generated: bytes | None = None  # the case, if a generator program made it
@@ -131,6 +134,10 @@ class Interaction:
         """Count the open exchange's line as a query."""
         self.queries += 1
         self.is_query = True
+
+    def backdate(self, began: float) -> None:
+        """Time the open query from then, if work on it began before the last exchange ended."""
+        self.began = min(self.began, began)
 
     def record_solver_lines(self, text: bytes, run: int = 0) -> None:
         """Record whole lines that no judge of ours reads. Those that start with `!` are answers."""

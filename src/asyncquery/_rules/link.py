@@ -20,6 +20,7 @@ class Link:
     """
 
     has_hung_up = False
+    can_read_ahead = True  # other tasks run while it waits to receive
     ends_both_ways = True  # once a send has failed, the input ends too, so a read cannot hang
     _lingers_until: float | None = None
 

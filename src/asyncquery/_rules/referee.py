@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+import types
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any
 
 from .errors import Abort, Fault, Verdict, crash, is_machines_fault
 from .interaction import Budget, Interaction
 from .problem import JudgeFunction, Problem
+from .tasks import Tasks
 from .wire import Rejection, Spawn, Wire
 
 
-async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn: Spawn) -> None:
+async def referee(
+    problem: Problem, hidden: Any, interaction: Interaction, spawn: Spawn, tasks: Tasks
+) -> None:
     """Call the judge with a hidden value, and leave its score or its fault in the interaction."""
-    rules, clock = problem._rules, interaction.clock
     interaction.begin()
     wires: list[Wire] = []
-    Wire(await spawn(), spawn, rules.farewell, wires)
+    Wire(await spawn(), spawn, problem._rules.farewell, wires, tasks)
+    try:
+        await _hold_dialogue(problem, hidden, interaction, wires)
+    finally:
+        if tasks.running:
+            await tasks.stop(tasks.running)
+
+
+async def _hold_dialogue(
+    problem: Problem, hidden: Any, interaction: Interaction, wires: list[Wire]
+) -> None:
+    rules, clock = problem._rules, interaction.clock
     clock.is_judges_turn = True
     try:
         try:
             if rules.max_tests is None:
-                score = _checked_score(await rules.judge(wires[0], hidden))
+                judging = rules.judge(wires[0], hidden)
             else:
-                score = await _judge_each(
-                    rules.judge, wires[0], hidden, min if rules.subtasks else sum
-                )
+                judging = _judge_each(rules.judge, wires[0], hidden, min if rules.subtasks else sum)
+            score = _checked_score(await _posting_lines(judging, interaction, wires))
             if rules.subtasks and not 0 <= (score or 0) <= 1:
                 raise ValueError(f"with subtasks, a score is a share from 0 to 1, not {score}")
         finally:
@@ -52,6 +65,40 @@ async def referee(problem: Problem, hidden: Any, interaction: Interaction, spawn
     interaction.close_exchange()
     for wire in wires if interaction.fault else ():
         await wire._solver.hang_up()
+
+
+@types.coroutine
+def _posting_lines(
+    judging: Awaitable[Any], interaction: Interaction, wires: list[Wire]
+) -> Generator[Any, Any, Any]:
+    """Await the judge, and post what it has written whenever it awaits anything but a wire."""
+    steps = judging if isinstance(judging, types.CoroutineType) else _as_coroutine(judging)
+    clock = interaction.clock
+    resume: Callable[[Any], Any] = steps.send
+    outcome = None
+    while True:
+        interaction.is_judge_suspended = False
+        try:
+            awaited = resume(outcome)
+        except StopIteration as stop:
+            return stop.value
+        interaction.is_judge_suspended = True
+        if clock.is_judges_turn:
+            for wire in wires:
+                if wire._solver.outgoing:
+                    wire._solver.post(wire._tasks)
+        try:
+            resume, outcome = steps.send, (yield awaited)
+            if clock.is_judges_turn:
+                for wire in wires:
+                    if wire._solver.outgoing:
+                        yield from wire._solver.hold_back_judge().__await__()
+        except BaseException as error:
+            resume, outcome = steps.throw, error
+
+
+async def _as_coroutine(judging: Awaitable[Any]) -> Any:
+    return await judging
 
 
 async def _judge_each(

@@ -7,18 +7,28 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
+from time import perf_counter
 
 from .._protocol.inbox import split_lines
+from .._protocol.shapes import quote
 from .clock import Timeout
 from .errors import Fault, Verdict
 from .interaction import Interaction
 from .limits import MIB
-from .link import Link
+from .link import LINGER, Link
 from .report import FOLD_AT
 from .shortcut import Shortcut, Stretch
+from .tasks import Job, Tasks
+from .traffic import SHOWN
 
 MAX_LINE = 16 * MIB
+MAX_UNREAD = 64 * MIB  # of the judge's text that we hold for a solver
 _MAX_QUEUED = 1 << 16  # bytes of replies that may wait for the end of a batch
+
+
+def unread_fault() -> Fault:
+    """Make the fault of a solver for which we hold more than MAX_UNREAD."""
+    return Fault(Verdict.OLE, f"the solver left over {MAX_UNREAD // MIB} MiB of replies unread")
 
 
 class Stall(enum.IntEnum):
@@ -50,7 +60,7 @@ class SolverRun:
         self.interaction = interaction
         self.number = interaction.add_run()  # among the case's runs, counted from 0
         self.incoming = LineBuffer(max_line)
-        self.outgoing = bytearray()  # what the judge has sent, until it next listens
+        self.outgoing = bytearray()  # what the judge has sent, until it next awaits
 
     async def start(self) -> None:
         """Set it going. It is closed even if this fails."""
@@ -89,6 +99,20 @@ class SolverRun:
     async def hang_up(self) -> None:
         """Deliver what is outgoing, and then the end of input."""
         raise NotImplementedError
+
+    def post(self, tasks: Tasks) -> None:
+        """Start to deliver what is outgoing, if the solver can run while the judge is busy."""
+
+    async def hold_back_judge(self) -> None:
+        """Keep the judge from writing more, for as long as much that was posted is undelivered."""
+
+    async def read_ahead(self, tasks: Tasks) -> float:
+        """Take more text, if some is ready, while the judge is busy with earlier lines.
+
+        Return the seconds after which to ask again, unless a job ends first. Any fault of the
+        solver's is left for `listen`, since those lines come before it.
+        """
+        return inf
 
     async def close(self, error: BaseException | None = None) -> None:
         """End the run and free what it holds. `error` is what cut the interaction short."""
@@ -134,7 +158,7 @@ class SolverRun:
 class LinkRun(SolverRun):
     """A solver at the far end of a link, which we can neither start nor measure.
 
-    Nothing more is read while replies wait to be sent, which bounds both buffers. `idle` is the
+    The judge reads no more while replies wait to be sent, which bounds both buffers. `idle` is the
     seconds that it may take over a whole line: a trickle or blank lines do not renew them.
     """
 
@@ -143,24 +167,84 @@ class LinkRun(SolverRun):
     ) -> None:
         super().__init__(interaction, max_line)
         self._link = link
-        why = f"no line came for {idle:g} s: flush after each line"
-        self._reading = Timeout(idle, Fault(Verdict.ILE, why))
+        self._reading = Timeout(idle, self._silence_fault(idle))
         why = f"the solver read no replies for {idle:g} s"
         self._writing = Timeout(idle, Fault(Verdict.ILE, why))
         self._timed_from = self._place()  # where the dialogue was when `_reading` was restarted
+        self._is_sending = False
+        # Jobs that use the link while the judge is busy. A cancelled transfer could lose bytes, so
+        # the judge's next use of the link waits for them.
+        self._sender: Job | None = None
+        self._reader: Job | None = None
 
     async def flush(self) -> None:
         clock = self.interaction.clock
-        self._writing.restart()
         clock.timeout = self._writing
-        await self._link.send(self.take_outgoing())
+        if self._sender is not None:
+            await self._sender.result()
+            self._sender = None
+        await self._send_all()
         clock.timeout = None
         clock.charge_waiting()
 
+    async def _send_all(self) -> None:
+        self._is_sending = True
+        try:
+            while self.outgoing:
+                self._writing.restart()
+                await self._link.send(self.take_outgoing())
+        finally:
+            self._is_sending = False
+
+    def post(self, tasks: Tasks) -> None:
+        if not (self._is_sending or self._link.has_hung_up):
+            self._is_sending = True
+            self._sender = tasks.start(self._send_all)
+        elif len(self.outgoing) > MAX_UNREAD:  # only the judge's own task can be held back
+            self.outgoing.clear()
+            self.interaction.fail_here(unread_fault())
+
+    async def hold_back_judge(self) -> None:
+        sender, clock = self._sender, self.interaction.clock
+        if sender is None or len(self.outgoing) <= _MAX_QUEUED:
+            return
+        clock.is_judges_turn, clock.timeout, began = False, self._writing, perf_counter()
+        try:
+            # The judge's own scopes must not cancel this. Any outer one ends the sender too.
+            while not sender.is_done:
+                await sender.tasks.wait(shielded=True)
+        finally:
+            clock.is_judges_turn, clock.timeout = True, None
+            clock.excuse_judge(began)
+
+    async def read_ahead(self, tasks: Tasks) -> float:
+        link, reader = self._link, self._reader
+        is_free = reader is None or (reader.is_done and reader.error is None)
+        if is_free and link.can_read_ahead and not (self.has_ended or link.has_hung_up):
+
+            async def read() -> None:
+                self._take(await link.receive())
+
+            self._reader = tasks.start(read)
+        return 0.0 if self._reader is not reader else inf
+
     async def hang_up(self) -> None:
+        if (sender := self._sender) is not None:
+            self._sender, until = None, perf_counter() + LINGER
+            while not sender.is_done and (left := until - perf_counter()) > 0:
+                await sender.tasks.wait(left)
+            if not sender.is_done:
+                await sender.tasks.stop([sender])
+                self.outgoing.clear()
         await self._link.hang_up(self.take_outgoing())
+        if (reader := self._reader) is not None:
+            self._reader = None
+            await reader.tasks.stop([reader])
 
     async def listen(self, shortcut: Shortcut | None) -> bool:
+        if self._sender is not None:
+            await self.flush()
+            return True
         if self.has_ended:
             return False
         link, clock = self._link, self.interaction.clock
@@ -168,8 +252,11 @@ class LinkRun(SolverRun):
             self._reading.restart()
         clock.timeout = None if link.has_hung_up else self._reading
         try:
-            if link.has_hung_up:
-                data: bytes | None = await link.linger()
+            if self._reader is not None:
+                data: bytes | None = await self._reader.result()
+                self._reader = None
+            elif link.has_hung_up:
+                data = await link.linger()
             elif shortcut and shortcut.room() > 0 and not self.incoming.partial:
                 data = await self._answer_queries(shortcut)
             else:
@@ -177,9 +264,23 @@ class LinkRun(SolverRun):
         finally:
             clock.timeout, self._timed_from = None, self._place()
         clock.charge_waiting()
-        self.incoming.feed(data or b"")
-        self.has_ended = data == b""
+        if data is not None:
+            self._take(data)
         return not self.has_ended
+
+    def _take(self, data: bytes) -> None:
+        had_partial = bool(self.incoming.partial)
+        self.incoming.feed(data)
+        self.has_ended = not data
+        if had_partial or self.incoming.partial:
+            self._reading.fault = self._silence_fault(self._reading.seconds)
+
+    def _silence_fault(self, idle: float) -> Fault:
+        """Make the fault of a line that does not come, with the advice that fits what has come."""
+        advice = "raise the `idle` limit if the solver needs longer, or else flush after each line"
+        if start := bytes(self.incoming.partial[:SHOWN]).strip():
+            advice = f"it sent {quote(start)} with no newline: end each line, and flush"
+        return Fault(Verdict.ILE, f"no line came for {idle:g} s; {advice}")
 
     async def _answer_queries(self, shortcut: Shortcut) -> bytes | None:
         """Answer some plain queries as they come. Return the first bytes of any other kind."""
@@ -211,11 +312,11 @@ class LineBuffer:
         self.lines: deque[bytes] = deque()
         self.partial = bytearray()
         self.max_line = max_line
-        self._overflowed = False
+        self.has_overflowed = False
 
     def feed(self, data: bytes) -> None:
         """Take more output. Nothing is kept from the first overlong line on."""
-        if self._overflowed:
+        if self.has_overflowed:
             return
         might_overflow = len(self.partial) + len(data) > self.max_line
         complete = split_lines(self.partial, data)
@@ -224,13 +325,13 @@ class LineBuffer:
                 if length > self.max_line:
                     del complete[index:]
                     self.partial.clear()
-                    self._overflowed = True
+                    self.has_overflowed = True
                     break
         self.lines.extend(complete)
 
     def check(self) -> None:
         """Raise OLE for an overlong line. Call it last, since the lines before that come first."""
-        if self._overflowed:
+        if self.has_overflowed:
             raise Fault(Verdict.OLE, f"a line is longer than {self.max_line:,} bytes")
 
     def last_line(self) -> bytes | None:

@@ -23,6 +23,7 @@ from .referee import referee
 from .report import Report
 from .solver_run import LinkRun, SolverRun
 from .stdio import BlockingLink, take_stdout
+from .tasks import Tasks
 from .textfiles import decode, write_whole
 
 
@@ -82,7 +83,7 @@ def _judge_untimed(problem: Problem, case: Case, link: Link, feedback: Path) -> 
     interaction = Interaction()
     try:
         hidden, passes = hidden_value(problem, case), _Passes(feedback, link, interaction)
-        asyncio.run(referee(problem, hidden, interaction, passes.spawn))
+        asyncio.run(referee(problem, hidden, interaction, passes.spawn, Tasks()))
     except Fault as fault:
         interaction.fail(fault)
     return interaction.report(case)

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from functools import wraps
+from contextlib import suppress
+from functools import partial, wraps
 from inspect import CORO_CREATED, getcoroutinestate
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
 
 from .._protocol.requests import Message
 from .._protocol.shapes import Lines, format_line, lay_out, quote
+from .calls import Call, Calls
+from .checking import check_count
 from .errors import Abort, Fault, Verdict
 from .interaction import Budget, Interaction
 from .parsing import as_declared, describe, has_tag, parse_fields
 from .shortcut import Shortcut, is_plain
 from .solver_run import SolverRun
+from .tasks import Tasks
 
 if TYPE_CHECKING:
     from .._protocol.generic import A, B, C, D
@@ -64,6 +68,8 @@ def _must_be_awaited(method: Method) -> Method:
     @wraps(method)
     def start(wire: Wire, *arguments: Any, **options: Any) -> Any:
         wire._check_awaited()
+        if wire._is_overlapping:
+            wire._forbid_in_oracle()
         wire._started = method(wire, *arguments, **options)
         return wire._started
 
@@ -78,11 +84,12 @@ class Wire:
     """
 
     def __init__(
-        self, solver: SolverRun, spawn: Spawn, farewell: object, wires: list[Wire]
+        self, solver: SolverRun, spawn: Spawn, farewell: object, wires: list[Wire], tasks: Tasks
     ) -> None:
         wires.append(self)
         self._wires = wires  # all those of this interaction
         self._spawn = spawn
+        self._tasks = tasks
         self._farewell = farewell
         self._solver = solver
         self._interaction: Interaction = solver.interaction
@@ -93,6 +100,7 @@ class Wire:
         self._is_in_query = False  # the line last read goes on with a query of several lines
         self._budget = Budget(sys.maxsize)
         self._answering = False
+        self._is_overlapping = False  # several calls of an oracle may be running
         self._started: Any = None
 
     @property
@@ -117,6 +125,8 @@ class Wire:
         """
         self._forbid_in_oracle()
         self._send(format_line(tokens))
+        if self._interaction.is_judge_suspended:  # so this is another task of the judge's
+            self._solver.post(self._tasks)
 
     def reply(self, value: Any) -> None:
         """Send the reply to the last message read that declares one.
@@ -129,6 +139,8 @@ class Wire:
         """
         self._forbid_in_oracle()
         self._reply(value)
+        if self._interaction.is_judge_suspended:
+            self._solver.post(self._tasks)
 
     @_must_be_awaited
     async def peek(self) -> str:
@@ -202,7 +214,12 @@ class Wire:
 
     @_must_be_awaited
     async def answer(
-        self, message: Message, oracle: Callable[..., Any], *, limit: int | None = None
+        self,
+        message: Message,
+        oracle: Callable[..., Any],
+        *,
+        limit: int | None = None,
+        concurrency: int = 1,
     ) -> None:
         """Reply to one kind of query, until another kind of line comes.
 
@@ -212,15 +229,21 @@ class Wire:
             message: The kind of query.
             oracle: Is called with each query's fields, and returns the reply. It may be async.
             limit: If it is given, a budget of this many queries starts here.
+            concurrency: How many calls of an async oracle may run at once, for queries that the
+                solver sends without waiting. The replies keep their order.
 
         Raises:
             TypeError: `message` is not a `Message` with a reply, or the oracle returns None.
+            UsageError: `concurrency` is not a whole number from 1 up.
             RuntimeError: The oracle uses the wire.
         """
         if not isinstance(message, Message):
             raise TypeError("wire.answer takes the Message first, and then the oracle")
         if limit is not None:
             self.budget(limit)
+        if concurrency != 1:
+            check_count("concurrency", concurrency)
+            return await self._answer_concurrently(message, oracle, concurrency)
         shortcut = None
         if is_plain(message) and self._interaction.observe is None:
             shortcut = Shortcut(
@@ -231,10 +254,37 @@ class Wire:
             while (values := await self._next_query(message, shortcut)) is not None:
                 reply = shortcut.call(*values) if shortcut else oracle(*values)
                 if type(reply) is not int and isinstance(reply, Awaitable):
-                    shortcut, reply = None, await reply
-                self._reply(reply)
+                    shortcut = None
+                    self._reply(await reply)
+                    if self._solver.incoming.lines:  # or it would wait for the rest of the batch
+                        await self._for_solver(self._solver.flush())
+                else:
+                    self._reply(reply)
         finally:
             self._answering = False
+
+    async def _answer_concurrently(
+        self, message: Message, oracle: Callable[..., Any], most: int
+    ) -> None:
+        def foresee(line: bytes, earlier: int) -> Call | None:
+            if earlier < self._budget.left and has_tag(line, message):
+                with suppress(ValueError):
+                    return partial(oracle, *parse_fields(line, message))
+            return None
+
+        calls = Calls(most, self._solver, self._tasks, foresee)
+        self._answering = self._is_overlapping = True
+        try:
+            while (values := await self._next_query(message, None)) is not None:
+                call = await calls.finish(partial(oracle, *values))
+                self._interaction.backdate(call.began)
+                self._reply(await call.result())
+                await self._for_solver(self._solver.flush())
+        finally:
+            try:
+                await calls.cancel()
+            finally:
+                self._answering = self._is_overlapping = False
 
     @_must_be_awaited
     async def restart(self) -> None:
@@ -257,7 +307,7 @@ class Wire:
         Raises:
             RuntimeError: The judge has already started 1,000 runs.
         """
-        return Wire(await self._start_run(), self._spawn, self._farewell, self._wires)
+        return Wire(await self._start_run(), self._spawn, self._farewell, self._wires, self._tasks)
 
     async def _start_run(self) -> SolverRun:
         self._interaction.check()
