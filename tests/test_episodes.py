@@ -50,9 +50,9 @@ async def test_a_rejected_line_is_taken_back_while_retries_last(judge):
     async with episode(judge, "case", retries=2) as game:
         await game.step("? 2")
         slip = await game.step("? x")
-        assert ("integer" in slip.error, slip.text, slip.done) == (True, "", False)
+        assert (bool(slip.error), slip.text, slip.done) == (True, "", False)
         assert (await game.step("? 3")).text == "1\n"
-        assert "the number is" in (await game.step("! 4")).error
+        assert (await game.step("! 4")).error == "the judge rejected the line"
         last = await game.step("! 1")
     assert (last.error, last.report.verdict, last.report.queries) == (None, "WA", 2)
 

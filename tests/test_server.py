@@ -84,7 +84,7 @@ def test_the_fast_route_changes_nothing(loop, twist, monkeypatch):
 
     def outcome():
         heard, report = anyio.run(served, client, doubler, 700, **LOOPS[loop])
-        return heard, {**report.to_dict(), "timing": None, "detail": None}
+        return heard, {**report.to_dict(), "timing": None, "detail": None, "peer": None}
 
     monkeypatch.setattr(Stretch, "answer", watched)
     fast = outcome()

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ._runs.summary import Failure, Summary
     from ._runs.verify import Verified
 
+    __version__: str
+
 __all__ = [
     "BadReply",
     "Case",
@@ -99,6 +101,8 @@ if not TYPE_CHECKING:  # a type checker would take every misspelt name as valid
     def __getattr__(name):
         from importlib import import_module
 
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
         for home, names in _HOMES.items():
             if name in names:
                 globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)

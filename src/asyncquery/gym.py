@@ -5,21 +5,36 @@ from __future__ import annotations
 import string
 from contextlib import ExitStack
 from os import PathLike
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from gymnasium.spaces import Text
+from gymnasium.vector.utils import create_shared_memory
 
 from ._api.arguments import AnyProblem, as_task
 from ._api.episodes import Episode, episode
 from ._problems.loading import load_problem
 from ._rules.case import Case
+from ._rules.checking import wrong_argument
 from ._rules.errors import UsageError
 
 __all__ = ["Env"]
 
 _LONGEST_ACTION, _LONGEST_OBSERVATION = 1 << 16, 1 << 26  # characters
+
+
+class _Observations(Text):
+    """The judge's text, which is a class of its own only so that it can refuse shared memory."""
+
+
+@create_shared_memory.register(_Observations)
+def _refuse_shared_memory(space: _Observations, *arguments: Any, **options: Any) -> NoReturn:
+    # Gymnasium would set aside room for the longest text, and read that only once, while empty.
+    raise UsageError(
+        "text observations cannot go through shared memory: pass shared_memory=False to "
+        'AsyncVectorEnv, or vector_kwargs={"shared_memory": False} to make_vec'
+    )
 
 
 class Env(gymnasium.Env[str, str]):
@@ -33,9 +48,10 @@ class Env(gymnasium.Env[str, str]):
         size: The size of the generated cases. By default, the largest.
         family: The family of the generated cases. By default, the first.
         retries: How many rejected lines are taken back. The observation then gives the reason.
+        render_mode: Only None, since the observations are all that there is to show.
 
     Raises:
-        UsageError: The problem cannot be loaded.
+        UsageError: The problem cannot be loaded, or `render_mode` is not None.
     """
 
     def __init__(
@@ -45,9 +61,14 @@ class Env(gymnasium.Env[str, str]):
         size: int | None = None,
         family: str | None = None,
         retries: int = 0,
+        render_mode: None = None,
     ) -> None:
+        if render_mode is not None:
+            raise wrong_argument("render_mode", "None, as there is nothing to render", render_mode)
         self.action_space = Text(_LONGEST_ACTION, min_length=0, charset=string.printable)
-        self.observation_space = Text(_LONGEST_OBSERVATION, min_length=0, charset=string.printable)
+        self.observation_space = _Observations(
+            _LONGEST_OBSERVATION, min_length=0, charset=string.printable
+        )
         self._problem = load_problem(problem) if isinstance(problem, (str, PathLike)) else problem
         self._task = as_task(self._problem)
         self._size, self._family, self._retries = size, family, retries

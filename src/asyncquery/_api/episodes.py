@@ -5,22 +5,26 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import Any
 
 from .._dialogue.caller_run import Game, Move
 from .._problems.task import Task
+from .._process.concurrency import AnyioTasks
 from .._rules.case import Case
 from .._rules.checking import check_count, check_kind, check_positive
-from .._rules.errors import UsageError, Verdict
+from .._rules.errors import Fault, UsageError, Verdict
 from .._rules.limits import Limits, SettledLimits
 from .._rules.report import Report
+from .._rules.tasks import Job
 from .._runs.pools import Workers
 from .._runs.task_limits import limits_for
 from .arguments import AnyProblem, load_task, resolve_case
 
 _TAKEN_BACK = (Verdict.WA, Verdict.PE, Verdict.QLE)
 _MAX_REHEARSALS = 50
+_MAX_BLANKS = 20  # steps in a row that say nothing, and draw no reply
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Step:
 
     Attributes:
         text: What the judge said, until it next waited or ended.
-        error: Why the line was taken back, or None if it stands.
+        error: Why the line was taken back, or None if it stands. It gives away no secret.
         report: The episode's report, once it is over.
         run: Which run of the solver the judge now waits for, counted from 0.
     """
@@ -63,12 +67,17 @@ class Episode:
         self._rehearsals = _MAX_REHEARSALS
         self._moves: list[Move] = []  # those that stand, if they may have to be played again
         self._game = Game((), idle)
-        self._is_busy = False
+        self._has_python_judge = task.problem is not None
+        self._tasks = AnyioTasks()
+        self._turn: Job | None = None  # the latest
+        self._text = ""  # what the judge has said, and no step has returned
+        self._blanks = 0
+        self._is_busy = self._is_closed = False
 
     @property
     def report(self) -> Report | None:
         """The report once the game is over, and None until then."""
-        return self._game.report
+        return None if self._tasks.running else self._game.report  # which may yet be taken back
 
     async def step(self, line: str | None) -> Step:
         """Send a line, or several, and wait until the judge waits again or ends.
@@ -77,20 +86,39 @@ class Episode:
             line: The text to send. None ends the solver's output, as its exit would.
 
         Raises:
-            UsageError: `line` is not text, the episode is over, or an earlier step is still under
-                way or was cancelled.
+            UsageError: `line` is not text, the episode is over, or another step is under way.
+
+        If this is cancelled, the line is still played, and the next step brings the judge's text.
         """
         check_kind("a step", line, str, "a line of text, such as '? 5'")
         if self._is_busy:
             raise UsageError("the episode is over, or its last step has not returned")
         self._is_busy = True
         move = None if line is None else line.removesuffix("\n").encode("utf-8", "replace") + b"\n"
-        error = await self._play(move) if self.report is None else None
-        game = self._game
-        self._is_busy = game.report is not None
-        return Step(
-            game.take_text(), error, game.report, game.awaited.number if game.awaited else 0
-        )
+        # In a task of its own, since a turn that stopped halfway could not be taken up again.
+        self._turn = self._tasks.start(partial(self._take_turn, move, self._turn))
+        try:
+            error = await self._turn.result()
+        finally:
+            self._is_busy = self._is_closed
+        game, text, self._text = self._game, self._text, ""
+        self._is_busy = self._is_closed = self._is_closed or game.report is not None
+        return Step(text, error, game.report, game.awaited.number if game.awaited else 0)
+
+    async def _take_turn(self, move: Move, earlier: Job | None) -> str | None:
+        """Play a move once the earlier turn is over, and keep what the judge says."""
+        if earlier is not None:
+            await earlier.result()
+        if is_blank := isinstance(move, bytes) and not move.strip():
+            self._blanks += 1
+            if self._blanks >= _MAX_BLANKS:
+                move = Fault(Verdict.OLE, f"the player sent {_MAX_BLANKS} blank lines in a row")
+        error = await self._play(move) if self._game.report is None else None
+        text = self._game.take_text()
+        self._text += text
+        if text or not is_blank:
+            self._blanks = 0
+        return error
 
     async def _play(self, move: Move) -> str | None:
         """Play a move, and return why it was taken back, if it was."""
@@ -104,12 +132,26 @@ class Episode:
                 for solver in again.solver_runs:
                     solver.take_outgoing()
                 self._game = again
-                return game.report.message
+                return self._told_to_player(game.report, move)
         if (awaited := game.awaited) is not None and (self._retries or awaited.may_await_end):
             self._moves.append(move)
             if awaited.may_await_end and not awaited.outgoing and await self._awaits_only_our_end():
                 return await self._play(None)
         return None
+
+    def _told_to_player(self, report: Report, move: Move) -> str:
+        """Say why a move was rejected, without the judge's message, which may hold its secret."""
+        if self._has_python_judge and report.verdict is not Verdict.WA:
+            return report.message  # the wire's own, which speaks only of the player's line
+        if report._hint:
+            return report._hint
+        if move is None:
+            return "the dialogue cannot end here"
+        return (
+            "the line is malformed"
+            if report.verdict is Verdict.PE
+            else "the judge rejected the line"
+        )
 
     async def _awaits_only_our_end(self) -> bool:
         """Tell whether a judge program that has fallen silent would accept, if we ended now.
@@ -151,7 +193,8 @@ async def episode(
         problem: A problem, its name, or the path of its file or package.
         case: A `Case`, the path of a case file, a test's name, or the hidden value. By default, the
             largest generated case, or a package's first test.
-        retries: How many rejected lines are taken back, each with its reason.
+        retries: How many rejected lines are taken back, each with the fault in its form,
+            or else the judge's hint.
         idle: The seconds that the caller may think over each line. By default there is no limit.
         limits: Those that replace the problem's own. Only the judge's limits apply.
 
@@ -171,5 +214,8 @@ async def episode(
         playing.opening = playing._game.take_text()
         yield playing
     finally:
-        playing._is_busy = True
-        await playing._game.abandon()
+        playing._is_busy = playing._is_closed = True
+        try:
+            await playing._tasks.stop(playing._tasks.running)
+        finally:
+            await playing._game.abandon()

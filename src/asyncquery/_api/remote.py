@@ -19,15 +19,17 @@ from .._dialogue.judging import judge_case
 from .._dialogue.links import FunctionLink, LinkSpec, OneRunOnly, StreamLink, started
 from .._dialogue.server import SocketLink, listening
 from .._problems.solvers import load_solver
+from .._problems.task import Task
 from .._process.concurrency import off_loop
+from .._rules.case import Case
 from .._rules.checking import check_callbacks, check_positive, wrong_argument
-from .._rules.errors import Fault, UsageError, Verdict
+from .._rules.errors import Fault, UsageError, Verdict, crash
 from .._rules.interaction import Observer, report_of
 from .._rules.limits import MIB, settle
 from .._rules.link import Link
 from .._rules.report import Report
 from .._runs.evaluation import call
-from .arguments import AnyProblem, AnySolver, load_task, python_problem
+from .arguments import AnyProblem, AnySolver, load_task, python_problem, resolve_case
 
 if TYPE_CHECKING:
     from .._protocol.speaker import Solver
@@ -125,6 +127,7 @@ async def serve(
     address: str = "127.0.0.1:0",
     case: Any = None,
     *,
+    choose_case: Callable[[str], object] | None = None,
     on_report: Callable[[Report], object] | None = None,
     max_connections: int = 10_000,
     max_line: int = MIB,
@@ -136,6 +139,8 @@ async def serve(
         problem: A problem whose judge is in Python, or its name or path.
         address: `HOST:PORT` or `unix:PATH`. Port 0 takes a free one.
         case: What every client is judged on: a Case, a case file's path, or the hidden value.
+        choose_case: Is called with each client's address, and returns its case, in place of `case`.
+            It may be async. If it fails, that connection gets JE.
         on_report: Is called with each connection's Report, and may be async.
         max_connections: How many are judged at once. Later ones wait for their turn.
         max_line: The bytes that a client's line may have.
@@ -147,18 +152,35 @@ async def serve(
     check_positive("the idle time", idle, "seconds")
     check_positive("max_connections", max_connections)
     check_positive("max_line", max_line)
-    check_callbacks(on_report=on_report)
+    check_callbacks(on_report=on_report, choose_case=choose_case)
+    if case is not None and choose_case is not None:
+        raise UsageError("serve takes a case or choose_case, and not both")
     most, longest = (ceil(min(x, sys.maxsize)) for x in (max_connections, max_line))
     task = await load_task(problem)
     allowed, case = settle(None, python_problem(task).limits), task.resolve(case)
 
     async def judge_client(link: SocketLink) -> None:
-        spec = LinkSpec(link, idle, longest)
+        spec, its_case = LinkSpec(link, idle, longest), case
         try:
-            report = await judge_case(task.judge, spec, case, allowed, link.host)
+            if choose_case is not None:
+                its_case = await _chosen_case(task, choose_case, link.peer)
+            report = await judge_case(task.judge, spec, its_case, allowed, link.host)
+        except Fault as fault:
+            report = report_of(fault, Case())
+            await link.hang_up()
         except OneRunOnly as error:  # it may depend on what this client said, so others go on
-            report = report_of(Fault(Verdict.JE, str(error)), case)
+            report = report_of(Fault(Verdict.JE, str(error)), its_case)
+        report.peer = link.peer
         await call(on_report, report)
 
     async with listening(address, most, judge_client) as bound:
         yield bound
+
+
+async def _chosen_case(task: Task, choose: Callable[[str], object], peer: str) -> Case:
+    """Ask the caller's function for a client's case. Its failure raises Fault(JE)."""
+    try:
+        chosen = choose(peer)
+        return await resolve_case(task, await chosen if isinstance(chosen, Awaitable) else chosen)
+    except Exception as error:
+        raise crash(Verdict.JE, "choosing the case", error) from None

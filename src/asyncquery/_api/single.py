@@ -8,7 +8,8 @@ from typing import Any
 from anyio.abc import AnyByteStream, ByteStream, ObjectStream
 
 from .._dialogue.judging import SolverSpec
-from .._rules.checking import check_callbacks
+from .._rules.checking import check_callbacks, check_positive
+from .._rules.errors import UsageError
 from .._rules.interaction import Observer
 from .._rules.limits import Limits, settle
 from .._rules.report import Report
@@ -28,6 +29,7 @@ async def run(
     min_score: float | None = None,
     minimize: bool = False,
     jobs: int = 1,
+    idle: float | None = None,
 ) -> Report:
     """Judge one interaction. Faults of the solver or the judge are verdicts, and do not raise.
 
@@ -44,6 +46,8 @@ async def run(
         minimize: A lower score is better.
         jobs: The number of worker processes that share the tests. With 1, or for a single case,
             an observed dialogue or a stream, everything runs on the caller's loop.
+        idle: The seconds that the far end of a stream may take over each line. By default, the
+            limit on wall time.
 
     Raises:
         UsageError: An argument or a file is wrong.
@@ -57,7 +61,13 @@ async def run(
         from .._dialogue.links import LinkSpec, StreamLink
 
         allowed = settle(limits, python_problem(task).limits)
-        spec, workers = LinkSpec(StreamLink(solver), allowed.wall), Workers()
+        check_positive("the idle time", idle := allowed.wall if idle is None else idle, "seconds")
+        if case is None and (count := len(task.graded().tests)) > 1:
+            why = f"a stream carries only one run of a solver, and there are {count:,} tests"
+            raise UsageError(f"{why}: name one case, or give the solver itself to `run`")
+        spec, workers = LinkSpec(StreamLink(solver), idle), Workers()
+    elif idle is not None:
+        raise UsageError("idle is for a stream: bound any other solver with Limits(wall=...)")
     else:
         spec = await load_spec(solver, task)
     return await judge_solver(task, spec, resolved, limits, workers, observe)

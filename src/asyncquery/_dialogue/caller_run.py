@@ -18,7 +18,7 @@ from .._rules.shortcut import Shortcut
 from .._rules.solver_run import SolverRun, Stall
 from .judging import CaseContext, Judge, SolverSpec, Starter, Unrunnable, judge_case
 
-Move = bytes | None  # some lines, or the end of the run's output
+Move = bytes | Fault | None  # some lines, a forfeit, or the end of the run's output
 
 
 class Game(SolverSpec):
@@ -165,5 +165,7 @@ class CallerRun(SolverRun):
     def _play(self, move: Move) -> None:
         if move is None:
             self.has_ended = True
+        elif isinstance(move, Fault):
+            raise move
         else:
             self._on_output(move)

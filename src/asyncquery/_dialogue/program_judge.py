@@ -92,7 +92,9 @@ class ProgramJudge(FileJudge):
         detail = f"{detail}\n{ruling.detail}".strip()
         context.interaction.rule(ruling.score, message, detail, ruling.claim)
         if ruling.verdict is not Verdict.AC:
-            raise Fault(ruling.verdict, message or "the judge rejected the solver", detail)
+            raise Fault(
+                ruling.verdict, message or "the judge rejected the solver", detail, ruling.hint
+            )
 
     async def _hold_passes(self, files: Files, test: Test, context: CaseContext) -> Ruling:
         """Run the judge for each pass, then any second run and the checker. Return the ruling."""

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from itertools import count
 from time import perf_counter
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -34,8 +35,9 @@ class SocketLink(LoopLink):
     removes it again, which costs several times as much as the query itself.
     """
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, peer: str) -> None:
         connection.setblocking(False)
+        self.peer = peer
         self.host = Host()
         self._socket = connection
         self._loop = _loop_with_readers()
@@ -136,8 +138,12 @@ async def _listen_on_port(host: str, port: int, stack: ExitStack) -> tuple[socke
     found = await anyio.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     family, *_, place = min(found)  # IPv4, if the name has both kinds
     listener = stack.enter_context(socket.create_server(place, family=family, backlog=_BACKLOG))
-    host, port = listener.getsockname()[:2]
-    return listener, f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return listener, _host_and_port(listener.getsockname())
+
+
+def _host_and_port(place: tuple[Any, ...]) -> str:
+    host, port = place[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _listen_on_path(path: str, stack: ExitStack) -> socket.socket:
@@ -185,13 +191,13 @@ async def _accept(
             links.remove(link)
             link.close()
 
-    time_slice = TimeSlice()
+    time_slice, numbers = TimeSlice(), count(1)
     for attempt in count():
         await places.acquire()
         if attempt % _BURST == 0:
             await time_slice.yield_now()
         try:
-            connection, _ = listener.accept()
+            connection, place = listener.accept()
         except BlockingIOError:
             places.release()
             await anyio.wait_readable(listener)
@@ -202,5 +208,7 @@ async def _accept(
             continue
         with suppress(OSError):  # a Unix socket has no such delay to turn off
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        links.add(link := SocketLink(connection))
+        # The client of a Unix socket has no address, so it gets a number.
+        peer = _host_and_port(place) if isinstance(place, tuple) else f"unix:#{next(numbers)}"
+        links.add(link := SocketLink(connection, peer))
         group.start_soon(attend, link)

@@ -62,8 +62,9 @@ class Verdict(str, Enum):
 class Fault(BaseException):
     """Ends an interaction. It passes through a judge's `except Exception`."""
 
-    def __init__(self, verdict: Verdict, message: str, detail: str = "") -> None:
+    def __init__(self, verdict: Verdict, message: str, detail: str = "", hint: str = "") -> None:
         super().__init__(verdict, message, detail)
+        self.hint = hint  # what the judge is willing to tell a player
         self.verdict = verdict
         self.message = message
         self.detail = detail

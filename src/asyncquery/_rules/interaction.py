@@ -287,7 +287,7 @@ class Interaction:
                 self.warn(sentence)
             if self._recalled is not None:
                 report.recent = (self._recalled, *report.recent[1:])
-            report._input = self.generated
+            report._input, report._hint = self.generated, self.fault.hint
         return report
 
     def _last_exchanges(self) -> tuple[Exchange, ...]:

@@ -50,7 +50,7 @@ async def _hold_dialogue(
         interaction.rule(score)
     except Rejection as rejection:
         last = next((each for each in wires if each._solver.number == interaction.run), wires[0])
-        last._refuse(rejection.verdict, rejection.message)
+        last._refuse(rejection.verdict, rejection.message, rejection.hint)
     except Fault as fault:
         interaction.fail_here(fault)
     except (Exception, SystemExit) as error:

@@ -176,6 +176,7 @@ class Report:
         recent: The last exchanges, if the solver was not accepted.
         solver: The solver's name.
         subtasks: The score of each subtask by name, when `run` judges them all.
+        peer: The client's address, in a report from `serve`.
     """
 
     verdict: Verdict
@@ -196,6 +197,8 @@ class Report:
     recent: tuple[Exchange, ...] = ()
     solver: str = ""
     subtasks: dict[str, float] = field(default_factory=dict)
+    peer: str | None = None
+    _hint: str = field(default="", repr=False, compare=False)  # what a player may be told
     _input: bytes | None = field(default=None, repr=False)  # from a generator program, if it failed
     _is_binary: bool = field(default=False, repr=False, compare=False)
     # The most wall time that a run of a solver program was charged.
@@ -210,8 +213,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as `--json` prints it."""
+        public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        if self.peer is None:
+            del public["peer"]
         return {
-            **{key: value for key, value in vars(self).items() if not key.startswith("_")},
+            **public,
             "verdict": self.verdict.value,
             "timing": dict(vars(self.timing)),
             "warnings": list(self.warnings),

@@ -26,7 +26,7 @@ class Job:
         self.began = perf_counter()
         self.has_begun = self.is_done = False
         self.error: BaseException | None = None
-        self.work: Work | None = work  # None once it is cancelled
+        self.work: Work | None = work  # None once it is done or cancelled
         self.value: Any = None
         self.tasks = tasks
 
@@ -58,7 +58,7 @@ class Tasks:
                     job.value = await self._cancellably(job, job.work)
             except BaseException as error:
                 job.error = error
-            job.is_done = True
+            job.is_done, job.work = True, None
             self.running.pop(job, None)
             if self._ending is not None:
                 self._ending.set()

@@ -37,21 +37,23 @@ class Rejection(Fault):
     """The judge refuses the line that it last read."""
 
 
-def reject(why: str) -> NoReturn:
+def reject(why: str, *, hint: str = "") -> NoReturn:
     """Refuse the solver's last line, and end the interaction with the verdict WA.
 
     Args:
         why: The reason, for the report's message.
+        hint: What a player may be told, in an episode or a contest. A player never sees `why`.
     """
-    raise Rejection(Verdict.WA, why)
+    raise Rejection(Verdict.WA, why, hint=str(hint or ""))
 
 
-def require(ok: object, why: str) -> None:
+def require(ok: object, why: str, *, hint: str = "") -> None:
     """Refuse the solver's last line, as `reject` does, unless a condition holds.
 
     Args:
         ok: The condition.
         why: The reason, for the report's message.
+        hint: What a player may be told, in an episode or a contest. A player never sees `why`.
 
     Raises:
         TypeError: `why` is not a string, as when the arguments are swapped.
@@ -59,7 +61,7 @@ def require(ok: object, why: str) -> None:
     if not isinstance(why, str):  # swapped arguments would accept everyone
         raise TypeError("require takes the condition first, and then a message")
     if not ok:
-        reject(why)
+        reject(why, hint=hint)
 
 
 def _must_be_awaited(method: Method) -> Method:
@@ -397,7 +399,7 @@ class Wire:
         self._interaction.said(text, self._solver.number)
         self._solver.outgoing += text
 
-    def _refuse(self, verdict: Verdict, why: str) -> Fault | Abort:
+    def _refuse(self, verdict: Verdict, why: str, hint: str = "") -> Fault | Abort:
         """Latch a rejection of the line that was last read, and send the farewell."""
         interaction = self._interaction
         # The farewell takes the place of a reply, so a wrong final answer gets none.
@@ -405,7 +407,9 @@ class Wire:
         if self._farewell is not None and is_owed and not interaction.fault:
             self._send(format_line((self._farewell,)))
         line = "" if interaction.line is None else f", {quote(interaction.line)}"
-        return interaction.fail(Fault(verdict, f"{interaction.place(True)}{line}: {why}"))
+        return interaction.fail(
+            Fault(verdict, f"{interaction.place(True)}{line}: {why}", hint=hint)
+        )
 
     def _check_awaited(self) -> None:
         started, self._started = self._started, None

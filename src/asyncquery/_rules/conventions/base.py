@@ -86,6 +86,7 @@ class Ruling(NamedTuple):
     detail: str = ""  # more for the report, such as its output file
     output: str = ""  # all that a tester wrote
     claim: Claim | None = None  # from which the score was worked out
+    hint: str = ""  # what it is willing to tell the team
     warning: str = ""  # of what was unclear in the judge's words
 
 

@@ -57,7 +57,7 @@ class Icpc(Convention):
             raise Contradiction("rejected the solver, but wrote nextpass.in")
         if scores and scoring and scoring.counts and _number_in(scores[0], scoring):
             raise Contradiction(f"rejected the solver, but gave it a score in {scores[0].name}")
-        return Ruling(Verdict.WA, said)
+        return Ruling(Verdict.WA, said, hint=read_feedback(feedback / "teammessage.txt"))
 
     def next_pass(self, folder: Path) -> Path | None:
         following = folder / "feedback" / "nextpass.in"
@@ -65,6 +65,8 @@ class Icpc(Convention):
 
     def announce(self, report: Report, arguments: Sequence[str], stdout: int) -> int:
         write_whole(Path(arguments[2], "judgemessage.txt"), headline(report) + "\n")
+        if report._hint:
+            write_whole(Path(arguments[2], "teammessage.txt"), report._hint + "\n")
         if report.score is not None and "score" in arguments[3:]:  # unasked, it is a judge error
             write_whole(Path(arguments[2], "score.txt"), f"{report.score}\n")
         if report.verdict is Verdict.JE:
