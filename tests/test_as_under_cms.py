@@ -133,7 +133,7 @@ CSHARP = "class A { static void Main() {\n#if EVAL && !ONLINE_JUDGE\nSystem.Cons
         ("gcc", "folder/a.c", C),
         ("fpc", "a.pas", "begin {$ifdef EVAL}{$ifndef ONLINE_JUDGE} write(2) {$endif}{$endif} end."),
         ("rustc", "a.rs", 'fn main() { if cfg!(EVAL) { print!("2") } }'),
-        ("javac", "A.java", JAVA),
+        pytest.param("javac", "A.java", JAVA, marks=pytest.mark.slow_tool),
         ("mcs", "a.cs", CSHARP),
     ],
     ids=["c", "pascal", "rust", "java", "csharp"],
@@ -198,11 +198,12 @@ def test_a_grader_starts_if_it_calls_the_solution(suffix, grader, solution, name
         ("sh", "py", "def ask(): return int(input())", CALLS_BACK + "print(twice())"),
         ("node", "js", "console.log(require('./twice').twice(1))", "exports.twice = n => 2 * n"),
         ("rustc", "rs", 'mod source; fn main() { print!("{}", source::N) }', "pub const N: u8 = 2;"),
-        (
+        pytest.param(
             "javac",
             "java",
             "class grader { static int ask() { return 1; } }",
             f"class A {{ {MAIN} {{ System.out.println(2 * grader.ask()); }} }}",
+            marks=pytest.mark.slow_tool,
         ),
     ],
     ids=["python", "javascript", "rust", "java"],
