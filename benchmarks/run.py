@@ -11,6 +11,7 @@ import edit_loop
 import embedding
 import in_process
 import olympiads
+import oracles
 import packages
 import peers
 import sockets
@@ -22,6 +23,7 @@ BENCHMARKS = [
     *(campaigns.tiny_cases, campaigns.pypy_cases, campaigns.jobs, campaigns.growth),
     *(peers.fuzzing, peers.verifying, peers.one_run, peers.missing_flush),
     *(embedding.burst, embedding.episodes, edit_loop.saved_file, edit_loop.cached_builds),
+    *(oracles.slow_oracle, oracles.sub_solvers, oracles.plain_queries),
     *(sockets.remote, olympiads.many_processes),
     *(packages.long_dialogues, packages.many_submissions, campaigns.planted_bugs),
 ]

@@ -21,6 +21,7 @@ with (
     from asyncquery import Case, Message, UsageError, load_problem, row
     from asyncquery._api.arguments import as_spec, as_task
     from asyncquery._building.languages import SETTINGS, load_languages
+    from asyncquery._dialogue.journal import open_journal
     from asyncquery._problems.packages import icpc, italy, open_package, polygon, tps  # noqa: F401
     from asyncquery._problems.samples import load_sample
     from asyncquery._protocol.inbox import BadReply, Hangup, Inbox
@@ -108,6 +109,11 @@ def package_with(name, head=SCORED):
     return parse
 
 
+def journal(data):
+    with open_journal(saved("journal", data)) as opened:
+        opened.load()
+
+
 def olympiad_with(name, mark, head=b""):
     def parse(data):
         folder = f"{mark}-{name}-{len(head)}".replace("/", "-")
@@ -143,6 +149,7 @@ PARSERS = {
         settings,
         b'[cpp]\nflags = "-I inc"\n[cpp.debug]\nstretch = 2\n[zig]\nrun = "zig run {main}"\n',
     ),
+    "journal": (journal, "journal-v1.jsonl"),
     "results": (results, "results-v1.jsonl"),
     "sample": (pasted, b"InputCopy\n4\n\n0\nOutputCopy\n? 2\n\n! 3\n"),
     "sample-table": (pasted, b"Input\tOutput\tDescription\n4\t\tN\n\t? 2\tAsk\n"),

@@ -247,7 +247,7 @@ def test_cancellation_leaves_nothing_and_still_shows_the_unanswered_query(loop, 
 
     anyio.run(main, **LOOPS[loop])
     assert unwound == [True, True]
-    assert (seen[-1].sent, seen[-1].reply) == ("?", ())
+    assert (seen[-1].sent, seen[-1].reply) == ("?", ("1",) if kind == "endless function" else ())
 
 
 async def test_asyncios_own_timeout_ends_a_program():

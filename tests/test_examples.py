@@ -1,4 +1,5 @@
 import json
+import runpy
 import socket
 import ssl
 import subprocess
@@ -27,7 +28,7 @@ from support import (
     write,
 )
 
-EMBEDDINGS = ("agent", "embedding", "tls_solver", "web_service")
+EMBEDDINGS = ("agent", "embedding", "ranking", "tls_solver", "web_service")
 PROBLEMS = sorted(path for path in EXAMPLES.glob("*.py") if path.stem not in EMBEDDINGS)
 
 
@@ -48,6 +49,15 @@ def test_the_embedding_runs(backend):
     )
     assert output.count("got AC after 20 queries") == 3
     assert "300 of 300" in output
+
+
+def test_the_ranking_keeps_to_its_budget_and_goes_on_from_its_journal(capsys):
+    main = runpy.run_path(str(EXAMPLES / "ranking.py"))["main"]
+    for _ in range(4):
+        anyio.run(main, "answers.jsonl")
+    first, *_, last = capsys.readouterr().out.splitlines()
+    assert first.startswith("paid for 40 comparisons")
+    assert last == "paid for 0 comparisons; the top three: report 00, report 01, report 02"
 
 
 def test_the_agent_recovers_from_its_slip():

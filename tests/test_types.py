@@ -19,6 +19,7 @@ from typing import Any, assert_type
 
 from asyncquery import Message, Request, Solver, Wire
 from asyncquery import ask, assert_accepted, batch, lines, read, row, stop_on, tell, until
+from asyncquery import Solved, call, solve, together
 
 PAIR = Message("?", int, int, reply=str)
 ANSWER = Message("!", row(int))
@@ -63,6 +64,12 @@ async def usual(wire: Wire) -> None:
     assert_type(await stop_on(-1), None)
     assert_type(await batch(PAIR(1, x) for x in range(3)), list[str])
     assert_type(await batch([ask("?"), read()]), list[int])
+    assert_type(await together(awaiting(), ask("?")), list[int])
+    assert_type(await call(wire, 1), Any)
+    assert_type(await solve(awaiting, max), Solved[int])
+    assert_type((await solve(awaiting, max)).value, int | None)
+    bare: list[Solved] = [await solve(yielding, max), await solve("s.py", max)]
+    assert_type(bare[0].value, Any | None)
     assert_type(await wire.read(ANSWER), list[int])
     assert_type(await wire.query(PAIR), tuple[int, int])
     async for pair in wire.queries(PAIR, limit=3):
@@ -120,6 +127,7 @@ WRONG = [
     "_n: Solver = usual",
     "await read('int')",
     "await batch([1])",
+    "await together(awaiting)",
 ]
 
 

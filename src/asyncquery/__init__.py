@@ -1,7 +1,7 @@
 """Solve, judge and stress-test interactive problems."""
 
 from ._protocol.inbox import BadReply
-from ._protocol.requests import Message, Request, ask, batch, read, stop_on, tell
+from ._protocol.requests import Message, Request, ask, batch, call, read, stop_on, tell, together
 from ._protocol.shapes import lines, row, until
 from ._protocol.speaker import Solver
 
@@ -55,6 +55,7 @@ __all__ = [
     "ask",
     "assert_accepted",
     "batch",
+    "call",
     "compare",
     "episode",
     "lines",
@@ -70,6 +71,7 @@ __all__ = [
     "stop_on",
     "stress",
     "tell",
+    "together",
     "until",
     "verify",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import sys
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from math import ceil, inf
@@ -14,15 +14,23 @@ from typing import TYPE_CHECKING, Any
 from anyio.abc import AnyByteStream
 
 from .._building.program import Program
-from .._dialogue.client import Solved, connected, face_judge
+from .._dialogue.client import LinkDialogue, Result, Solved, connected
+from .._dialogue.journal import open_journal
 from .._dialogue.judging import judge_case
-from .._dialogue.links import FunctionLink, LinkSpec, OneRunOnly, StreamLink, started
+from .._dialogue.links import LinkSpec, OneRunOnly, StreamLink, started
+from .._dialogue.oracle import OracleDialogue
 from .._dialogue.server import SocketLink, listening
 from .._problems.solvers import load_solver
 from .._problems.task import Task
 from .._process.concurrency import off_loop
 from .._rules.case import Case
-from .._rules.checking import check_callbacks, check_positive, wrong_argument
+from .._rules.checking import (
+    check_callbacks,
+    check_count,
+    check_positive,
+    checked_path,
+    wrong_argument,
+)
 from .._rules.errors import Fault, UsageError, Verdict, crash
 from .._rules.interaction import Observer, report_of
 from .._rules.limits import MIB, settle
@@ -36,14 +44,19 @@ if TYPE_CHECKING:
 
 
 async def solve(
-    solver: AnySolver,
+    solver: Callable[[], Coroutine[Any, Any, Result] | AsyncGenerator[Any, Any]]
+    | Program
+    | str
+    | os.PathLike[str],
     target: AnyByteStream | str | Program | Callable[..., object] | None = None,
     *,
     idle: float | None = None,
     opening: Iterable[object] | None = None,
     observe: Observer | None = None,
     stream: AnyByteStream | str | None = None,
-) -> Solved:
+    concurrency: int = 1,
+    journal: str | os.PathLike[str] | None = None,
+) -> Solved[Result]:
     """Run a solver against a judge that gives us no verdict, and tell how it ended.
 
     Args:
@@ -51,14 +64,19 @@ async def solve(
         target: The judge. It is an anyio byte stream, which stays open; an address, `HOST:PORT` or
             `unix:PATH`; a Program, which talks on its stdin and stdout; or a function, which may
             be async. A function is called with the tokens of each line, numbers as numbers, and
-            returns the reply, or None for no reply.
+            returns the reply, or None for no reply. `call` passes it objects in place of tokens.
         idle: The seconds that each reply may take, or connecting. By default there is no limit.
         opening: The lines that a function target says first, one for each item.
         observe: Is called with each Exchange, an unanswered one included. It may be async.
         stream: Another name for `target`.
+        concurrency: How many calls of an async function target may be in flight at once. The
+            solver offers several with `batch` or `together`.
+        journal: A file for a function target's answers. Those that it holds are replayed, and each
+            new one is appended as it comes.
 
     Raises:
-        UsageError: An argument is wrong, or the target cannot be reached, built or started.
+        UsageError: An argument is wrong, or the target cannot be reached, built or started; the
+            journal cannot be read or written; or the solver's own timeout fired during a request.
         BadReply: The judge's text did not have the shape that the solver asked for.
 
     What the solver, a function target or the observer raises is passed on as it is.
@@ -67,9 +85,28 @@ async def solve(
         raise UsageError("solve takes one target: a stream, an address, a Program or a function")
     check_positive("the idle time", idle := inf if idle is None else idle, "seconds")
     check_callbacks(observe=observe)
+    check_count("concurrency", concurrency)
+    path = checked_path("journal", journal)
     checked = _checked_solver(await _loaded(solver))
-    async with _opened(stream if target is None else target, opening, idle) as link:
-        return await face_judge(checked, link, idle, observe)
+    judge: Any = stream if target is None else target
+    if not callable(judge) or _is_stream(judge):
+        if opening is not None:
+            why = "any other speaks for itself"
+            raise UsageError(f"opening is for a target that is a function: {why}")
+        if concurrency != 1 or path:
+            why = "any other gets every line, and in order"
+            raise UsageError(f"concurrency and journal are for a target that is a function: {why}")
+        async with _opened(judge, idle) as link:
+            return await LinkDialogue(checked, link, idle, observe).run()
+    if isinstance(opening, (str, bytes)) or not isinstance(opening, (Iterable, type(None))):
+        raise wrong_argument("opening", "a list of lines, such as [100]", opening)
+    with open_journal(path) if path else nullcontext() as answers:
+        if answers:
+            await off_loop(answers.load, must_finish=True)
+        first = () if opening is None else opening
+        return await OracleDialogue(
+            checked, judge, idle, observe, first, concurrency, answers
+        ).run()
 
 
 async def _loaded(solver: AnySolver) -> Solver | Program:
@@ -101,17 +138,12 @@ def _is_running(value: object) -> bool:
     return isinstance(value, (Awaitable, AsyncGenerator))
 
 
-def _opened(
-    target: Any, opening: Iterable[object] | None, idle: float
-) -> AbstractAsyncContextManager[Link]:
-    is_stream = hasattr(target, "send") and hasattr(target, "receive")
-    if callable(target) and not is_stream:
-        if isinstance(opening, (str, bytes)) or not isinstance(opening, (Iterable, type(None))):
-            raise wrong_argument("opening", "a list of lines, such as [100]", opening)
-        return nullcontext(FunctionLink(target, () if opening is None else opening))
-    if opening is not None:
-        raise UsageError("opening is for a target that is a function: any other speaks for itself")
-    if is_stream:
+def _is_stream(target: object) -> bool:
+    return hasattr(target, "send") and hasattr(target, "receive")
+
+
+def _opened(target: Any, idle: float) -> AbstractAsyncContextManager[Link]:
+    if _is_stream(target):
         return nullcontext(StreamLink(target))
     if isinstance(target, Program):
         return started(target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import socket
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,10 +11,11 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from .._dialogue.addresses import BAD_ADDRESS, cannot, parse_address
-from .._dialogue.solver_driver import close, speak
+from .._dialogue.solver_driver import TimeoutAroundRequest, close, speak
 from .._problems.solvers import load_solver
 from .._process.loop import run_loop
 from .._protocol.inbox import BadReply
+from .._protocol.requests import NeedsOracle
 from .._protocol.speaker import Speaker
 from .._rules.checking import check_positive
 from .._rules.errors import UsageError, Verdict, crash
@@ -59,7 +61,7 @@ def main(options: Namespace) -> int:
             ended = run_loop(_speak(solver, link))
         except UsageError:
             raise
-        except BadReply as error:
+        except (BadReply, NeedsOracle) as error:
             raise UsageError(str(error)) from None
         except Exception as error:
             print(crash(Verdict.RTE, "the solver", error).detail, end="", file=sys.stderr)
@@ -93,11 +95,18 @@ def _connect(address: str, idle: float, stack: ExitStack) -> BlockingLink:
 
 async def _speak(solver: Solver, link: Link) -> str | None:
     """Run the solver, and return how it ended."""
-    speaker = Speaker(solver)
+    guard = None
+    if "anyio" in sys.modules:  # or else the solver has no scopes, and it is slow to import
+        from .._dialogue.scopes import refuse_open_scopes
+
+        guard = refuse_open_scopes
+    speaker = Speaker(solver, guard)
     try:
         await speak(speaker, link)
     except Idle:
         return "idle"
+    except asyncio.CancelledError:  # nothing but the solver can cancel this task
+        raise TimeoutAroundRequest from None
     finally:
         if speaker.is_suspended():
             await close(speaker)

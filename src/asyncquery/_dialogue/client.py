@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import anyio
 
+from .._protocol.inbox import split_lines
+from .._protocol.requests import NeedsOracle, Request
 from .._protocol.speaker import Speaker
 from .._rules.case import Case
 from .._rules.clock import Timeout
-from .._rules.errors import Abort, Fault, Verdict
+from .._rules.errors import Abort, Fault, UsageError, Verdict
 from .._rules.interaction import Interaction, Observer
 from .._rules.limits import Limits, settle
 from .._rules.link import Idle, Link
@@ -21,18 +25,28 @@ from .._rules.report import Timing
 from .addresses import BAD_ADDRESS, cannot, parse_address
 from .deadline import Deadline
 from .links import GONE, StreamLink
-from .solver_driver import CLEANUP_SECONDS, close, speak
+from .scopes import cancellations, close_shielded, refuse_open_scopes
+from .solver_driver import CLEANUP_SECONDS, TimeoutAroundRequest, speak
 
 if TYPE_CHECKING:
+    import typing_extensions
+
     from .._protocol.speaker import Solver
+    from .._protocol.stepping import Steps
+
+    # The default keeps a bare `Solved` valid under strict checking.
+    Result = typing_extensions.TypeVar("Result", default=Any)
+else:
+    Result = TypeVar("Result")
 
 T = TypeVar("T")
+NO_REPLY = Fault(Verdict.ILE, "no reply came")
 _UNUSED_LIMITS = settle(None, Limits())  # a deadline needs them only for a judge of ours
 
 
 @dataclass
-class Solved(Timing):
-    """How a call of `solve` ended, with its timing.
+class Solved(Timing, Generic[Result]):
+    """How a call of `solve` ended, with its timing. A `Solved[int]` is of a solver of an `int`.
 
     Attributes:
         value: What the solver returned. It is None for a generator, or if it did not return.
@@ -40,36 +54,170 @@ class Solved(Timing):
             "closed" if the judge hung up before either, and "idle" if a reply did not come.
     """
 
-    value: Any = None
+    value: Result | None = None
     ended: Literal["finished", "farewell", "closed", "idle"] = "finished"
 
 
-async def face_judge(solver: Solver, link: Link, idle: float, observe: Observer | None) -> Solved:
-    """Run a solver until it ends or the dialogue does. Its errors and the observer's are raised."""
-    interaction, speaker = Interaction(observe), Speaker(solver)
-    judge = _RecordedLink(link, interaction, idle)
-    failure: BaseException | None = None
-    try:
-        await _speak_in_time(speaker, judge)
-    except BaseException as error:
-        failure = error
-    interaction.clock.charge_solver()
-    if failure is not None:
-        # Not in the handler, or the solver's clean-up would run with the failure as its context.
-        await _unwind(speaker, failure)
-    try:
-        if failure is None or isinstance(failure, Idle):
-            await judge.show_last_exchange()
+class Dialogue:
+    """One call of `solve`. Each kind of judge defines `converse`, and this sees to its ending."""
+
+    def __init__(self, solver: Solver, idle: float, observe: Observer | None) -> None:
+        self.interaction = Interaction(observe)
+        self.speaker = Speaker(solver, self.guard)
+        self._idle = idle
+        self._is_observer_busy = False
+        self._has_sub_solvers = False
+
+    async def converse(self) -> None:
+        """Run the solver to its end, and record its exchanges. It may raise Idle."""
+        raise NotImplementedError
+
+    def surroundings(self) -> AbstractAsyncContextManager[None]:
+        """Return what must be open from before the solver starts until it has been unwound."""
+        return nullcontext()
+
+    def guard(self, steps: Steps) -> Steps:
+        self._has_sub_solvers = True
+        return refuse_open_scopes(steps)
+
+    async def show(self) -> None:
+        """Give the observer what it has not seen, unless it was itself cut short."""
+        if not self._is_observer_busy:
+            self._is_observer_busy = True
+            await self.interaction.show()
+            self._is_observer_busy = False
+
+    async def run(self) -> Solved:
+        """Run the solver until it ends or the dialogue does. Its errors and the observer's rise."""
+        interaction, speaker, is_idle = self.interaction, self.speaker, True
+        try:
+            try:
+                timed = self._idle < inf
+                with (
+                    suppress(Idle),
+                    Deadline(interaction, _UNUSED_LIMITS) if timed else nullcontext(),
+                ):
+                    async with self.surroundings():
+                        await self._converse_and_unwind()
+                    is_idle = False
+            except BaseException:
+                interaction.close_exchange()
+                with anyio.move_on_after(CLEANUP_SECONDS, shield=True), suppress(Abort):
+                    await self.show()
+                raise
+            interaction.close_exchange()
+            await self.show()
+        except Abort as abort:
+            raise abort.error from None
+        except NeedsOracle as error:
+            raise UsageError(str(error)) from error
+        timing = vars(interaction.report(Case()).timing)
+        ended = "idle" if is_idle else speaker.ended or "closed"
+        return Solved(**timing, value=speaker.value, ended=ended)
+
+    async def _converse_and_unwind(self) -> None:
+        """Converse, and leave none of the solver's scopes open. They are inside all of ours."""
+        clock = self.interaction.clock
+        with anyio.CancelScope() as scope:
+            try:
+                return await self.converse()
+            except BaseException as error:
+                failure = error
+            finally:
+                clock.charge_solver()
+                clock.timeout = None
+            # Not in the handler, or the clean-up would run with the failure as its context.
+            is_cancelled = isinstance(failure, anyio.get_cancelled_exc_class())
+            is_idle = self.interaction.fault is not None
+            if self.speaker.is_suspended():
+                reason = failure if is_cancelled and not is_idle else None
+                await close_shielded(self.speaker, scope, reason)
+        # One sub-solver's `asyncio.timeout` may have fired while another awaited something.
+        is_stray = isinstance(failure, asyncio.CancelledError) and not cancellations()
+        raise TimeoutAroundRequest if is_stray and self._has_sub_solvers else failure
+
+
+class LinkDialogue(Dialogue, Link):
+    """A dialogue over a link. It stands in for that link, to record and bound each wait."""
+
+    def __init__(self, solver: Solver, link: Link, idle: float, observe: Observer | None) -> None:
+        super().__init__(solver, idle, observe)
+        self._link = link
+        self._timeout = Timeout(idle, NO_REPLY)
+        # Of a window of several lines, which are recorded as their replies are read:
+        self._window: list[bytes] = []
+        self._marks: list[int] = []
+        self._recorded = 0
+        self._heard: deque[bytes] = deque()  # the judge's lines that are not yet recorded
+        self._partial = bytearray()
+
+    async def converse(self) -> None:
+        try:
+            await speak(self.speaker, self)
+        finally:
+            self._end_window()
+
+    def restart_idle_time(self) -> None:
+        self._timeout.restart()
+
+    async def send(self, data: bytes) -> bool:
+        speaker = self.speaker
+        if self._window:
+            self._end_window()
+        if type(speaker.request) is Request or len(speaker.window) == 1:
+            self.interaction.record_solver_lines(data)
         else:
-            with anyio.move_on_after(CLEANUP_SECONDS, shield=True), suppress(Abort):
-                await judge.show_last_exchange()
-            raise failure
-    except Abort as abort:
-        raise abort.error from None
-    timing = vars(interaction.report(Case()).timing)
-    return Solved(
-        **timing, value=speaker.value, ended="idle" if failure else speaker.ended or "closed"
-    )
+            self.interaction.close_exchange()
+            self._window, self._marks = [line for line, _ in speaker.window], speaker.marks
+        self.interaction.clock.charge_solver()
+        if self.interaction.unseen:
+            await self.show()
+        return await self._wait(self._link.send(data))
+
+    async def receive(self) -> bytes:
+        self.interaction.clock.charge_solver()
+        if self._window and len(self._marks) == len(self._window):
+            self._end_window()
+        elif self._window:
+            self._record_answered()
+            self.interaction.close_exchange()
+            await self.show()
+        data = await self._wait(self._link.receive())
+        if data and not self._window:
+            self.interaction.said(data)
+        elif self.interaction.observe:
+            self._heard += split_lines(self._partial, data)
+        return data
+
+    def _record_answered(self) -> None:
+        """Record the lines of the window whose replies have been read, each with its own."""
+        heard, start, self._recorded = self._heard, self._recorded, len(self._marks)
+        replies = [
+            b"".join([heard.popleft() + b"\n" for _ in range(len(heard) - lines_left)])
+            for lines_left in (self._marks[start:] if self.interaction.observe else ())
+        ]
+        self.interaction.record_answered(self._window[start : self._recorded], replies)
+
+    def _end_window(self) -> None:
+        """Record the rest of the window. Unread text goes to its first line with no reply."""
+        self._record_answered()
+        unanswered = self._window[self._recorded :]
+        self.interaction.record_solver_lines(b"".join(unanswered[:1]))
+        if text := b"".join([line + b"\n" for line in self._heard]) + self._partial:
+            self.interaction.said(text)
+        self.interaction.record_solver_lines(b"".join(unanswered[1:]))
+        self._window, self._marks, self._recorded = [], [], 0
+        self._heard.clear()
+        self._partial.clear()
+
+    async def _wait(self, transfer: Awaitable[T]) -> T:
+        clock = self.interaction.clock
+        clock.timeout = self._timeout
+        try:
+            return await transfer
+        finally:
+            clock.timeout = None
+            clock.charge_waiting()
 
 
 @asynccontextmanager
@@ -91,72 +239,3 @@ async def connected(address: str, idle: float) -> AsyncIterator[Link]:
     finally:
         with suppress(*GONE):
             await stream.aclose()
-
-
-async def _speak_in_time(speaker: Speaker, judge: _RecordedLink) -> None:
-    """Run the solver, and raise Idle if the judge keeps it waiting for too long."""
-    if judge.idle == inf:
-        return await speak(speaker, judge)
-    with Deadline(judge.interaction, _UNUSED_LIMITS):
-        return await speak(speaker, judge)
-    raise Idle
-
-
-async def _unwind(speaker: Speaker, failure: BaseException) -> None:
-    """Give the solver's `finally` blocks a moment. Only a cancellation is shown to it as it is."""
-    cancelled = anyio.get_cancelled_exc_class()
-    is_cancelled = isinstance(failure, cancelled)
-    with anyio.move_on_after(CLEANUP_SECONDS, shield=True):
-        try:
-            await close(speaker, failure if is_cancelled else None)
-        except cancelled:
-            if not is_cancelled:
-                raise
-
-
-class _RecordedLink(Link):
-    """Records what passes to and from a judge, and puts a timeout on each wait for it."""
-
-    def __init__(self, link: Link, interaction: Interaction, idle: float) -> None:
-        self.interaction = interaction
-        self.idle = idle
-        self._link = link
-        self._is_observer_busy = False
-        self._timeout = Timeout(idle, Fault(Verdict.ILE, "no reply came"))
-
-    def restart_idle_time(self) -> None:
-        self._timeout.restart()
-
-    async def send(self, data: bytes) -> bool:
-        self.interaction.record_solver_lines(data)
-        self.interaction.clock.charge_solver()
-        if self.interaction.unseen:
-            await self._show()
-        return await self._wait(self._link.send(data))
-
-    async def receive(self) -> bytes:
-        self.interaction.clock.charge_solver()
-        data = await self._wait(self._link.receive())
-        if data:
-            self.interaction.said(data)
-        return data
-
-    async def show_last_exchange(self) -> None:
-        """Show the open exchange, answered or not, unless the observer was itself cut short."""
-        self.interaction.close_exchange()
-        if not self._is_observer_busy:
-            await self._show()
-
-    async def _show(self) -> None:
-        self._is_observer_busy = True
-        await self.interaction.show()
-        self._is_observer_busy = False
-
-    async def _wait(self, transfer: Awaitable[T]) -> T:
-        clock = self.interaction.clock
-        clock.timeout = self._timeout
-        try:
-            return await transfer
-        finally:
-            clock.timeout = None
-            clock.charge_waiting()

@@ -21,7 +21,8 @@ from .._rules.shortcut import Shortcut
 from .._rules.solver_run import SolverRun, Stall
 from .._rules.tasks import Tasks
 from .judging import CaseContext, SolverSpec, Starter, Unrunnable
-from .solver_driver import CLEANUP_SECONDS, close
+from .scopes import cancellations, close_shielded, refuse_open_scopes
+from .solver_driver import TimeoutAroundRequest
 from .watchdog import HEARTBEAT
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class CoroutineRun(SolverRun):
 
     def __init__(self, solver: Solver, context: CaseContext) -> None:
         super().__init__(context.interaction)
-        self._speaker = Speaker(solver)
+        self._speaker = Speaker(solver, refuse_open_scopes)
         self._turns = self._speaker.turns()
         self._account = Account(context.limits)
         self._host = context.host
@@ -198,7 +199,7 @@ class CoroutineRun(SolverRun):
             return ENDED
         if is_machines_fault(error):
             raise Abort(error)
-        is_its_own = isinstance(error, asyncio.CancelledError) and not _cancellations()
+        is_its_own = isinstance(error, asyncio.CancelledError) and not cancellations()
         ours = (Fault, Abort, KeyboardInterrupt, GeneratorExit, anyio.get_cancelled_exc_class())
         if isinstance(error, ours) and not is_its_own:
             raise error
@@ -211,31 +212,13 @@ class CoroutineRun(SolverRun):
             HEARTBEAT.__exit__()
         if not self._speaker.is_suspended():
             return
-        scope = self._scope
         cancelled = error if isinstance(error, anyio.get_cancelled_exc_class()) else None
-        was_ours, cancellations = scope.cancel_called, _cancellations()
-        scope.shield, scope.deadline = True, anyio.current_time() + CLEANUP_SECONDS
-        # Behind the shield, only a scope inside the solver can still be cancelled.
-        cancelled_by_solver = not was_ours and anyio.current_effective_deadline() == -inf
         try:
-            await close(self._speaker, cancelled)
-        except (Exception, SystemExit):
-            pass  # the verdict is already decided
-        except BaseException as raised:
-            if raised is not cancelled and not scope.cancel_called:
-                raise
-        finally:
-            scope.shield, scope.deadline = False, inf
-        if cancelled and (cancelled_by_solver or _cancellations() < cancellations):
+            await close_shielded(self._speaker, self._scope, cancelled)
+        except TimeoutAroundRequest:
             raise Fault(
                 Verdict.RTE,
                 "the solver's own timeout fired during a query; a scope must not span a request",
-            )
-
-
-def _cancellations() -> int:
-    try:
-        task = asyncio.current_task()
-    except RuntimeError:  # trio
-        return 0
-    return task.cancelling() if task else 0
+            ) from None
+        except (Exception, SystemExit):
+            pass  # the verdict is already decided

@@ -1,9 +1,8 @@
-"""Implements the links that wait on the event loop: to a stream, a function and a program."""
+"""Implements the links that wait on the event loop: to a stream and to a program."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from math import inf
@@ -13,12 +12,10 @@ from anyio.abc import AnyByteStream
 
 from .._building.build import build
 from .._building.program import Program
-from .._process.concurrency import TimeSlice
 from .._process.host import Host
 from .._process.launching import Start, spawn
 from .._process.monitor import Monitor
 from .._process.running import Role, RunningProgram
-from .._protocol.shapes import format_line, parse_token
 from .._rules.errors import Fault, UsageError
 from .._rules.limits import MIB, Limits, settle
 from .._rules.link import LINGER, Idle, Link
@@ -27,8 +24,6 @@ from .judging import CaseContext, SolverSpec, Starter
 
 # uvloop raises RuntimeError for a connection that was reset.
 GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError, RuntimeError)
-# A token such as 0101 stays a word, since as a number it would lose a digit.
-_NUMBER = re.compile(rb"-?(?:0|[1-9]\d*)(\.\d+(?:[eE][-+]?\d+)?|e[-+]\d+)?").fullmatch
 _UNLIMITED = 1e6  # seconds or MiB. The caller bounds the dialogue, by `idle` or by cancelling it.
 _MEMORY = settle(None, Limits()).judge_memory
 _LIMITS = settle(Limits(time=_UNLIMITED, memory=_MEMORY, output=_UNLIMITED), Limits())
@@ -99,43 +94,6 @@ class StreamLink(LoopLink):
 
     async def send_eof(self) -> None:
         await self._stream.send_eof()
-
-
-class FunctionLink(Link):
-    """A link to a function, which is called with each line's tokens and returns the reply."""
-
-    def __init__(self, function: Callable[..., object], opening: Iterable[object]) -> None:
-        self._function = function
-        self._unread = list(map(_as_line, opening))
-        self._slice = TimeSlice()
-        self._slice.ends = 0.0  # so that even the shortest dialogue can be cancelled
-
-    async def send(self, data: bytes) -> bool:
-        for tokens in filter(None, map(bytes.split, data.split(b"\n"))):
-            await self._slice.yield_if_due()
-            reply = self._function(*map(_as_value, tokens))
-            if isinstance(reply, Awaitable):
-                reply = await reply
-            if reply is not None:
-                self._unread.append(_as_line(reply))
-        return True
-
-    async def receive(self) -> bytes:
-        if not self._unread:
-            raise Idle  # a function speaks only when it is spoken to
-        lines, self._unread = self._unread, []
-        return b"".join(lines)
-
-
-def _as_value(token: bytes) -> object:
-    if found := _NUMBER(token):
-        with suppress(ValueError):  # it is too large
-            return parse_token(float if found[1] else int, token)
-    return token.decode("utf-8", "replace")
-
-
-def _as_line(value: object) -> bytes:
-    return format_line([int(value) if isinstance(value, bool) else value])
 
 
 class ProgramLink(LoopLink):

@@ -8,10 +8,21 @@ from typing import Any
 
 from .._protocol.inbox import NEEDS_INPUT, Hangup
 from .._protocol.requests import Request
-from .._protocol.speaker import ENDED, READY, Pipeline, Speaker
+from .._protocol.speaker import ENDED, READY, Speaker
+from .._rules.errors import UsageError
 from .._rules.link import Link
 
 CLEANUP_SECONDS = 1.0  # for a solver's `finally` blocks
+
+
+class TimeoutAroundRequest(UsageError):
+    """A solver's timeout fired during a request, whose reply could then be taken for another's."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "the solver's own timeout fired during a query; a scope must not span a request. "
+            "Put the timeout in the oracle, or set an idle time"
+        )
 
 
 async def speak(speaker: Speaker, link: Link) -> None:
@@ -24,8 +35,8 @@ async def speak(speaker: Speaker, link: Link) -> None:
         if turn is READY:
             link.restart_idle_time()
         elif turn is NEEDS_INPUT:
-            if type(request) is Pipeline and len(request.replies) != replies:
-                replies = len(request.replies)
+            if len(speaker.marks) != replies:
+                replies = len(speaker.marks)
                 link.restart_idle_time()
             speaker.inbox.take(await link.receive())
         elif type(turn) is not bytes:

@@ -16,7 +16,9 @@ from time import perf_counter, process_time, sleep
 from typing import Any, Self, TextIO, TypeVar
 
 from .._process.own_thread import mark_housekeeper, starved
-from .._protocol.speaker import Pipeline, requests_of
+from .._protocol.scheduler import Scheduler
+from .._protocol.speaker import Pipeline
+from .._protocol.stepping import requests_of
 from .._rules.calls import Calls
 from .._rules.clock import chargeable, hang_fault
 from .._rules.errors import Fault, Verdict, is_users
@@ -36,7 +38,9 @@ NONE = -1
 GAVE_UP = 117  # the exit status when a solver swallows the alarm
 
 _INTERVAL = 0.05
-SOLVER_ENTRY_POINTS = (requests_of.__code__, Pipeline.window.__code__, Shortcut.pull.__code__)
+SOLVER_ENTRY_POINTS = tuple(
+    x.__code__ for x in (requests_of, Pipeline.window, Scheduler.draw, Shortcut.pull)
+)
 # Generators, and the oracles that fast routes call, run while it is not the judge's turn.
 _JUDGES_WORK = {
     x.__code__

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from .._protocol.inbox import Hangup, Inbox
+from .._protocol.inbox import NEEDS_INPUT, Hangup, Inbox
 from .._protocol.requests import Batch, Request, StopOn
 from .._protocol.shapes import format_line
-from .._protocol.speaker import Pipeline, requests_of
+from .._protocol.speaker import Pipeline, Speaker
+from .._protocol.stepping import requests_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +45,21 @@ def run_coroutine(solver: Solver) -> None:
             resume, value = steps.send, perform(request)
         except (Hangup, Exception) as error:
             resume, value = steps.throw, error
+
+
+def run_sub_solvers(solver: Solver) -> None:
+    """Run a solver that uses `together`. Only such a solver is exported with the scheduler."""
+    sys.stdout = sys.stderr
+    speaker = Speaker(solver)
+    try:
+        for turn in speaker.turns():
+            if turn is NEEDS_INPUT:
+                speaker.inbox.take(os.read(0, 1 << 16))
+            elif type(turn) is bytes:
+                send_text(turn)
+    except Hangup:
+        for _ in speaker.close():
+            pass
 
 
 def perform(request: Any) -> Any:

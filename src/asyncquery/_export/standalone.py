@@ -168,6 +168,8 @@ class Selection:
             module.refuse(node, f"the module {name} is used as a value; use its members instead")
         if isinstance(symbol, Defined) and symbol.name not in symbol.module.binders:
             module.refuse(node, f"{symbol.module.path.name} has no {symbol.name}")
+        if symbol.name == "call" and isinstance(symbol, Defined) and _is_protocol(symbol.module):
+            module.refuse(node, "call() needs an oracle in the same process, so use ask()")
         if isinstance(symbol, Imported):
             if symbol.top == "asyncquery":
                 raise _NeedsTheEngine(module, node, symbol.name)
@@ -184,6 +186,10 @@ class Selection:
                 if self.modules.find(module, name):
                     module.refuse(node, f"import {name} at the top of the file, outside any block")
                 _check_module(module, node, name.partition(".")[0])
+
+
+def _is_protocol(module: Module) -> bool:
+    return module.path.parent == OURS / "_protocol"
 
 
 def _check_module(module: Module, node: ast.AST, top: str) -> None:
@@ -210,12 +216,16 @@ def standalone(path: Path, name: str) -> str:
 
     Raise UsageError, with the line and the reason, if the solver cannot be exported.
     """
-    plain = as_plain_functions(*_joined(path, name, "run_function"))
+    text, entry, perform = _joined(path, name, "run_function")
+    plain = perform and as_plain_functions(text, entry, perform)
     return plain or _joined(path, name, "run_coroutine")[0]
 
 
 def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
-    """Return the file's text, and the names that the solver and `perform` have in it."""
+    """Return the file's text, and the names that the solver and `perform` have in it.
+
+    A solver that uses `together` gets a driver of its own, and no `perform`.
+    """
     modules = Modules(path.parent)
     runtime = modules.load(Path(__file__).with_name("runtime.py"))
     driver, perform = Defined(runtime, driver_name), Defined(runtime, "perform")
@@ -226,8 +236,12 @@ def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
     selection = Selection(modules)
     selection.take(entry)
     selection.take_side_effects()
+    requests = modules.load(OURS / "_protocol" / "requests.py")
+    if requests.binders["together"][0] in selection.statements:
+        driver = Defined(runtime, "run_sub_solvers")
     selection.take(driver)
-    selection.take(perform)
+    if driver.name == driver_name:
+        selection.take(perform)
     names = _final_names(selection, perform)
     lines = list(_lines(selection, names, home))
     text = "\n".join(line for line, _, _ in lines)
@@ -236,7 +250,7 @@ def _joined(path: Path, name: str, driver_name: str) -> tuple[str, str, str]:
         _, module, number = lines[min(too_new[0], len(lines)) - 1]
         place = f"{module.path}, line {number}" if module else str(path)
         raise UsageError(f"{place}: cannot export for Python 3.8: {too_new[1]}")
-    return text, names[entry], names[perform]
+    return text, names[entry], names.get(perform, "")
 
 
 def _final_names(selection: Selection, perform: Symbol) -> dict[Symbol, str]:

@@ -87,6 +87,10 @@ class Inbox:
     def is_empty(self) -> bool:
         return not (self._tokens or self._lines or self._partial)
 
+    def lines_left(self) -> int:
+        """Count the whole lines of which nothing has been read."""
+        return len(self._lines)
+
     def plain_number(self) -> int | None:
         """Read the next line if it is only digits, faster than `read(int)`; else return None."""
         if self._lines and not self._tokens:
@@ -144,7 +148,7 @@ class Inbox:
         return True
 
     def _read_until(self, marker: bytes, mid_line: bool) -> Generator[object, None, str]:
-        text = bytearray(self._rest_of_line() + b"\n" if self._tokens or mid_line else b"")
+        text = bytearray(self.rest_of_line() + b"\n" if self._tokens or mid_line else b"")
         line_start, searched = len(text), 0
         while (found := text.find(marker, searched)) < 0:
             if len(text) > MAX_REPLY_LINE:
@@ -169,7 +173,7 @@ class Inbox:
             self._partial += rest
         return text[:found].decode("utf-8", "replace")
 
-    def _rest_of_line(self) -> bytes:
+    def rest_of_line(self) -> bytes:
         """Take the current line from its first unread token on, with its spaces."""
         tokens, self._tokens = self._tokens, []
         if not tokens:

@@ -7,7 +7,7 @@ from .shapes import SCALARS, Lines, check_shape, is_counted, markers, with_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Generator, Iterable, overload
+    from typing import Any, AsyncGenerator, Awaitable, Generator, Iterable, overload
 
     from typing_extensions import TypeVar
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Request(Generic[Reply]):
     """Something that a solver yields or awaits. A `Request[int]` gives back an `int`.
 
-    Make one with `ask`, `tell`, `read`, `batch` or `stop_on`, or by calling a `Message`.
+    Make one with `ask`, `tell`, `read`, `batch`, `together`, `call`, `stop_on` or a `Message`.
     """
 
     # There is no __init__, because calling one would cost a tenth of a whole query.
@@ -42,7 +42,7 @@ class Request(Generic[Reply]):
                 raise
         raise RuntimeError(
             "a request was awaited outside the solver's own task; "
-            "to ask several queries at once, use batch(...)"
+            "to ask several queries at once, use batch(...) or together(...)"
         )
 
 
@@ -53,6 +53,31 @@ class Batch(Request[Reply]):
 
     def __init__(self, requests: Iterable[Request]) -> None:
         self.requests = requests
+
+
+class Together(Request[Reply]):
+    """The request that `together` makes."""
+
+    __slots__ = ("solvers",)
+
+    def __init__(self, solvers: tuple[Any, ...]) -> None:
+        self.solvers = solvers
+
+
+class Call(Request[Reply]):
+    """The request that `call` makes."""
+
+    __slots__ = ("arguments",)
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+
+
+class NeedsOracle(TypeError):
+    """A solver used `call` with a judge that takes only text."""
+
+    def __str__(self) -> str:
+        return "call() needs solve(solver, function): this judge takes only text, so use ask()"
 
 
 class StopOn(Request[None]):
@@ -153,13 +178,47 @@ def batch(requests: Iterable[Request[A]]) -> Request[list[A]]:
     """Send independent requests without waiting for each reply, and get the list of replies.
 
     Args:
-        requests: Made by `ask`, `tell`, `read` or a `Message`. A generator of any length will do.
+        requests: Made by `ask`, `tell`, `read`, `call` or a `Message`. It may be a generator of
+            any length.
 
     Raises:
         BadReply: Where the batch is yielded or awaited, if a reply does not have its shape.
         TypeError: At the same place, if an item is anything else, such as another batch.
     """
     return Batch(requests)
+
+
+def together(*solvers: Awaitable[A] | AsyncGenerator[Any, Any]) -> Request[list[A]]:
+    """Run sub-solvers side by side, and get the list of their results.
+
+    If one raises, the others are cancelled, and its error is raised where this is awaited.
+
+    Args:
+        solvers: Calls of `async def` functions, not yet awaited, or requests. Each may use
+            `together` itself, to any depth.
+
+    Raises:
+        TypeError: An argument is anything else.
+    """
+    for each in solvers:
+        if not (hasattr(each, "__await__") or hasattr(each, "asend")):
+            raise TypeError(
+                "together takes sub-solvers, as in together(sort(a), sort(b)) or together(*many), "
+                f"and not a {type(each).__name__}"
+            )
+    return Together(solvers)
+
+
+def call(*arguments: object) -> Request[Any]:
+    """Call the function that was given to `solve`, with no text in between, and get its value.
+
+    What the function raises is raised where the request is yielded or awaited. So is a TypeError
+    if the judge is not a function.
+
+    Args:
+        arguments: Any objects. The function gets them as they are.
+    """
+    return Call(arguments)
 
 
 def stop_on(farewell: int | str) -> Request[None]:

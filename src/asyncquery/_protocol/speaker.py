@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .inbox import Farewell, Hangup, Inbox
-from .requests import Batch, Request, StopOn
+from .inbox import BadReply, Farewell, Hangup, Inbox
+from .requests import Batch, Call, NeedsOracle, Request, StopOn, Together
+from .scheduler import Scheduler, SubSolver, discard
 from .shapes import format_line
+from .stepping import not_a_request, requests_of, unwind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
         Union,
     )
 
+    from .scheduler import Guard, Query
     from .shapes import Shape
 
     Solver = Callable[[], Union[AsyncGenerator[Any, Any], Coroutine[Any, Any, Any]]]
@@ -33,46 +36,10 @@ else:
 # A batch goes out this many bytes at a time, and all their replies are read before the next.
 # That fits the smallest pipe, so a write never blocks: this is the whole of the backpressure.
 WINDOW = 4096
+_STEPS_IN_A_TURN = 64  # of sub-solvers, after which the caller may let other tasks run
 
 READY = object()  # yielded before `Speaker.request` is served, so that a fast route may serve it
 ENDED = object()  # takes the place of a request once the solver has returned
-
-
-def requests_of(
-    solver: Solver, on_return: Callable[[Any], None] = lambda value: None
-) -> Generator[Any, Any, None]:
-    """Start a solver and yield all that it yields or awaits, the event loop's objects included.
-
-    If the solver returns, `on_return` gets its value, whoever is driving this generator.
-    """
-    running: Any = solver()
-    if hasattr(running, "__await__"):
-        on_return((yield from running.__await__()))
-        return
-    if not hasattr(running, "asend"):
-        raise TypeError("a solver is a function defined with `async def`")
-    send = running.asend
-    step = send(None)
-    try:
-        while True:
-            request = yield from step
-            if type(request) is not Request and not isinstance(request, Request):
-                step = running.athrow(_not_a_request("a solver yields", request))
-                continue
-            try:
-                step = send((yield request))
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                step = running.athrow(error)
-    except StopAsyncIteration:
-        on_return(None)
-
-
-def _not_a_request(where: str, value: object) -> TypeError:
-    hint = "; await a sub-routine instead" if hasattr(value, "__await__") else ""
-    kind = type(value).__name__
-    return TypeError(f"{where} requests made by ask(), tell() or read(), not {kind}{hint}")
 
 
 class Pipeline:
@@ -101,7 +68,8 @@ class Pipeline:
         try:
             for request in self.pending():
                 if type(request) is not Request:
-                    raise _not_a_request("a batch holds", request)
+                    is_call = type(request) is Call
+                    raise NeedsOracle if is_call else not_a_request("a batch holds", request)
                 line = b"" if request.tokens is None else format_line(request.tokens)
                 size += len(line) or 1
                 if size > WINDOW and window:
@@ -118,12 +86,18 @@ class Pipeline:
 class Speaker:
     """One run of a coroutine solver. The caller drives `turns`, and does the I/O that it needs."""
 
-    def __init__(self, solver: Solver) -> None:
+    def __init__(self, solver: Solver, guard: Guard | None = None) -> None:
         self.inbox = Inbox()
         self._returned: list[Any] = []  # a bound method in its place would make a reference cycle
         self._cut_short: Ending | None = None
         self.steps = requests_of(solver, self._returned.append)
         self.request: Any = None
+        self.scheduler: Scheduler | None = None  # of its sub-solvers
+        self._guard = guard
+        # The lines that were last sent together; and as each one's reply is read, the number of
+        # the judge's lines that are left. A recorder can tell from these whose reply a line is.
+        self.window: list[tuple[bytes, Shape | None]] = []
+        self.marks: list[int] = []
 
     @property
     def value(self) -> Any:
@@ -158,11 +132,15 @@ class Speaker:
             except GeneratorExit:
                 raise
             except BaseException as error:
-                if isinstance(error, Hangup) and not self._cut_short:
-                    self._cut_short = "farewell" if isinstance(error, Farewell) else "closed"
+                self.note_hangup(error)
                 resume, value = self.steps.throw, error
             if self.request is ENDED:
                 return
+
+    def note_hangup(self, error: BaseException) -> None:
+        """Remember how the dialogue ended, if that is what this error says."""
+        if isinstance(error, Hangup) and not self._cut_short:
+            self._cut_short = "farewell" if isinstance(error, Farewell) else "closed"
 
     def _serve(self) -> Generator[Any, Any, Any]:
         """Carry out `self.request`, and return what the solver gets back."""
@@ -178,6 +156,10 @@ class Speaker:
             if type(request) is StopOn:
                 self.inbox.stop_on(request.farewell)
                 return None
+            if type(request) is Together:
+                return (yield from self._serve_together(request))
+            if type(request) is Call:
+                raise NeedsOracle
             if type(request) is Batch:
                 self.request = Pipeline(request)
             elif type(request) is Pipeline and not (yield from self._serve_window(request)):
@@ -189,14 +171,80 @@ class Speaker:
     def _serve_window(self, pipeline: Pipeline) -> Generator[Any, Any, bool]:
         """Send a batch's next lines and read their replies. Return False if none was left."""
         window = pipeline.window()
-        text = b"".join([line for line, _ in window])
-        if text:
-            yield text
-        inbox, keep = self.inbox, pipeline.replies.append
+        yield from self._send(window)
+        inbox, keep, mark = self.inbox, pipeline.replies.append, self.marks.append
         for _, shape in window:
             reply = inbox.plain_number() if shape is int else None
             keep((yield from inbox.read(shape)) if reply is None and shape is not None else reply)
+            mark(inbox.lines_left())
         return bool(window)
+
+    def _send(self, window: list[tuple[bytes, Shape | None]]) -> Generator[Any, Any, None]:
+        self.window, self.marks = window, []
+        text = b"".join([line for line, _ in window])
+        if text:
+            yield text
+
+    def _serve_together(self, together: Together) -> Generator[Any, Any, Any]:
+        """Run sub-solvers in rounds: step all that can go on, send a window, read its replies.
+
+        None goes on before the whole window is read, so timing cannot change the order.
+        """
+        scheduler = self.scheduler = Scheduler(SubSolver(together), WINDOW, self._guard)
+        drawn: list[tuple[Query, bytes]] = []
+        steps = 0
+        try:
+            while not scheduler.root.has_ended:
+                steps += 1
+                if not scheduler.runnable or steps % _STEPS_IN_A_TURN == 0:
+                    yield READY
+                if scheduler.runnable:
+                    yield from scheduler.step()
+                else:
+                    drawn = yield from self._serve_round(scheduler, drawn)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.note_hangup(error)
+            failure = error
+        else:
+            return scheduler.root.value
+        raise (yield from scheduler.cancel_below(scheduler.root)) or failure
+
+    def _serve_round(
+        self, scheduler: Scheduler, drawn: list[tuple[Query, bytes]]
+    ) -> Generator[Any, Any, list[tuple[Query, bytes]]]:
+        """Serve a window that starts with `drawn`. Return the query that did not fit, if any."""
+        drawn = [each for each in drawn if each[0].is_wanted()]
+        size = sum([len(line) for _, line in drawn])
+        while size < WINDOW and (query := scheduler.draw()):
+            request = query.request
+            try:
+                if type(request) is Call:
+                    raise NeedsOracle
+                if type(request) is StopOn:
+                    self.inbox.stop_on(request.farewell)
+                    scheduler.settle(query, None)
+                    continue
+                line = b"" if request.tokens is None else format_line(request.tokens)
+            except Exception as error:
+                scheduler.fail(query.asker, error)
+                continue
+            drawn.append((query, line))
+            size += len(line) or 1
+        left = [drawn.pop()] if size > WINDOW and len(drawn) > 1 else []
+        yield from self._send([(line, query.request.reply) for query, line in drawn])
+        for query, _ in drawn:
+            shape = query.request.reply
+            try:
+                reply = None if shape is None else (yield from self.inbox.read(shape))
+                scheduler.settle(query, reply)
+            except (BadReply, TypeError) as error:
+                self.inbox.rest_of_line()  # or the next sub-solver would take it for its reply
+                if query.is_wanted():
+                    scheduler.fail(query.asker, error)
+            self.marks.append(self.inbox.lines_left())
+        return left
 
     def is_suspended(self) -> bool:
         """Tell whether the solver has yet to end, and so needs `close`."""
@@ -206,22 +254,10 @@ class Speaker:
         """Unwind the solver. Its clean-up may await real things, but can ask nothing more."""
         if self.is_suspended() and not self._cut_short:
             self._cut_short = "closed"
-        resume: Callable[[Any], Any] = self.steps.throw
-        value: Any = reason or Hangup("the dialogue is over")
-        refusals = 0
-        while refusals < 3:  # a solver that swallows every exception is left to the collector
-            try:
-                awaited = resume(value)
-            except (StopIteration, Hangup):
-                return
-            if isinstance(awaited, Request):
-                refusals += 1
-                resume, value = self.steps.throw, Hangup("the dialogue is over")
-                continue
-            try:
-                resume, value = self.steps.send, (yield awaited)
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                refusals += 1
-                resume, value = self.steps.throw, error
+        scheduler, self.scheduler = self.scheduler, None
+        failure = (yield from scheduler.cancel_below(scheduler.root, reason)) if scheduler else None
+        if type(self.request) is Together:
+            discard(self.request)
+        yield from unwind(self.steps, reason)
+        if failure is not None:
+            raise failure

@@ -97,7 +97,7 @@ def format_case(problem: Problem, case: Case) -> str:
             raise _bug_in("write_case", error) from error
     data = {**header("case"), "problem": problem.name, "size": case.size, "family": case.family}
     try:
-        data["value"] = _encode(value)
+        data["value"] = encode_value(value)
     except TypeError:
         if case.value is not None:
             raise UsageError(
@@ -140,7 +140,7 @@ def _from_json(problem: Problem, data: Any, source: object) -> Case:
         if type(size) not in (int, type(None)) or type(family) not in (str, type(None)):
             raise TypeError("size or family has the wrong type")
         if "value" in data:
-            value = _decode(data["value"])
+            value = decode_value(data["value"])
             if data.get("problem") != problem.name:  # it was renamed, or is another's
                 _check_kind(problem, value, source, 0)
             return Case(size=size, family=family, value=value)
@@ -220,23 +220,24 @@ def _examples(problem: Problem) -> list[Any]:
     return examples or [None]
 
 
-def _encode(value: Any) -> Any:
+def encode_value(value: Any) -> Any:
     """Turn a value into JSON that keeps its types: each object's one key names its type."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if type(value) is list:
-        return [_encode(item) for item in value]
+        return [encode_value(item) for item in value]
     if type(value) is dict:
-        return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
+        return {"dict": [[encode_value(key), encode_value(item)] for key, item in value.items()]}
     if type(value) in _COLLECTIONS.values():
-        return {type(value).__name__: [_encode(item) for item in value]}
+        return {type(value).__name__: [encode_value(item) for item in value]}
     raise TypeError(type(value))
 
 
-def _decode(data: Any) -> Any:
+def decode_value(data: Any) -> Any:
+    """Return the value that `encode_value` was given."""
     if isinstance(data, list):
-        return [_decode(item) for item in data]
+        return [decode_value(item) for item in data]
     if isinstance(data, dict):
         ((kind, items),) = data.items()
-        return (dict if kind == "dict" else _COLLECTIONS[kind])(_decode(items))
+        return (dict if kind == "dict" else _COLLECTIONS[kind])(decode_value(items))
     return data

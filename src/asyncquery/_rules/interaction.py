@@ -67,7 +67,7 @@ class Interaction:
         self._notes: dict[int, Excerpt] = {}  # debug output, by how many lines came before it
         self._latencies = Latencies()
         self._budgets: list[Budget] = []
-        self._observed = (0.0, 0.0, 0.0)
+        self._observed = [0.0, 0.0, 0.0]
         self._cpu_times: list[float] = []
         self._report = Report(Verdict.AC, "accepted")
 
@@ -168,22 +168,44 @@ class Interaction:
         if self.observe or len(self._reply) < SHOWN:
             self._reply.append(text if self.observe else text[: SHOWN * SHOWN])
 
-    def close_exchange(self) -> None:
-        """Time the open exchange, and keep it for the report and the observer."""
+    def record_answered(self, lines: list[bytes], replies: list[bytes]) -> None:
+        """Record lines whose replies came together, and which share the time that they took.
+
+        The last is left open, since more of its reply may come. Only an observer needs `replies`.
+        """
+        if not self.observe:
+            starts = b"".join(_LINE_START.findall(b"".join(lines)))
+            if count := len(starts) - starts.count(b"!"):
+                self.add_batch(self.run, (), count)
+            return
+        for index, (line, reply) in enumerate(zip(lines, replies)):
+            if index and line.strip():
+                self.close_exchange(share=1 / (len(lines) - index + 1))
+            self.record_solver_lines(line)
+            if reply:
+                self.said(reply)
+
+    def close_exchange(self, share: float = 1.0) -> None:
+        """Time the open exchange, and keep it for the report and the observer.
+
+        It takes this share of the time since the last exchange, and leaves the rest to the next.
+        """
         if self.line is None and not self._reply:
             return
         clock, number = self.clock, self.queries if self.is_query else None
         line, reply = self.line, b"".join(self._reply)
+        seconds = (clock.mark - self.began) * share
         if self.is_query:
-            self._latencies.add(clock.mark - self.began)
+            self._latencies.add(seconds)
         self._lines += line is not None
         kept = line and line[: SHOWN + 1], reply[: SHOWN * SHOWN]
         self._recent.append((self.run, number, self._lines, (kept,)))
-        self.line, self.is_query, self._reply, self.began = None, False, [], clock.mark
+        self.line, self.is_query, self._reply = None, False, []
+        self.began = clock.mark if share == 1 else self.began + seconds
         if self.observe:
-            solver, judge, waiting = self._observed
-            self._observed = clock.solver, clock.judge, clock.waiting
-            spent = clock.solver - solver, clock.judge - judge, clock.waiting - waiting
+            totals = clock.solver, clock.judge, clock.waiting
+            spent = [max(0.0, now - then) * share for now, then in zip(totals, self._observed)]
+            self._observed = [then + part for then, part in zip(self._observed, spent)]
             exchange = self._exchange(self.run, number, self._lines, (line, reply), clip=False)
             exchange.solver, exchange.judge, exchange.waiting = spent
             self.unseen.append(exchange)

@@ -13,7 +13,7 @@ class Idle(BaseException):
 
 
 class Link:
-    """Carries bytes to and from a socket, a stream, a pipe, a program, a function or a person.
+    """Carries bytes to and from a socket, a stream, a pipe, a program or a person.
 
     Each kind defines `send` and `receive`. One that we hang up on also defines `send_last` and
     `receive_within`. A link to a judge may raise Idle from any wait.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -128,3 +129,23 @@ def write_whole(path: Path, data: str | bytes) -> None:
 
 def cannot_write(path: Path, error: OSError) -> UsageError:
     return UsageError(f"cannot write {path}: {error.strerror or error}")
+
+
+def lock(descriptor: int) -> bool:
+    """Lock an open file until it is closed, and return False if someone else has.
+
+    A lock on the file itself holds under any of its names, and leaves nothing behind after a kill.
+    """
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            os.lseek(descriptor, 1 << 40, os.SEEK_SET)  # a locked byte cannot even be read
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # any other error means that the file system has no locks
+        return not isinstance(error, (BlockingIOError, PermissionError))
+    return True

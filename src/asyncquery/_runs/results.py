@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import IO, Any
 from .._rules.errors import UsageError
 from .._rules.limits import MIB
 from .._rules.report import Report, report_from_dict
-from .._rules.textfiles import cannot_write, check_header, decode, header, parse_json
+from .._rules.textfiles import cannot_write, check_header, decode, header, lock, parse_json
 from .identity import describe
 from .work import Phase, Setup
 
@@ -187,30 +186,10 @@ def open_results(path: Path) -> Iterator[Results]:
     except OSError as error:
         raise cannot_write(path, error) from None
     with held:
-        if path.is_file() and not _lock(held.fileno()):
+        if path.is_file() and not lock(held.fileno()):
             raise UsageError(f"another run is writing {path}")
         results = Results(path)
         try:
             yield results
         finally:
             results.flush()
-
-
-def _lock(descriptor: int) -> bool:
-    """Lock an open file until it is closed, and return False if someone else has.
-
-    A lock on the file itself holds under any of its names, and leaves nothing behind after a kill.
-    """
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, 1 << 40, os.SEEK_SET)  # a locked byte cannot even be read
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # any other error means that the file system has no locks
-        return not isinstance(error, (BlockingIOError, PermissionError))
-    return True
