@@ -16,7 +16,7 @@ from asyncquery._building.inquiries import prerequisites
 from asyncquery._runs import cluster, pools
 from asyncquery._runs.building_ahead import further_files_of
 from asyncquery._runs.verify import Verification, implied_time_limit
-from support import GUESS, SEARCH, need, record, write
+from support import GUESS, SEARCH, need, record, slow_if, write
 from test_builds import built_from, compiler, status_of
 
 MAIN = "int main(void) { return V; }"
@@ -53,7 +53,7 @@ def edit(path):
     path.write_text(path.read_text().replace(" 3", " 4"))
 
 
-@pytest.mark.parametrize("name", UNSEEN)
+@pytest.mark.parametrize("name", slow_if(["package"], UNSEEN))
 async def test_an_edit_of_any_file_that_was_read_builds_again(name):
     main, unseen = project(name)
     first = await built_from(Program(main))

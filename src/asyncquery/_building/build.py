@@ -22,7 +22,7 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from .._process.concurrency import for_this_loop
-from .._process.host import Host, current_system
+from .._process.host import Host
 from .._process.launching import Built, command
 from .._rules.errors import Fault, UsageError, Verdict
 from .cache import Lease, cached, fingerprint
@@ -32,6 +32,7 @@ from .languages import expand
 from .layout import Layout, NotAProgram, grader_files, is_executable, lay_out
 from .macros import heeds_macro
 from .program import USUAL_MACRO, Program, argv_of, with_recipe
+from .receipts import last_read
 from .sources import anchored, files_in, with_dependencies, without_folder
 from .tools import MissingTool, compiler_queue, run_compiler, tool_identity
 
@@ -153,13 +154,7 @@ def files_of(program: Program) -> list[Path]:
 
     They are `named_files`, and whatever else its compiler read the last time.
     """
-    further: list[Path] = []
-    if layout := _layout_if_any(program):
-        with suppress(UsageError, OSError):
-            # Asking as for one run finds a build of either kind.
-            can_be_static = current_system().has_recent_glibc
-            further = Compilation(program, layout, Lease(), can_be_static, False).further_files()
-    return [*named_files(program), *further]
+    return list(dict.fromkeys([*named_files(program), *last_read(program)]))
 
 
 def named_files(program: Program) -> list[Path]:

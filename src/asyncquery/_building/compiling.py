@@ -24,7 +24,7 @@ from .layout import Layout
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
 from .program import Program
 from .python_files import surely_compiles
-from .receipts import Found, Receipts
+from .receipts import Found, Receipts, note_read
 from .sources import CODE, compiler_name, header_folders, main_class
 from .tools import compiler_queue, find_tool, run_compiler, tool_identity
 from .warming import NATIVE_SOURCE, object_to_link, zygote_for
@@ -108,8 +108,8 @@ class Compilation:
         """Whether a later build may find this one in the cache, as far as is known."""
         return self._reads.is_complete
 
-    def further_files(self) -> list[Path]:
-        """List the user's files that the compiler read last time, and that no source names."""
+    def _further_files(self) -> list[Path]:
+        """List the user's files that the compiler read, and that no source names."""
         read = map(self._layout.origin, self._receipts.own_files(self._reads))
         named = set(map(self._layout.origin, self._layout.needed))
         return [x for x in dict.fromkeys([*read, *self._manifests]) if x not in named]
@@ -117,8 +117,7 @@ class Compilation:
     def _look_up(self, is_static: bool) -> Found:
         """Find the build in the cache, or else the key under which to make it."""
         found = self._receipts.find(self._key(is_static), self._lease)
-        if found.reads != Reads():
-            self._reads = found.reads
+        self._reads = found.reads
         own = self._receipts.own_files(found.reads) if self._program.sandbox else []
         if found.folder and (not found.reads.is_complete or self._secrets_among(own)):
             return Found(fingerprint([os.urandom(16)], []))
@@ -322,12 +321,13 @@ class Compilation:
         built = Built(self._run_command, overhead=language.overhead, data=layout.data)
         built.stretch, built.inferred = language.stretch, layout.inferred
         built.warning = self._warning()
+        built.further_files = self._further_files()
+        note_read(program, built.further_files)
         built.own_files = tuple(
             renamed(layout.origin(path).name, self._new_names.get(path, path.name))
-            for path in [*layout.needed, *self.further_files()]
+            for path in [*layout.needed, *built.further_files]
             if path not in layout.supplied
         )
-        built.further_files = self.further_files()
         if self._out is not None:
             self._values["out"] = str(self._out)
         if self._readable is not None:

@@ -17,8 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .cache import Lease, fingerprint, finished
+from .._rules.errors import UsageError
+from .._rules.textfiles import write_whole
+from .cache import Lease, cache_folder, fingerprint, finished
 from .inquiries import Reads
+from .program import Program
 
 _RECEIPT = ".read"
 _TOOLCHAINS = ("/usr", "/usr/local", "/opt/homebrew", "/")
@@ -31,7 +34,7 @@ class Found(NamedTuple):
 
     key: str  # under which the build lies, or else should be made
     folder: Path | None = None
-    reads: Reads = Reads()  # of that build, or else of the last one that no longer holds
+    reads: Reads = Reads()  # of that build
 
 
 class Receipts:
@@ -45,14 +48,13 @@ class Receipts:
 
     def find(self, key: str, lease: Lease | None) -> Found:
         """Look for a build of this key, all of whose files are as they were."""
-        reads = Reads()
         while folder := finished(key, lease):
             receipt = json.loads((folder / _RECEIPT).read_bytes())
             reads = Reads(*receipt["reads"])
             if (state := self._state(reads)) == receipt["state"]:
                 return Found(key, folder, reads)
             key = fingerprint([key, state], [])
-        return Found(key, None, reads)
+        return Found(key)
 
     def write(self, out: Path, reads: Reads, began: int) -> Reads | None:
         """Leave a receipt with a build, and return what it lists.
@@ -97,6 +99,25 @@ class Receipts:
                 with open(name, "rb") as file:
                     return hashlib.file_digest(file, "sha256").digest()
         return None
+
+
+def note_read(program: Program, files: Sequence[Path]) -> None:
+    """Keep the further files of a program's latest build, for those who cannot wait for one."""
+    if program._recipe.text is None and list(files) != last_read(program):
+        with suppress(UsageError):  # a cache that cannot be written
+            write_whole(_note_of(program), json.dumps(list(map(str, files))))
+
+
+def last_read(program: Program) -> list[Path]:
+    """List the files last noted for a program of this path, whatever its flags were then."""
+    try:
+        return list(filter(Path.is_file, map(Path, json.loads(_note_of(program).read_bytes()))))
+    except (OSError, ValueError):
+        return []
+
+
+def _note_of(program: Program) -> Path:
+    return cache_folder() / f"{fingerprint([program.source], [])}{_RECEIPT}"
 
 
 def _listing(folder: str) -> list[str]:
