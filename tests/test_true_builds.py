@@ -16,7 +16,7 @@ from asyncquery._building.inquiries import prerequisites
 from asyncquery._runs import cluster, pools
 from asyncquery._runs.building_ahead import further_files_of
 from asyncquery._runs.verify import Verification, implied_time_limit
-from support import GUESS, SEARCH, need, record, slow_if, write
+from support import GUESS, SEARCH, need, record, refusal, slow_if, write
 from test_builds import built_from, compiler, status_of
 
 MAIN = "int main(void) { return V; }"
@@ -150,6 +150,19 @@ async def test_results_are_refused_after_an_edit_and_older_ones_resume_with_a_wa
     assert (summary.resumed, "did not record" in summary.warnings[0]) == (1, True)
 
 
+POLYGON = """
+    <problem short-name="p">
+      <judging><testset name="tests">
+        <time-limit>9000</time-limit><memory-limit>268435456</memory-limit>
+        <input-path-pattern>tests/%02d</input-path-pattern><tests><test/></tests>
+      </testset></judging>
+      <assets>
+        <interactor><source path="interactor.sh"/></interactor>
+        <checker><source path="checker.sh"/></checker>
+        <solutions><solution tag="main"><source path="model.py"/></solution></solutions>
+      </assets>
+    </problem>
+"""
 JUDGE = "echo 1; read reply; exit 42"
 
 
@@ -223,3 +236,29 @@ def test_flags_that_are_given_twice_are_both_used():
     main = write("s.c", "int main(void) { return A + B; }")
     report = record("run", GUESS, main, "--flags", "-DA=1", "--flags", "-DB=2")
     assert report["message"].endswith("status 3")
+
+
+def test_a_huge_problem_is_refused_before_it_is_read():
+    os.truncate(write("huge.py"), 3 << 30)
+    for words in (["run", "huge.py", "s.py"], ["export", "huge.py"]):
+        assert "larger than the limit" in refusal(*words)
+
+
+@pytest.mark.slow_tool
+async def test_one_java_array_may_fill_most_of_the_memory():
+    need("javac")
+    body = "System.exit(new byte[176 << 20].length >> 20);"
+    path = write("S.java", f"class S {{ public static void main(String[] w) {{ {body} }} }}")
+    report = await run(GUESS, path, limits=Limits(memory=256, time=20))
+    assert report.message.endswith("status 176")
+
+
+async def test_a_model_answer_is_made_again_when_the_models_flags_change():
+    write("p/problem.xml", POLYGON), write("p/tests/01", "1\n")
+    write("p/interactor.sh", 'read word; echo $word >"$2"')
+    write("p/checker.sh", 'cmp "$2" "$3"')
+    write("p/model.py", "print(__debug__)")
+    solver = write("s.sh", "echo True")
+    assert (await run("p", solver)).verdict == "AC"
+    write("asyncquery.toml", "[python]\nflags = '-O'")
+    assert (await run("p", solver)).verdict == "WA"

@@ -208,7 +208,7 @@ class DirectWiring(Wiring):
             await self._context.host.off_loop(self._confirm_starts, must_finish=True)
         except OSError:
             raise Undecided("the solver did not start") from None
-        monitor, effort, waited = judge.monitor, 0.0, 0.0
+        monitor, effort, waited, elapsed = judge.monitor, 0.0, 0.0, 0.0
         while self._running or not judge.ended:
             is_active = await monitor.wait()
             if judge.ended and rejects():
@@ -223,7 +223,10 @@ class DirectWiring(Wiring):
                 before, effort = effort, monitor.effort()
                 if effort - before < waited * _LEAST_EFFORT:
                     raise Undecided("the dialogue stands still")
-                waited = 0.0
+                elapsed, waited = elapsed + waited, 0.0
+                # `_check_totals` would not pass it, however long it went on.
+                if any(time_fault(x.limits, 0, elapsed - x.used.starved) for x in self._running):
+                    raise Undecided("a limit may have been passed")
         self._check_totals(judge)
 
     def _check_totals(self, judge: RunningProgram) -> None:
