@@ -231,6 +231,13 @@ async def test_a_warm_start_ends_with_the_flushes_of_a_fresh_one(ending, monkeyp
     assert [report.verdict for report in reports] == ["AC"] * 3
 
 
+async def test_a_warm_start_skips_an_exit_that_could_not_show():
+    spy = "leave = os._exit; os._exit = lambda status: (os.write(2, b'skipped'), leave(status))"
+    path, reports = write("s.py", SEARCH, "print('!', low)\n", spy), []
+    await stress(GUESS, path, cases=4, on_report=reports.append)
+    assert [report.detail for report in reports] == ["", *["skipped"] * 3]
+
+
 def test_flags_that_are_given_twice_are_both_used():
     need("gcc")
     main = write("s.c", "int main(void) { return A + B; }")

@@ -76,7 +76,9 @@ def flush(*streams: object) -> bool:
 
 def exit_may_show(warm_modules: int) -> bool:
     """Tell whether the interpreter's exit could do anything but flush the standard streams."""
-    if len(sys.modules) != warm_modules or "threading" in sys.modules or atexit._ncallbacks():
+    imported = {name.partition(".")[0] for name in list(sys.modules)[warm_modules:]}
+    may_use_c = "ctypes" in imported or imported - {"__main__"} - sys.stdlib_module_names
+    if may_use_c or "threading" in sys.modules or atexit._ncallbacks():
         return True
     made = gc.get_objects()  # by the script, since all that came before is frozen
     if any(hasattr(kind, "__del__") for kind in set(map(type, made))):  # as files have
@@ -136,10 +138,10 @@ def main() -> None:
     if neighbours.isdisjoint(getattr(sys, "stdlib_module_names", standard - {"__pycache__"})):
         for name in HARMLESS.intersection(code.co_names):
             __import__(name)
-    warm_modules = len(sys.modules)
     _ours = sys.modules.pop("__main__")  # held, or its globals might be cleared
     gc.collect() if IS_PYPY else gc.freeze()
     serve(control)
+    warm_modules = len(sys.modules)
     shut_down(run(code, script), warm_modules)
 
 
