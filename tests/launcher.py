@@ -22,7 +22,7 @@ from contextlib import suppress
 from importlib import import_module
 
 COMMAND = [sys.executable, "-m", "asyncquery"]
-LIBRARIES = ("anyio._backends._asyncio", "uvloop", "yaml", "rich.console", "rich.table")
+LIBRARIES = ("anyio._backends._asyncio", "uvloop", "yaml", "rich.console", "rich.table", "vermin")
 LARGEST_MESSAGE = 1 << 20
 
 

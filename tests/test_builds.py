@@ -243,18 +243,22 @@ async def test_a_bad_cache_limit_is_refused(own_cache, monkeypatch):
         await run(GUESS, source("sol.c"))
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "int main() { int kept = (long)new int(5); return *(int *)(long)kept; }",
-        "#include <thread>\nint main() { int x = 0; std::thread([&] { x = 5; }).join(); return x; }",
-        "#include <stdexcept>\nint main() { try { throw std::range_error(__FILE__); } catch (...) { return 5; } }",
-    ],
-    ids=["pointer in an int", "threads", "exceptions"],
-)
-async def test_one_run_is_linked_dynamically_and_behaves_the_same(body, own_cache):
+# A thread, an exception, and a pointer that is kept in an int.
+DEPENDS_ON_THE_LINK = """
+#include <stdexcept>
+#include <thread>
+int main() {
+    int kept = 0;
+    std::thread([&] { kept = 5; }).join();
+    kept = (long)new int(kept);
+    try { throw std::range_error(__FILE__); } catch (...) { return *(int *)(long)kept; }
+}
+"""
+
+
+async def test_one_run_is_linked_dynamically_and_behaves_the_same(own_cache):
     need("g++")
-    program = Program(write("a.cpp", body))
+    program = Program(write("a.cpp", DEPENDS_ON_THE_LINK))
     for often in (False, True):
         assert await status_of(program, runs_often=often) == 5
         built = await built_from(program, runs_often=often)

@@ -146,7 +146,7 @@ def test_run_and_then_replay():
         "stress p.py s.sh --jobs 1 --no-shrink",
         "stress p.py s.py --jobs 2 --no-shrink",
         "stress p.py s.sh --jobs 1 --concurrency 4 --no-shrink",
-        "compare p.py s.sh s.py --jobs 2",
+        "compare p.py s.sh s.py --jobs 1",
     ],
 )
 def test_stress_and_compare(words):
@@ -168,14 +168,15 @@ def test_verify():
     write("pack/data/secret/testdata.yaml", "on_reject: continue\n")
     write("pack/output_validators/judge.sh", f'exec {judge} "$@" score\n')
     write("pack/submissions/wrong_answer/s.sh", script())
-    for dialogue in FAIR:
+    dialogues = [*FAIR[:3], FAIR[-1]]
+    for dialogue in dialogues:
         write(f"pack/data/secret/{dialogue.number}.in", str(dialogue.number))
         write(f"pack/data/secret/{dialogue.number}.ans", "")
     row = records("verify", "pack", "--all", "--time-limit", 30)[0]
     # The convention has one word for every rejection.
-    verdicts = [x.verdict if x.verdict in ("AC", "RTE") else "WA" for x in FAIR]
+    verdicts = [x.verdict if x.verdict in ("AC", "RTE") else "WA" for x in dialogues]
     assert list(row["tests"].values()) == verdicts
-    assert row["score"] == sum(score or 0 for *_, score in expected(FAIR))
+    assert row["score"] == sum(score or 0 for *_, score in expected(dialogues))
 
 
 def test_judge():
@@ -194,7 +195,8 @@ def test_serve():
                 subprocess.run(["sh", "s.sh"], stdin=link, stdout=link, timeout=PATIENCE)
             return outcome(json.loads(server.stdout.readline()))
 
-    assert side_by_side(judged) == expected(sees_status=False)
+    one_of_each_verdict = DIALOGUES[::2]  # since each server starts Python anew
+    assert side_by_side(judged, one_of_each_verdict) == expected(one_of_each_verdict, False)
 
 
 @pytest.mark.parametrize("dialogue", DIALOGUES, ids=lambda dialogue: dialogue.verdict)

@@ -57,9 +57,8 @@ QUICK = Limits(time=0.5, wall=1)
 
 
 def validator(start="", end=""):
-    return Interactor(
-        write("v.py", VALIDATOR.replace("#START", start).replace("#END", end)), "icpc"
-    )
+    path = write("v.py", VALIDATOR.replace("#START", start).replace("#END", end))
+    return Interactor(Program(path, flags=["-S"]), "icpc")  # it starts in half the time
 
 
 @pytest.fixture(params=["python", "program"])
@@ -75,7 +74,7 @@ each_judge_and_system_once = pytest.mark.parametrize(
 
 
 async def judged(judge, script, limits=None, **options):
-    solver = write("s.py", script) if isinstance(script, str) else script
+    solver = Program(write("s.py", script), flags=["-S"]) if isinstance(script, str) else script
     case = write("case.txt", "(1000, 777)")
     return await run(judge, solver, case, limits=limits or Limits(time=30), **options)
 

@@ -139,7 +139,7 @@ def test_a_bad_case_under_testlib_is_the_jurys_fault():
     ],
 )
 async def test_what_a_judges_exit_means(convention, code, verdict, score):
-    judge = Interactor(write("v.py", f"import sys\n{code}"), convention)
+    judge = Interactor(Program(write("v.py", f"import sys\n{code}"), flags=["-S"]), convention)
     report = await run(judge, write("s.sh", ""), write("case.txt", "2\n"))
     assert (report.verdict, report.score) == (verdict, score)
 
@@ -157,7 +157,7 @@ async def test_what_a_judges_exit_means(convention, code, verdict, score):
     ],
 )
 async def test_a_judge_that_dies_of_bad_usage_does_not_blame_the_solver(convention, name, code):
-    judge = Interactor(write(name, code), convention)
+    judge = Interactor(Program(write(name, code), flags=["-S"] * (name == "v.py")), convention)
     assert (await run(judge, write("s.sh", "read n"), write("case.txt", "2\n"))).verdict == "JE"
 
 

@@ -188,7 +188,7 @@ async def test_files_count_as_output(route, place, files, each, verdict, monkeyp
     monkeypatch.setenv("ASYNCQUERY_PORTABLE", "1" * (route == "portable"))
     fill = f"for name in range({files}): open(f'{{place}}/{{name}}', 'w').write('x' * {each}_000)"
     path = write("s.py", SEARCH, ANSWER, f"import tempfile\nplace = {place}\n", fill)
-    program = Program(path, sandbox=route == "sandbox")
+    program = Program(path, flags=["-S"], sandbox=route == "sandbox")
     assert (await run(GUESS, program, limits=Limits(output=1))).verdict == verdict
 
 
