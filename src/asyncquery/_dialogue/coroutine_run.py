@@ -159,6 +159,7 @@ class CoroutineRun(SolverRun):
     def _await_for_solver(self, awaited: object) -> Generator[Any, Any, tuple[Any, Any]]:
         """Hand what the solver awaits to the loop, and return how to resume it and with what."""
         clock, busy = self.interaction.clock, thread_time()
+        self._account.measure(self.cpu_time, self._excused)
         timeout = clock.timeout = self._account.make_timeout()
         resume: Any = self._turns.send
         try:
@@ -186,9 +187,12 @@ class CoroutineRun(SolverRun):
         self._check_time()
 
     def _check_time(self) -> None:
-        self._account.measure(self.cpu_time, self._excused)
-        if (fault := self._account.fault()) is not None:
-            raise fault
+        account = self._account
+        # This runs thrice for each query, and no run can be at fault before one total is passed.
+        if self.cpu_time > account.limits.time or account.waited > account.limits.wall:
+            account.measure(self.cpu_time, self._excused)
+            if (fault := account.fault()) is not None:
+                raise fault
 
     def _end_on(self, error: BaseException) -> object:
         """Return ENDED if the solver's exception is a clean end, and else raise what it means."""
