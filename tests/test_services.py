@@ -9,7 +9,7 @@ import pytest
 
 import asyncquery
 from asyncquery import Case, Interactor, Message, Subtask, UsageError, episode, problem, require
-from support import GUESS, LOOPS, Chopped, cli, started, write
+from support import BUILT_IN, GUESS, LOOPS, Chopped, cli, started, write
 
 HINTING = """
 from asyncquery import problem, require, tell
@@ -32,6 +32,12 @@ async def test_a_player_sees_only_a_hint_or_the_fault_in_its_own_line():
     assert errors[:2] == ["it is positive", "the judge rejected the line"]
     assert errors[2] == "the dialogue cannot end here"
     assert "'x': expected '<int>'" in errors[3]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+async def test_a_built_in_tells_a_player_the_bounds_of_a_query(name):
+    async with episode(name, Case(size=5), retries=1) as game:
+        assert "5" in (await game.step("? 0 0")).error
 
 
 async def test_a_hint_is_a_packages_team_message():

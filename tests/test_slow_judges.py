@@ -7,7 +7,7 @@ import math
 import anyio
 import pytest
 
-from asyncquery import Limits, Message, Program, ask, batch, problem, require, run, tell
+from asyncquery import Limits, Message, Program, ask, batch, problem, require, run, tell, together
 from support import LOOPS, PATIENCE, Chopped, cli, over_socket, over_stream, record, write
 
 DOUBLE = Message("?", int, reply=int)
@@ -122,6 +122,30 @@ def test_a_cancellation_leaves_no_call_running(loop):
             await run(judge_with(oracle, concurrency=4), six)
         assert scope.cancelled_caught and not running
         assert loop == "trio" or len(asyncio.all_tasks()) == 1
+
+    anyio.run(main, **LOOPS[loop])
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_sub_solvers_overlap_their_queries(loop):
+    async def twice(x):
+        return await ask("?", await ask("?", x) // 2)
+
+    async def solver():
+        await tell("!", await together(*map(twice, range(6))))
+
+    async def main():
+        running, counts = [], []
+
+        async def oracle(x):
+            running.append(x)
+            counts.append(len(running))
+            await anyio.sleep(0.01)
+            running.remove(x)
+            return 2 * x
+
+        report = await run(judge_with(oracle, concurrency=6), solver)
+        assert (report.verdict, report.queries, max(counts) > 1) == ("AC", 12, True)
 
     anyio.run(main, **LOOPS[loop])
 

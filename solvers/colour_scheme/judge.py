@@ -66,7 +66,8 @@ async def judge(wire: Wire, case: list[int] | Adaptive) -> int:
     def count(left: int, right: int) -> int:
         if 0 < left <= right <= size:
             return adversary.count(left, right) if adversary else bit_count(latest[right] >> left)
-        reject(f"a query needs 1 <= l <= r <= {size}")
+        why = f"a query needs 1 <= l <= r <= {size}"
+        reject(why, hint=why)
 
     wire.write(size)
     await wire.answer(COUNT, count, limit=120_000)
@@ -77,8 +78,10 @@ async def judge(wire: Wire, case: list[int] | Adaptive) -> int:
 def check(answer: list[int], truth: list[int]) -> None:
     """Reject an answer that groups the items differently, and name two items that show it."""
     size = len(truth)
-    require(len(answer) == size, f"the answer has {len(answer)} colours, not {size}")
-    require(min(answer) >= 1 and max(answer) <= size, f"every colour must be in 1..{size}")
+    why = f"the answer has {len(answer)} colours, not {size}"
+    require(len(answer) == size, why, hint=why)
+    why = f"every colour must be in 1..{size}"
+    require(min(answer) >= 1 and max(answer) <= size, why, hint=why)
     if len(set(answer)) == len(set(truth)) == len(set(zip(answer, truth))):
         return
     first_given: dict[int, int] = {}

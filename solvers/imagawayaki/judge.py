@@ -59,12 +59,14 @@ async def judge(wire: Wire, case: list[int] | Adaptive) -> None:
     def distance(a: int, b: int) -> int:
         if 0 < a <= size and 0 < b <= size:
             return abs(place[a] - place[b])
-        reject(f"both cakes must be in 1..{size}")
+        why = f"both cakes must be in 1..{size}"
+        reject(why, hint=why)
 
     wire.write(size)
     await wire.answer(DISTANCE, distance, limit=20_000)
     answer = await wire.read(ORDER)
-    require(len(answer) == size, f"the answer has {len(answer)} cakes, not {size}")
+    why = f"the answer has {len(answer)} cakes, not {size}"
+    require(len(answer) == size, why, hint=why)
     truth = inverse([place[cake] for cake in range(1, size + 1)])
     if answer != truth and answer != truth[::-1]:
         if answer[0] == truth[-1]:

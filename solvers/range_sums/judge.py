@@ -64,7 +64,8 @@ async def judge(wire: Wire, case: cases.Fixed | Adaptive) -> None:
         if 0 < s <= size and 0 < t <= size and s != t:
             a, b = position[s], position[t]
             return before[b] - before[a - 1] if a < b else before[a] - before[b - 1]
-        reject(f"a query needs two different labels in 1..{size}")
+        why = f"a query needs two different labels in 1..{size}"
+        reject(why, hint=why)
 
     wire.write(size)
     await wire.answer(SUM, range_sum, limit=2 * size)
