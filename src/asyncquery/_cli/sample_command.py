@@ -24,7 +24,7 @@ _MOST_SHOWN = 1000  # exchanges
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.solver(parser, None)
-    parser.add_argument("input", metavar="INPUT", help="a file with the sample's input, or -")
+    parser.add_argument("input", metavar="INPUT", help="the sample's input, an .interaction, or -")
     parser.add_argument("output", metavar="OUTPUT", nargs="?", help="a file with its output")
     flags.debugging(parser)
     flags.json(parser)

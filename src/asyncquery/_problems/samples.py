@@ -2,7 +2,7 @@
 
 Codeforces shows two halves, Input and Output. Blank lines in them often stand where the other side
 speaks, but some statements have none, and some have more between tests. AtCoder shows a table with
-a row for each line, whose columns are Input, Output and Description.
+a row for each line, whose columns are Input, Output and Description. A package has a transcript.
 """
 
 from __future__ import annotations
@@ -15,7 +15,9 @@ from itertools import accumulate, groupby
 from .._dialogue.paced_judges import Reply, Sample
 from .._rules.errors import UsageError
 from .._rules.limits import MIB
+from .._rules.report import is_next_pass
 from .._rules.textfiles import decode
+from .._rules.transcripts import parse_transcript
 
 MAX_SAMPLE = MIB
 
@@ -43,8 +45,12 @@ def load_sample(input_name: str, output_name: str | None) -> Sample:
     """
     if input_name == output_name == "-":
         raise UsageError("stdin can give only one file: paste both halves, with their headings")
-    lines = _read(input_name)
-    if (table := _from_table(lines, input_name)) is not None:
+    text = _read(input_name)
+    if _is_transcript(input_name, text):
+        if output_name is not None:
+            raise UsageError(f"{input_name} is a transcript with both sides, so leave out OUTPUT")
+        return _from_transcript(text, input_name)
+    if (table := _from_table(lines := _lines(text), input_name)) is not None:
         if output_name is not None:
             raise UsageError(f"{input_name} is a table with both sides, so leave out OUTPUT")
         return table
@@ -52,7 +58,9 @@ def load_sample(input_name: str, output_name: str | None) -> Sample:
     if "input" not in halves:
         raise UsageError(f"{input_name} is headed Output: name the sample's input first")
     if output_name is not None:
-        if "output" not in (other := _halves(_read(output_name), "output", output_name)):
+        if _is_transcript(output_name, text := _read(output_name)):
+            raise UsageError(f"{output_name} is a transcript with both sides, so name it alone")
+        if "output" not in (other := _halves(_lines(text), "output", output_name)):
             raise UsageError(f"{output_name} is headed Input: name the sample's output second")
         halves["output"] = other["output"]
     replies, answers = _blocks(halves["input"]), _blocks(halves.get("output", []))
@@ -63,7 +71,7 @@ def load_sample(input_name: str, output_name: str | None) -> Sample:
     return _from_blocks(replies, answers)
 
 
-def _read(name: str) -> list[str]:
+def _read(name: str) -> str:
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
             data = file.read(MAX_SAMPLE + 1)
@@ -74,7 +82,31 @@ def _read(name: str) -> list[str]:
     text = decode(data)
     if "\0" in text or "\ufffd" in text:
         raise UsageError(f"{name} is not plain text in UTF-8 or UTF-16")
+    return text
+
+
+def _lines(text: str) -> list[str]:
     return text.replace(_SUBSCRIPT_END, "\n").translate(_TYPOGRAPHY).split("\n")
+
+
+def _is_transcript(name: str, text: str) -> bool:
+    """Tell a transcript from a sample, in which a reply may well be `<` or `>=`."""
+    if name.lower().endswith(".interaction") or "asyncquery-transcript" in text[:100]:
+        return True
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    speakers = {line[0] for line in lines if re.search(r"\w", line)}
+    return {"<", ">"} <= speakers and all(line.startswith(("<", ">", "---")) for line in lines)
+
+
+def _from_transcript(text: str, name: str) -> Sample:
+    replies: list[Reply] = []
+    output: list[str] = []
+    for exchange in parse_transcript(text, name):
+        if exchange.run or is_next_pass(exchange):
+            raise UsageError(f"{name} has several runs of the solver: use `asyncquery replay`")
+        output += filter(None, [(exchange.sent or "").strip()])
+        replies += [Reply(line, len(output)) for line in exchange.reply]
+    return Sample(replies, output or None)
 
 
 def _heading(line: str) -> str | None:

@@ -61,10 +61,15 @@ class TranscriptWriter(Draft):
 
 
 def read_transcript(path: Path) -> list[Exchange]:
-    """Read either form. Raises UsageError, with the line, for a file that is neither."""
-    exchanges = _parse(read_text(path), path)
+    """Read a file in either form."""
+    return parse_transcript(read_text(path), path)
+
+
+def parse_transcript(text: str, source: object) -> list[Exchange]:
+    """Parse either form. Raises UsageError, with the line, for a text that is neither."""
+    exchanges = _parse(text, source)
     if all(map(is_next_pass, exchanges)):
-        raise UsageError(f"{path} has no exchanges")
+        raise UsageError(f"{source} has no exchanges")
     return exchanges
 
 
