@@ -12,11 +12,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import IO, NoReturn
+from typing import IO, NamedTuple, NoReturn
 
 import psutil
 import watchfiles
@@ -25,19 +26,29 @@ from .._building.build import files_of
 from .._building.languages import settings_files
 from .._building.program import Program
 from .._building.sources import files_in, split_words, with_dependencies
+from .._problems.cases import answer_beside
 from .._problems.samples import MAX_SAMPLE
 from .._problems.solvers import split_reference
 from .._rules.errors import UsageError
 from .options import compiler_flags
 from .process import ENDING_SIGNALS, warn
+from .watched_round import CLEAN_UP
 
 _PATHS = ("problem", "solver", "case", "input", "output", "tests")
 _COMMANDS = ("interactor", "checker", "generator", "tool")
 _WRITTEN = ("stderr", "transcript", "results", "report", "failures")
 _GLANCE = 200  # milliseconds between looks at whether the round has ended
-_CLEAN_UP = 5  # seconds that an interrupted round gets before it is killed
 
-Snapshot = dict[Path, tuple[int, int, int] | None]  # None for a file that is missing
+
+class Stamp(NamedTuple):
+    """What a save changes about a file."""
+
+    changed: int  # in nanoseconds
+    size: int
+    inode: int
+
+
+Snapshot = dict[Path, Stamp | None]  # None for a file that is missing
 
 
 def watch(options: Namespace, words: list[str]) -> NoReturn:
@@ -51,14 +62,14 @@ def watch(options: Namespace, words: list[str]) -> NoReturn:
     with tempfile.TemporaryFile() as stdin:
         if "-" in (vars(options).get("input"), vars(options).get("output")):
             stdin.write(sys.stdin.buffer.read(MAX_SAMPLE + 1))  # every round needs it
-        before = _snapshot(options)
+        before = _snapshot(options, {})
         while True:
             stdin.seek(0)
             warn("starting")
             with ExitStack() as stack:
-                command = _start(words, stdin)
+                began, command = time.time_ns(), _start(words, stdin)
                 stack.callback(_stop, command)
-                before = _await_save(options, before, command)
+                before = _await_save(options, before, command, began)
 
 
 def _interrupt(number: int, frame: object) -> None:
@@ -71,7 +82,7 @@ def _start(words: list[str], stdin: IO[bytes]) -> subprocess.Popen[bytes]:
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP  # so that Ctrl-Break can be sent to it alone
-    argv = [sys.executable, "-P", "-m", "asyncquery", *words]
+    argv = [sys.executable, "-P", "-m", f"{__package__}.watched_round", str(os.getpid()), *words]
     return subprocess.Popen(argv, stdin=stdin, creationflags=flags)
 
 
@@ -83,7 +94,7 @@ def _stop(command: subprocess.Popen[bytes]) -> None:
         else:
             command.terminate()
     try:
-        command.wait(_CLEAN_UP)
+        command.wait(CLEAN_UP)
     except subprocess.TimeoutExpired:
         with suppress(psutil.Error):
             stuck = psutil.Process(command.pid)
@@ -93,7 +104,22 @@ def _stop(command: subprocess.Popen[bytes]) -> None:
         command.wait()
 
 
-def _await_save(options: Namespace, before: Snapshot, command: subprocess.Popen[bytes]) -> Snapshot:
+def _await_save(
+    options: Namespace, before: Snapshot, command: subprocess.Popen[bytes], began: int
+) -> Snapshot:
+    """Wait for a save since the round began, and return the new snapshot."""
+    while True:
+        now = _await_change(options, before, command)
+        for path, stamp in now.items():
+            # A build can bring to light a file that it has read, and that is no save.
+            if stamp != before[path] if path in before else stamp and stamp.changed >= began:
+                return now
+        before = now
+
+
+def _await_change(
+    options: Namespace, before: Snapshot, command: subprocess.Popen[bytes]
+) -> Snapshot:
     """Wait until the files differ from a snapshot, and return the new one."""
     # Many editors save by renaming a new file over the old, which only a folder's watch can see.
     folders = {Path.cwd(), *(x.parent for path in before for x in (path, path.resolve()))}
@@ -106,27 +132,32 @@ def _await_save(options: Namespace, before: Snapshot, command: subprocess.Popen[
         yield_on_timeout=True,
         ignore_permission_denied=True,
     )
-    is_running = True
     with closing(events):
         for count, changes in enumerate(events):
-            # The first look is for a save that came before the watch was in place.
-            if (changes or count == 0) and (now := _snapshot(options)) != before:
-                return now
-            if is_running and command.poll() is not None:
-                is_running = False
+            has_ended = command.returncode is None and command.poll() is not None
+            if has_ended:
                 warn("waiting for a save; Ctrl-C ends the watch")
+            # The first look is for a save that came before the watch was in place.
+            if (changes or count == 0 or has_ended) and (
+                now := _snapshot(options, before)
+            ) != before:
+                return now
     raise KeyboardInterrupt
 
 
-def _snapshot(options: Namespace) -> Snapshot:
-    written = [Path(os.path.abspath(x)) for x in map(vars(options).get, _WRITTEN) if x]
+def _snapshot(options: Namespace, known: Snapshot) -> Snapshot:
+    """Stamp the files that are read, and those seen before, which a compile error may hide."""
+    written = [Path(os.path.realpath(x)) for x in map(vars(options).get, _WRITTEN) if x]
     snapshot: Snapshot = {}
-    for path in map(Path, map(os.path.abspath, _files_read(options))):
-        if not any(map(path.is_relative_to, written)):
+    for path in [*known, *map(Path.absolute, _files_read(options))]:
+        if path not in snapshot and not any(
+            map(Path(os.path.realpath(path)).is_relative_to, written)
+        ):
             snapshot[path] = None
             with suppress(OSError):
                 status = path.stat()
-                snapshot[path] = status.st_mtime_ns, status.st_size, status.st_ino
+                changed = max(status.st_mtime_ns, status.st_ctime_ns)
+                snapshot[path] = Stamp(changed, status.st_size, status.st_ino)
     return snapshot
 
 
@@ -134,7 +165,9 @@ def _files_read(options: Namespace) -> Iterator[Path]:
     """Yield the files that the command depends on, as far as a half-edited project shows them."""
     yield from settings_files()
     names = [name for name in map(vars(options).get, _PATHS) if name]
-    names += glob.glob(vars(options).get("tests") or "", recursive=True)
+    names += (tests := glob.glob(vars(options).get("tests") or "", recursive=True))
+    for case in filter(os.path.isfile, [vars(options).get("case") or "", *tests]):
+        yield from filter(None, [answer_beside(Path(case))])
     for command in filter(None, map(vars(options).get, _COMMANDS)):
         with suppress(UsageError):
             names += [command, *split_words(command)]
