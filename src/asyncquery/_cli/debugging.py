@@ -39,13 +39,12 @@ class Debugging:
         self._for_gdb: Program | None = None
         self._stderr = None if options.stderr is None else Path(options.stderr)
         if options.gdb:
-            from .gdb import check_debuggable
+            from .gdb import check_debuggable, check_judge
 
             if options.json:
                 raise UsageError("--gdb is for a person at a terminal: leave out --json")
-            if vars(options).get("tool") or vars(options).get("user_io") == "fifo_io":
-                raise UsageError("--gdb gives replies on stdin, so not with --tool or with FIFOs")
             if task is not None and isinstance(solver, Program):
+                check_judge(task.judge, as_spec(solver, task))
                 solver = task.adapt(solver)
             self._for_gdb = check_debuggable(solver)
 
@@ -65,12 +64,13 @@ class Debugging:
         with Draft(self._stderr, is_log=True) if self._stderr else nullcontext() as stderr:
             yield observe if observers or stderr or self._for_gdb else None
 
-    def finish(self, report: Report, output: Output) -> None:
-        """Open the dialogue that was observed in gdb, if that was asked for."""
+    def finish(self, report: Report, output: Output, case: object = None) -> None:
+        """Open the case that was observed in gdb, if that was asked for."""
         if self._for_gdb is not None and report.verdict is not Verdict.CE:
-            from .gdb import open_in_gdb
+            from .gdb import feed_of, open_in_gdb
 
-            open_in_gdb(self._for_gdb, report, self._dialogue, output.file)
+            feed = feed_of(report, self._dialogue, self._task, case)
+            open_in_gdb(self._for_gdb, report, feed, output.file)
 
     def examine(self, case: object, found: Report | None, output: Output) -> None:
         """Run one case of many again, this time to observe it, and then call `finish`.
@@ -83,7 +83,7 @@ class Debugging:
             report = judge_by_flags(self._options, self._task, self._solver, case, observe)
         if report.verdict is not found.verdict:
             warn(f"the case was run again to be recorded, and this time it got {report.verdict}")
-        self.finish(report, output)
+        self.finish(report, output, case)
 
 
 def judge_by_flags(

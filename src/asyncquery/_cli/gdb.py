@@ -1,4 +1,4 @@
-"""Opens a solver in gdb, with the replies that it had in an interaction as its input."""
+"""Opens a solver in gdb, with the input that it had in an interaction."""
 
 from __future__ import annotations
 
@@ -14,17 +14,28 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from .._api.edit_loop import build_alone
 from .._building.build import files_of
 from .._building.cache import Lease
+from .._building.graders import takes_fifos
 from .._building.languages import Language
 from .._building.layout import lay_out
 from .._building.program import Program
+from .._dialogue.batch_judge import BatchJudge
+from .._dialogue.file_judge import FileJudge
+from .._dialogue.judging import Judge, SolverSpec
+from .._dialogue.program_judge import ProgramJudge
+from .._dialogue.wiring import Copies
+from .._problems.task import Task
+from .._process.launching import Start
+from .._rules.conventions import convention_named
 from .._rules.errors import Fault, UsageError, Verdict
-from .._rules.limits import MIB
+from .._rules.limits import MIB, settle
 from .._rules.report import Exchange, Report
+from .._rules.textfiles import read_bytes
+from .._rules.traffic import binary_of
 from .process import complete, warn
 
 _MEMORY = 1024  # MiB, for the stack and for commands that name a size
@@ -71,14 +82,59 @@ def check_debuggable(solver: object) -> Program:
     return replace(solver, flags=(*flags, *solver.flags))
 
 
+def check_judge(judge: Judge, solver: SolverSpec) -> None:
+    """Raise UsageError unless this judge gives the solver an input that gdb can give it too."""
+    if not isinstance(judge, ProgramJudge):
+        return
+    wiring, has_fifos = convention_named(judge.convention).wiring, judge.fifo_io
+    if has_fifos is None and wiring == "fifos":
+        has_fifos, _ = takes_fifos(solver.stubs())
+    if wiring == "stand-in" or has_fifos:
+        raise UsageError("--gdb gives replies on stdin, so not with --tool or with FIFOs")
+
+
 def _language_of(program: Program) -> Language | None:
     layout = lay_out(program, Lease()) if isinstance(program.source, Path) else None
     return layout.language if layout else None
 
 
-def open_in_gdb(
-    program: Program, report: Report, dialogue: Sequence[Exchange], stdout: IO[str]
-) -> None:
+class Feed(NamedTuple):
+    """What one run of a solver was given."""
+
+    data: bytes
+    about: str  # names the data for the user
+    file: str = ""  # in its folder, that holds the data; empty for stdin
+    start: Start = Start()
+
+
+def feed_of(report: Report, dialogue: Sequence[Exchange], task: Task | None, given: object) -> Feed:
+    """Return what the run that a report is about was given. `given` names its case, or is None."""
+    if task is None or not isinstance(judge := task.judge, FileJudge):
+        return _replies(report, dialogue, Start(), copies=1)
+    case = task.resolve(report.test if given is None else given)
+    start = case.value.start if case.value else Start()
+    if isinstance(judge, ProgramJudge):
+        return _replies(report, dialogue, start, judge.processes)
+    assert isinstance(judge, BatchJudge)
+    seconds = settle(None, task.limits).judge_time
+    content = complete(lambda: task.cases.content(case, report, seconds))
+    data = read_bytes(content) if isinstance(content, Path) else content or b""
+    return Feed(data, "the case", judge.infile)
+
+
+def _replies(report: Report, dialogue: Sequence[Exchange], start: Start, copies: int) -> Feed:
+    run = _last_run(report, dialogue)
+    lines = [line for exchange in dialogue if exchange.run == run for line in exchange.reply]
+    parts = [binary_of(line) if report._is_binary else None for line in lines]
+    if report._is_binary and None in parts:
+        warn("the first replies were recorded as text, so gdb has a newline after each of those")
+    data = b"".join(x or f"{line}\n".encode("utf-8", "replace") for x, line in zip(parts, lines))
+    which = f" of run {run + 1}" if any(exchange.run for exchange in dialogue) else ""
+    start = Copies(copies, fifo_io=False).start(start, run, ())
+    return Feed(data, f"the replies{which}", start=start)
+
+
+def open_in_gdb(program: Program, report: Report, feed: Feed, stdout: IO[str]) -> None:
     """Run gdb until the user leaves it. It stops at the crash, or at `main` if there was none."""
     try:
         built = complete(lambda: build_alone(program))
@@ -86,22 +142,24 @@ def open_in_gdb(
         raise UsageError(f"{fault.message}\n{fault.detail}".rstrip()) from None
     (executable, *arguments), variables = built.for_memory(_MEMORY)
     environment = os.environ | {os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()}
-    run = _last_run(report, dialogue)
     with tempfile.TemporaryDirectory(prefix="asyncquery-") as folder:
         replies, script, work = (Path(folder, name) for name in ("replies", "script", "work"))
-        lines = [line for exchange in dialogue if exchange.run == run for line in exchange.reply]
-        replies.write_text("".join(line + "\n" for line in lines), "utf-8", "replace", "\n")
+        replies.write_bytes(b"" if feed.file else feed.data)
         # A source that had to be renamed is compiled from a copy beside the executable.
         places = (*map(str, files_of(program)), os.path.dirname(executable) + os.sep)
         script.write_text(_SELECT_OWN_FRAME.format(places=places))
         work.mkdir()
         built.copy_data_to(work)
+        if feed.start.files is not None:
+            shutil.copytree(feed.start.files, work, dirs_exist_ok=True)
+        if feed.file:
+            (work / feed.file).write_bytes(feed.data)
+        arguments += feed.start.arguments
         join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         commands = [f"set cwd {built.folder or work}"]
         commands.append(f"set args {join(arguments)} < {join([str(replies)])}")
         commands += _starting(_language_of(program), report.verdict is Verdict.RTE, script)
-        which = f" of run {run + 1}" if any(exchange.run for exchange in dialogue) else ""
-        warn(f"gdb has the replies{which} as the solver's input; `run` starts it again")
+        warn(f"gdb has {feed.about} as the solver's input; `run` starts it again")
         words = ["gdb", "-quiet", *(x for each in commands for x in ("-ex", each)), executable]
         _hand_over(words, environment | _STOP_IN_GDB, stdout)
 

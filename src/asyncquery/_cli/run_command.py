@@ -54,5 +54,5 @@ def main(options: Namespace) -> int:
         generated = Case(report.size, report.seed, report.family)
         debugging.examine(Path(report.test) if report.test else generated, report, output)
     else:
-        debugging.finish(report, output)
+        debugging.finish(report, output, case)
     return status_of([report.verdict])

@@ -47,6 +47,14 @@ def lines_of(data: bytes, binary: bool, clip: bool = False) -> tuple[str, ...]:
     return tuple([line.decode("utf-8", "backslashreplace") for line in lines])
 
 
+def binary_of(line: str) -> bytes | None:
+    """Return the data that an unclipped line of a binary dialogue shows, if it is such a line."""
+    label, _, words = line.partition(" ")
+    if label == "[int32]":
+        return b"".join(struct.pack("<i", int(word)) for word in words.split())
+    return bytes.fromhex(words) if label == "[bytes]" else None
+
+
 def _legible(data: bytes) -> str:
     """Show binary data as the 32-bit integers that it usually is, or else as bytes in hex."""
     if len(data) % 4:
