@@ -26,6 +26,7 @@ T = TypeVar("T")
 ENDING_SIGNALS = [
     x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 ]
+CLEAN_UP = 5  # seconds that an interrupted round of --watch gets before it is killed
 _MOST_DESCRIPTORS = 1 << 16
 
 Status = Callable[[], tuple[float | None, str]]  # the share that is done, and a few words

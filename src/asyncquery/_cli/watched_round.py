@@ -12,9 +12,9 @@ from contextlib import suppress
 import psutil
 
 from . import main
+from .process import CLEAN_UP
 from .status import INTERRUPTED
 
-CLEAN_UP = 5  # seconds that an interrupted round gets before it is killed
 _LOOK_EVERY = 0.2
 
 

@@ -31,8 +31,7 @@ from .._problems.samples import MAX_SAMPLE
 from .._problems.solvers import split_reference
 from .._rules.errors import UsageError
 from .options import compiler_flags
-from .process import ENDING_SIGNALS, warn
-from .watched_round import CLEAN_UP
+from .process import CLEAN_UP, ENDING_SIGNALS, warn
 
 _PATHS = ("problem", "solver", "case", "input", "output", "tests")
 _COMMANDS = ("interactor", "checker", "generator", "tool")
@@ -185,3 +184,4 @@ def _files_read(options: Namespace) -> Iterator[Path]:
                 yield from files_in(path)
             elif os.path.isfile(path) and path.suffix != ".zip":
                 yield from with_dependencies([path])
+                yield from files_of(Program(path))  # which adds what its last build read
