@@ -23,12 +23,13 @@ from asyncquery import run, solve
 import gaps
 
 async def main(count):
+    solver = getattr(gaps, sys.argv[3])
     began = time.process_time()
     if sys.argv[1] == "run":
-        assert (await run(gaps.judge, gaps.solve, count)).accepted
+        assert (await run(gaps.judge, solver, count)).accepted
     else:
         oracle = lambda tag, a=0, b=0: b - a if tag == "?" else None
-        assert (await solve(gaps.solve, oracle, opening=[count])).ended == "finished"
+        assert (await solve(solver, oracle, opening=[count])).ended == "finished"
     return (time.process_time() - began) / count
 
 asyncio.run(main(10))
@@ -108,12 +109,16 @@ def plain_queries():
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall("release", filter="data")
 
-    def cost(source, entry, count):
+    def cost(source, *words):
         env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(source), str(PROGRAMS)])}
-        argv = [sys.executable, "-c", PLAIN_QUERIES, entry, str(count)]
+        argv = [sys.executable, "-c", PLAIN_QUERIES, *words]
         return lambda: float(subprocess.check_output(argv, env=env))
 
-    for entry, count in (("run", 200_000), ("solve", 20_000)):
-        now, then = by_turns(cost(ROOT / "src", entry, count), cost("release/src", entry, count))
-        work = f"An in-process query in `{entry}`, one at a time"
+    for how, *words in (
+        ("in `run`", "run", "200000", "solve"),
+        ("to a function in `solve`", "solve", "10000", "solve"),
+        ("to a function in `solve`, batched", "solve", "10000", "batched"),
+    ):
+        now, then = by_turns(cost(ROOT / "src", *words), cost("release/src", *words))
+        work = f"A plain in-process query {how}"
         yield Row(work, shown(now), f"release 1.1: {shown(then)}", now / then, "<= 1")

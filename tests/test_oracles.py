@@ -10,6 +10,8 @@ import pytest
 
 from asyncquery import Solved, UsageError, ask, batch, call, solve, stop_on, tell, together
 from asyncquery._dialogue import journal
+from asyncquery._dialogue import oracle as module
+from asyncquery._protocol.shapes import format_line
 from support import FIXTURES, LOOPS, Chopped
 
 every_loop = pytest.mark.parametrize("loop", LOOPS)
@@ -112,6 +114,34 @@ async def test_a_call_passes_objects_as_they_are():
 
     assert (await solve(solver, lambda *given: given)).ended == "finished"
     assert Solved[int](value=1).value == 1
+
+
+async def test_the_route_without_text_changes_nothing(monkeypatch):
+    replies = [1, True, "2", [3, 4], None, 6, 10**30, None, [7, 8], -2, 9, -1]
+    tokens = ["a", "?", "7", "a b", 2.5, True, -3, "é", "", 0, 0, 0]
+
+    async def play(**options):
+        heard, got, left = [], [], iter(replies)
+
+        async def oracle(*query):
+            heard.append(query)
+            return next(left)
+
+        async def solver():
+            await stop_on(-1)
+            got.extend([await ask("?", token) for token in tokens[:6]])
+            got.extend(await batch(ask("?", token) for token in tokens[6:10]))
+            while True:
+                got.append(await ask("?", 0))
+
+        return (await solve(solver, oracle, **options)).ended, got, repr(heard)
+
+    lines = []
+    monkeypatch.setattr(module, "format_line", lambda x: lines.append(x) or format_line(x))
+    direct, formatted = await play(), len(lines)
+    assert direct[0] == "farewell"
+    assert direct == await play(observe=id)
+    assert formatted < len(lines) - formatted
 
 
 async def test_a_batch_may_get_its_replies_only_after_its_last_line():

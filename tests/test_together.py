@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import random
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import count
 
 import anyio
@@ -309,3 +310,57 @@ async def test_a_sub_solvers_open_scope_is_a_crash_under_our_own_judge():
 
     report = await run(doubling, lambda: together(part(), part()), 1)
     assert (report.verdict, "inside a timeout" in report.message) == ("RTE", True)
+
+
+async def play_random_tree(seed):
+    """Sub-solvers ask, call, sleep and fail at random, and the caller cancels at some call."""
+    rng, calling, unfinished, calls = random.Random(seed), [], [], count()
+    most, last_call = rng.choice([1, 2, 5]), rng.randrange(40)
+
+    async def oracle(x):
+        calling.append(x)
+        try:
+            assert len(calling) <= most
+            if next(calls) == last_call:
+                scope.cancel()
+            for _ in range(rng.randrange(4)):
+                await anyio.sleep(0)
+            return {}[x] if x < -90 else x
+        finally:
+            calling.remove(x)
+
+    async def node(depth):
+        unfinished.append(depth)
+        try:
+            for _ in range(rng.randrange(1, 4)):
+                x, width = rng.randrange(1, 99), rng.randrange(4 if depth else 1)
+                with suppress(KeyError) if x % 2 else nullcontext():
+                    match rng.randrange(5):
+                        case 0:
+                            assert await batch([ask(x), call(-x), ask(x + 1)]) == [x, -x, x + 1]
+                        case 1:
+                            assert await ask(x) == x
+                        case 2:
+                            await anyio.sleep(0)
+                        case _:
+                            below = (node(depth - 1) for _ in range(width))
+                            assert await together(*below) == [depth - 1] * width
+            return depth
+        finally:
+            unfinished.remove(depth)
+
+    with anyio.CancelScope() as scope, suppress(KeyError):
+        result = await solve(lambda: together(node(3), node(3)), oracle, concurrency=most)
+        assert result.value == [3, 3]
+    assert calling == unfinished == []
+
+
+@every_loop
+def test_random_trees_get_their_own_replies_and_leave_nothing_behind(loop):
+    async def main():
+        before = len(anyio.get_running_tasks())
+        for seed in range(60):
+            await play_random_tree(seed)
+            assert len(anyio.get_running_tasks()) == before
+
+    anyio.run(main, **LOOPS[loop])

@@ -132,9 +132,11 @@ class Dialogue:
             if self.speaker.is_suspended():
                 reason = failure if is_cancelled and not is_idle else None
                 await close_shielded(self.speaker, scope, reason)
-        # One sub-solver's `asyncio.timeout` may have fired while another awaited something.
-        is_stray = isinstance(failure, asyncio.CancelledError) and not cancellations()
-        raise TimeoutAroundRequest if is_stray and self._has_sub_solvers else failure
+        # Nobody has cancelled us if one sub-solver's `asyncio.timeout` fired in another's await.
+        is_stray = self._has_sub_solvers and isinstance(failure, asyncio.CancelledError)
+        if is_stray and not cancellations() and anyio.current_effective_deadline() != -inf:
+            raise TimeoutAroundRequest
+        raise failure
 
 
 class LinkDialogue(Dialogue, Link):

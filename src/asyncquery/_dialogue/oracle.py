@@ -10,20 +10,21 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterable
 from contextlib import asynccontextmanager, suppress
 from inspect import isawaitable
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
 
 from .._process.concurrency import TimeSlice, background
 from .._protocol.inbox import Hangup, Inbox
-from .._protocol.requests import Call, StopOn
+from .._protocol.requests import Call, Request, StopOn
 from .._protocol.scheduler import Query, Scheduler, SubSolver
 from .._protocol.shapes import format_line, parse_token
 from .._protocol.speaker import WINDOW
 from .._rules.clock import DEADLINE_TICK, Timeout
 from .._rules.interaction import Observer
 from .._rules.link import Idle
+from .._rules.shortcut import BIGGEST
 from .client import NO_REPLY, Dialogue
 from .journal import MISSING, Journal
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 # A token such as 0101 stays a word, since as a number it would lose a digit.
 _NUMBER = re.compile(rb"-?(?:0|[1-9]\d*)(\.\d+(?:[eE][-+]?\d+)?|e[-+]\d+)?").fullmatch
+_WORD = re.compile(r"[?A-Za-z]\w*", re.ASCII).fullmatch
 
 
 class _Asker(SubSolver):
@@ -64,16 +66,16 @@ class _Job:
 
     def __init__(self, query: Query, sent: bytes | tuple[Any, ...]) -> None:
         self.query = query
-        self.asker = cast("_Asker", query.asker)
+        self.asker: _Asker = query.asker  # type: ignore[assignment]
         self.sent = sent  # a line, or a call's arguments
 
 
 class _InFlight(Timeout):
-    """The jobs that are with the oracle. It expires when the oldest has been there too long."""
+    """The jobs or plain queries that are with the oracle. It expires with the oldest of them."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds, NO_REPLY)
-        self.jobs: dict[_Job, float] = {}  # each with `ticked` at its start
+        self.jobs: dict[Any, float] = {}  # each with `ticked` at its start
         self.ticked = 0.0
 
     def is_expired_after(self, seconds: float) -> bool:
@@ -126,6 +128,7 @@ class OracleDialogue(Dialogue):
     async def converse(self) -> None:
         scheduler, interaction, journal = self._scheduler, self.interaction, self._journal
         clock, in_flight, time_slice = interaction.clock, self._in_flight.jobs, TimeSlice()
+        is_direct = self._concurrency == 1 and not journal
         time_slice.ends = 0.0  # so that even the shortest dialogue can be cancelled
         try:
             while not self._root.has_ended:
@@ -140,7 +143,13 @@ class OracleDialogue(Dialogue):
                 elif ((has_room and not self._queued) or (journal and journal.unused)) and (
                     query := scheduler.draw()
                 ):
-                    self._accept(query)
+                    if is_direct and not interaction.observe:
+                        query = await self._answer_plain(query, time_slice.ends)
+                    if query is not None:
+                        self._accept(query)
+                    if is_direct and self._queued:  # as the next two rounds would, but faster
+                        await self._call_here(self._queued.pop())
+                        self._deliver(self._finished.pop().asker)
                 elif has_room and self._queued:
                     await self._start(self._queued.popleft())
                 elif not scheduler.runnable:  # the end of a batch may have woken one
@@ -170,6 +179,36 @@ class OracleDialogue(Dialogue):
             await self._progress.wait()
         finally:
             self.interaction.clock.charge_waiting()
+
+    async def _answer_plain(self, query: Query | None, until: float) -> Query | None:
+        """Answer the solver's queries without text, while they and their replies are plain.
+
+        Return the first query that is not plain, if one was drawn.
+        """
+        scheduler, root, inbox = self._scheduler, self._root, self.speaker.inbox
+        interaction, clock, in_flight = self.interaction, self.interaction.clock, self._in_flight
+        if root.unread or not inbox.is_empty():
+            return query
+        while query is not None and query.asker is root and _is_plain(query.request):
+            clock.charge_solver()
+            try:
+                reply: Any = self._oracle(*query.request.tokens)
+                if type(reply) is not int and isawaitable(reply):
+                    in_flight.jobs[query] = in_flight.ticked
+                    reply = await reply
+                    del in_flight.jobs[query]
+            finally:
+                clock.charge_waiting()
+            interaction.add_batch(0, (), [clock.mark - interaction.began])
+            if type(reply) is int and abs(reply) < BIGGEST and reply != inbox.farewell_number:
+                scheduler.settle(query, reply)
+            else:
+                inbox.feed(b"" if reply is None else _as_line(reply))
+                root.unread.append(query)
+                self._read(root, inbox)
+                return None
+            query = None if scheduler.runnable or clock.mark > until else scheduler.draw()
+        return query
 
     def _accept(self, query: Query) -> None:
         """Serve a request that needs no call, or queue its job."""
@@ -208,12 +247,16 @@ class OracleDialogue(Dialogue):
         # An answer that its own asker has not claimed by now serves any other.
         if self._journal and self._replay(job, self._journal.take(job.key)):
             return
-        self._in_flight.jobs[job] = self._in_flight.ticked
-        if self._tasks is not None:
-            job.scope = anyio.CancelScope()
-            self._starting.append(job)
-            self._tasks.start_soon(self._call_in_task)
+        if self._tasks is None:
+            await self._call_here(job)
             return
+        self._in_flight.jobs[job] = self._in_flight.ticked
+        job.scope = anyio.CancelScope()
+        self._starting.append(job)
+        self._tasks.start_soon(self._call_in_task)
+
+    async def _call_here(self, job: _Job) -> None:
+        self._in_flight.jobs[job] = self._in_flight.ticked
         self.interaction.clock.charge_solver()
         try:
             await self._call(job)
@@ -315,21 +358,25 @@ class OracleDialogue(Dialogue):
     def _record(self, job: _Job) -> None:
         if not job.has_started:
             return
-        interaction = self.interaction
-        if isinstance(job.sent, bytes):
-            interaction.record_solver_lines(job.sent)
-            if job.answer and interaction.observe:
-                interaction.said(job.answer)
-        else:
-            interaction.heard(_shown(*job.sent) if interaction.observe else b"", 0)
-            interaction.count_query()
-            if job.is_done and interaction.observe:
-                interaction.said(_shown(job.answer if job.error is None else job.error))
+        interaction, sent = self.interaction, job.sent
         overlaps = self._tasks is not None  # so the time since the last exchange is not its own
         if overlaps:
             interaction.began = interaction.clock.mark - job.seconds
+        if not interaction.observe:
+            if not (isinstance(sent, bytes) and sent.lstrip().startswith(b"!")):
+                interaction.add_batch(0, (), [interaction.clock.mark - interaction.began])
+            interaction.began = interaction.clock.mark
+            return
+        if isinstance(sent, bytes):
+            interaction.record_solver_lines(sent)
+            interaction.said(job.answer or b"")
+        else:
+            interaction.heard(_shown(*sent), 0)
+            interaction.count_query()
+            if job.is_done:
+                interaction.said(_shown(job.answer if job.error is None else job.error))
         interaction.close_exchange()
-        if overlaps and interaction.unseen:
+        if overlaps:
             interaction.unseen[-1].waiting = job.seconds
 
 
@@ -338,15 +385,31 @@ def _awaitable(steps: Generator[Any, Any, None]) -> Generator[Any, Any, None]:
     yield from steps
 
 
+def _is_plain(request: Any) -> bool:
+    """Tell whether a request asks for an integer, with tokens that text would leave as they are."""
+    if type(request) is not Request or request.reply is not int or not request.tokens:
+        return False
+    for token in request.tokens:
+        if not (abs(token) < BIGGEST if type(token) is int else _is_word(token)):
+            return False
+    return True
+
+
+def _is_word(token: object) -> bool:
+    return type(token) is str and _WORD(token) is not None
+
+
 def _as_value(token: bytes) -> object:
+    if token.isdigit() and len(token) < 20 and not token.startswith(b"0"):  # the usual case
+        return int(token)
     if found := _NUMBER(token):
         with suppress(ValueError):  # it is too large
             return parse_token(float if found[1] else int, token)
     return token.decode("utf-8", "replace")
 
 
-def _as_line(value: object) -> bytes:
-    return format_line([int(value) if isinstance(value, bool) else value])
+def _as_line(value: Any) -> bytes:
+    return b"%d\n" % value if type(value) in (int, bool) else format_line([value])
 
 
 def _shown(*values: object) -> bytes:
