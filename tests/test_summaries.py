@@ -13,6 +13,8 @@ import asyncquery
 from asyncquery import Interactor, Report, Verdict
 from asyncquery._problems.scoring import Scoreboard
 from asyncquery._runs.summary import Tally, gathered
+from asyncquery._views.summaries import verification_view
+from asyncquery._views.terminal import plain
 from support import PATIENCE, cli, record, records, started, wait_until, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a shell")
@@ -163,6 +165,7 @@ def test_verify_stops_when_the_judge_fails_for_everyone():
         assert list(row.tests.values()) == [Verdict.JE]
         assert "failed for every submission" in row.warnings[0]
         assert row.warnings[1:] == problem._package.inferred
+    assert "Inferred: it has one" in plain(verification_view(problem._package, [], (), 1, False))
     assert [len(row["tests"]) for row in records("verify", "p", "--all", status=3)] == [6, 6]
 
 

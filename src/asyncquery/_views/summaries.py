@@ -199,6 +199,7 @@ def verification_view(
     if time_limit is not None:
         facts += f", time limit {time_limit:g} s" + " (derived)" * is_derived
     yield safe(facts)
+    yield from (Text(safe(f"Inferred: {each}"), "dim") for each in task.inferred)
     yield _table(task, rows, unjudged)
     yield Text(_LEGEND, "dim")
     unexpected = [row for row in rows if not (row.as_expected or row.submission in unjudged)]
