@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from asyncquery import Limits, Message, Program, problem, run
-from asyncquery._process import placement
+from asyncquery._process import placement, reaper
 from support import PATIENCE, cli, need, record, slow_if, write
 
 CORES = os.sched_getaffinity(0)
@@ -79,6 +79,26 @@ async def test_whatever_a_held_solver_starts_has_every_core_from_its_first_step(
     body = f"if (argc > 1) return 0; for (int n = 0; n < 3; n++) {{ until_held(); {LATE[start]} }}"
     report = await run(write("p.py", PROBLEM), solver(body), limits=LIMITS)
     assert report.verdict == "AC", report.message
+
+
+async def test_a_program_that_replaces_a_held_solver_has_every_core():
+    program = solver('if (argc == 1) { until_held(); execl(argv[0], "s", "x", NULL); }')
+    report = await run(write("p.py", PROBLEM), program, limits=LIMITS)
+    assert report.verdict == "AC", report.message
+
+
+def test_a_program_is_not_held_before_it_has_written_since_a_sanitizer_may_be_loading():
+    holder, core = reaper.Holder(), min(CORES)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as cat:
+        try:
+            holder.hold(cat.pid, core)
+            assert os.sched_getaffinity(cat.pid) == CORES
+            for _ in range(2):  # the first write has been counted once the second is seen
+                cat.stdin.write(b"x"), cat.stdout.read(1)
+            holder.hold(cat.pid, core)
+            assert os.sched_getaffinity(cat.pid) == {core}
+        finally:
+            holder.free()
 
 
 def judge_flags(kind):
@@ -229,6 +249,24 @@ async def test_the_caller_its_tasks_and_its_judge_keep_their_cores():
     task.cancel()
     look()
     assert (report.verdict, seen) == ("AC", {frozenset(CORES)})
+
+
+def test_ctrl_c_during_the_move_to_our_core_leaves_the_caller_its_cores(monkeypatch):
+    move = os.sched_setaffinity
+
+    def move_and_interrupt(thread, cores):
+        move(thread, cores)
+        if len(cores) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "sched_setaffinity", move_and_interrupt)
+    claim = placement.Claim.join()
+    try:
+        with pytest.raises(KeyboardInterrupt), placement.OnOurCore():
+            pass
+        assert os.sched_getaffinity(0) == CORES
+    finally:
+        claim.leave(), move(0, CORES)
 
 
 def test_two_dialogues_never_claim_one_core_and_a_claim_ends_with_its_user():

@@ -147,10 +147,15 @@ class OnOurCore:
 
     def __enter__(self) -> None:
         if claim := _claims.get(threading.get_ident()):
-            with suppress(OSError):  # the core has been taken from us
+            try:
                 if claim.core in (cores := os.sched_getaffinity(0)):
-                    os.sched_setaffinity(0, [claim.core])
                     self._cores = cores
+                    os.sched_setaffinity(0, [claim.core])
+            except OSError:  # the core has been taken from us
+                self._cores = None
+            except BaseException:  # Ctrl-C, which `with` would not follow with an exit
+                self.__exit__()
+                raise
 
     def __exit__(self, *exception: object) -> None:
         if self._cores is not None:

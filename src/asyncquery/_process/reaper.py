@@ -27,7 +27,8 @@ STARTED = struct.Struct("2i")  # the program's id, or minus an errno; then the r
 ENDED = struct.Struct("4d")  # wait status, CPU seconds, peak KiB, and blocks written
 
 _EINVAL, _PR_SET_CHILD_SUBREAPER = 22, 36
-_PTRACE_DETACH, _PTRACE_SEIZE, _STOP_AT_NEW_TASKS = 17, 0x4206, 0b1110
+_PTRACE_DETACH, _PTRACE_SEIZE = 17, 0x4206
+_STOP_AT_NEW_TASKS = 0b11110  # at fork, vfork, clone and exec
 _RESPITE = 0.1  # seconds after a new task, in which an order to hold may be out of date
 _SANITIZER_PAGES = 1 << 41 >> 12  # no other program maps terabytes
 
@@ -82,12 +83,22 @@ def kill_children() -> bool:
     return killed
 
 
+def may_be_sanitized(thread: int) -> bool:
+    """Tell whether a program may have LeakSanitizer, which fails it at the exit if it is traced."""
+    with open(f"/proc/{thread}/task/{thread}/io", "rb", buffering=0) as counts:
+        if b"wchar: 0\n" in counts.read(256):  # it has written nothing, so it may still be loading
+            return True
+    with open(f"/proc/{thread}/statm", "rb", buffering=0) as sizes:
+        return int(sizes.read(64).split()[0]) > _SANITIZER_PAGES
+
+
 class Holder:
     """Keeps threads on one core, as `placement.py` asks, until they start a thread or a child.
 
     A new task inherits its creator's affinity, and looking for one now and then would find it too
     late. So a held thread is traced. The kernel then stops both at the creation, and both are freed
-    before either runs on. A thread that cannot be traced is not held.
+    before either runs on. An exec frees it too, since a runtime counts its cores as it starts. A
+    thread that cannot be traced is not held.
     """
 
     def __init__(self) -> None:
@@ -126,14 +137,11 @@ class Holder:
         self._traced.discard(thread)
 
     def _trace(self, thread: int) -> bool:
-        if thread not in self._traced:
-            with open(f"/proc/{thread}/statm", "rb", buffering=0) as sizes:
-                # LeakSanitizer traces its own program at the exit, and fails it if we do too.
-                is_sanitized = int(sizes.read(64).split()[0]) > _SANITIZER_PAGES
-            if is_sanitized or call_libc("ptrace", _PTRACE_SEIZE, thread, 0, _STOP_AT_NEW_TASKS):
+        if thread not in self._traced and not may_be_sanitized(thread):
+            if call_libc("ptrace", _PTRACE_SEIZE, thread, 0, _STOP_AT_NEW_TASKS):
                 return False
             self._traced.add(thread)
-        return True
+        return thread in self._traced
 
     def _widen(self, thread: int) -> None:
         try:
