@@ -144,6 +144,21 @@ async def test_the_route_without_text_changes_nothing(monkeypatch):
     assert formatted < len(lines) - formatted
 
 
+async def test_a_plain_query_needs_no_text_whatever_the_shape_of_its_reply(monkeypatch):
+    shapes = [str, float, (int, str), int, int, str]
+    replies = [1, 2, [3, "x"], "4 5", "six", None]
+
+    def solver():
+        return batch(ask("?", place, reply=shape) for place, shape in enumerate(shapes))
+
+    lines = []
+    monkeypatch.setattr(module, "format_line", lambda x: lines.append(x) or format_line(x))
+    result = await solve(solver, lambda _, place: replies[place])
+    assert repr(result.value) == repr(["1", 2.0, (3, "x"), 4, 5, "six"])
+    # Only the queries that found some text unread.
+    assert [line for line in lines if line[0] == "?"] == [("?", 4), ("?", 5)]
+
+
 async def test_a_batch_may_get_its_replies_only_after_its_last_line():
     def solver():
         return batch([ask("?"), ask("?"), tell("go")])
@@ -338,6 +353,7 @@ async def test_two_runs_cannot_share_a_journal():
         (max, {"journal": 5}, "a path"),
         (max, {"journal": "."}, "regular file"),
         (max, {"journal": "none/j.jsonl"}, "cannot write"),
+        (max, {"journal": "j" * 400}, "cannot write"),
         ("unix:none", {"concurrency": 2}, "that is a function"),
         ("unix:none", {"journal": "j.jsonl"}, "that is a function"),
     ],

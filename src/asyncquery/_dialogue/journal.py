@@ -159,9 +159,9 @@ def _in_order(data: Any) -> Any:
 @contextmanager
 def open_journal(path: Path) -> Iterator[Journal]:
     """Open or create a journal, and keep other runs out of it. Call `load` on it first."""
-    if path.exists() and not path.is_file():
-        raise UsageError(f"a journal is a regular file, and {path} is not one")
     try:
+        if path.exists() and not path.is_file():
+            raise UsageError(f"a journal is a regular file, and {path} is not one")
         file = FileIO(path, "a")
     except OSError as error:
         raise cannot_write(path, error) from None

@@ -181,7 +181,7 @@ class OracleDialogue(Dialogue):
             self.interaction.clock.charge_waiting()
 
     async def _answer_plain(self, query: Query | None, until: float) -> Query | None:
-        """Answer the solver's queries without text, while they and their replies are plain.
+        """Answer the solver's plain queries with no lines made of them, until text is left over.
 
         Return the first query that is not plain, if one was drawn.
         """
@@ -200,13 +200,15 @@ class OracleDialogue(Dialogue):
             finally:
                 clock.charge_waiting()
             interaction.add_batch(0, (), [clock.mark - interaction.began])
-            if type(reply) is int and abs(reply) < BIGGEST and reply != inbox.farewell_number:
+            is_number = type(reply) is int and query.request.reply is int
+            if is_number and abs(reply) < BIGGEST and reply != inbox.farewell_number:
                 scheduler.settle(query, reply)
             else:
                 inbox.feed(b"" if reply is None else _as_line(reply))
                 root.unread.append(query)
                 self._read(root, inbox)
-                return None
+                if root.unread or not inbox.is_empty():
+                    return None
             query = None if scheduler.runnable or clock.mark > until else scheduler.draw()
         return query
 
@@ -386,8 +388,8 @@ def _awaitable(steps: Generator[Any, Any, None]) -> Generator[Any, Any, None]:
 
 
 def _is_plain(request: Any) -> bool:
-    """Tell whether a request asks for an integer, with tokens that text would leave as they are."""
-    if type(request) is not Request or request.reply is not int or not request.tokens:
+    """Tell whether a request asks for a reply, with tokens that text would leave as they are."""
+    if type(request) is not Request or request.reply is None or not request.tokens:
         return False
     for token in request.tokens:
         if not (abs(token) < BIGGEST if type(token) is int else _is_word(token)):
