@@ -269,3 +269,21 @@ async def test_a_model_answer_is_made_again_when_the_models_flags_change():
     assert (await run("p", solver)).verdict == "AC"
     write("asyncquery.toml", "[python]\nflags = '-O'")
     assert (await run("p", solver)).verdict == "WA"
+
+
+async def test_a_copy_of_a_project_gets_its_own_files_from_the_folder_above():
+    need("gcc")
+    for value in (3, 4):
+        write(f"copy{value}/v.h", f"#define V {value}")
+        main = write(f"copy{value}/src/s.c", '/**/ #include "../v.h"\n', MAIN)
+        assert await status_of(Program(main)) == value
+
+
+async def test_a_file_that_only_the_assembler_reads_is_never_stale():
+    need("gcc")
+    data = write("data", "= 3")
+    blob = f'asm(".data; blob: .incbin \\"{data.absolute()}\\"; .text");\n'
+    main = write("s.c", blob, 'extern char blob[] asm("blob");\n#define V blob[2] - 48\n', MAIN)
+    assert await status_of(Program(main)) == 3
+    edit(data)
+    assert await status_of(Program(main)) == 4

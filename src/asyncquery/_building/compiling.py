@@ -18,7 +18,7 @@ from .._rules.errors import Fault, UsageError
 from .._rules.textfiles import read_bytes
 from .cache import Lease, cached, fingerprint, locked, without_cache_paths
 from .cargo import Crate, cargo_home, executable_in, with_edition
-from .inquiries import Cargo, Reads, inquiry_for
+from .inquiries import Cargo, Reads, inquiry_for, uses_incbin
 from .languages import expand
 from .layout import Layout
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
@@ -170,6 +170,8 @@ class Compilation:
             own = set(map(str, self._receipts.own_files(reads)))
             shown = set(map(os.path.realpath, self._readable))
             reads = Reads([x for x in reads.files if x not in own or os.path.realpath(x) in shown])
+        elif any(map(uses_incbin, [*self._layout.sources, *self._receipts.own_files(reads)])):
+            reads = reads._replace(is_complete=False)
         listed = self._receipts.write(out, reads, began)
         if listed is None or fingerprint([], self._layout.needed) != self._content:
             raise SourcesChanged(f"{self._program} keeps changing while it is being built")

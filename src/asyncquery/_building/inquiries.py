@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._rules.errors import Fault
+from .._rules.textfiles import read_bytes
 from .layout import Layout
+from .sources import C_FAMILY
 
 Runner = Callable[[list[str]], Awaitable[bytes]]  # runs a command as the compiler was run
 
@@ -202,6 +204,11 @@ def inquiry_for(layout: Layout) -> Inquiry:
     name = re.sub(r"(?i)\.(exe|bat)$", "", os.path.basename(tool))
     kinds = (kind for pattern, kind in _BY_TOOL.items() if re.fullmatch(pattern, name))
     return next(kinds, Inquiry)(words)
+
+
+def uses_incbin(source: Path) -> bool:
+    """Tell whether a source has the assembler read a file, of which its compiler knows nothing."""
+    return source.suffix.lower() in {*C_FAMILY, ".rs", ".s"} and b".incbin" in read_bytes(source)
 
 
 def prerequisites(rules: str, target: str = ".+?") -> list[str]:

@@ -87,7 +87,9 @@ class Receipts:
         }
         stamps = [self._stamp(name) for name in reads.files]
         values = list(map(os.environ.get, reads.variables))
-        return fingerprint([stamps, values, sorted(filter(os.path.isfile, rivals))], [])
+        # From a copy of the program in another folder, `../name` is another file.
+        places = list(map(os.path.realpath, self._folders)) if own else []
+        return fingerprint([stamps, values, places, sorted(filter(os.path.isfile, rivals))], [])
 
     def _stamp(self, name: str) -> object:
         with suppress(OSError):
