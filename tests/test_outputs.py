@@ -124,3 +124,15 @@ def test_an_interrupted_log_is_kept_with_the_old_files_link_and_mode():
     assert Path("table.txt").read_text() == "so far"
     assert Path("soft").is_symlink()
     assert Path("soft").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        ("--interactor", "s.sh", "--convention", "icpc", "--generator", "./a.out rules.txt {seed}"),
+        ("--tool", "./a.out {seed} --rules=rules.txt {solver}"),
+    ],
+    ids=["generator", "tester"],
+)
+def test_a_file_among_a_programs_arguments_is_an_input(judge):
+    assert "which is read" in refusal("run", *judge, "s.sh", "--stderr", "rules.txt")

@@ -85,6 +85,10 @@ class FileJudge(Judge):
         """List the programs that it is made of."""
         return [*filter(None, [self.checker, self.generator.program if self.generator else None])]
 
+    def given_arguments(self) -> list[str]:
+        """List the user's arguments to its programs, any of which may name a file."""
+        return list(self.generator.arguments) if self.generator else []
+
     def files(self) -> list[Path]:
         from .._building.build import named_files
 

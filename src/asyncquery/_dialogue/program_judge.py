@@ -76,6 +76,9 @@ class ProgramJudge(FileJudge):
     def programs(self) -> list[Program]:
         return [self.program, *super().programs()]
 
+    def given_arguments(self) -> list[str]:
+        return [*self.arguments, *super().given_arguments()]
+
     async def run(self, case: Case, context: CaseContext) -> None:
         async with context.host.workspace() as workspace:
             folder = Path(workspace.folder)

@@ -79,6 +79,9 @@ class Inputs:
                 )
         if (task := self.task) is not None:
             yield from (path for each in (*task.grader, *task.included) for path in files_in(each))
+            if isinstance(task.judge, FileJudge):
+                for word in task.judge.given_arguments():
+                    yield from (Path(word), Path(word.partition("=")[2]))
             with suppress(UsageError, Fault, OSError):
                 yield from task.files()
             for program in [*task.programs(), *(each.program for each in task.submissions)]:
