@@ -72,6 +72,9 @@ async def _judge_tests(setup: Setup, workers: Workers, observe: Observer | None)
                 until = perf_counter() + _HEAD_START
                 while rule(progress) and perf_counter() < until:
                     await evaluation.judge_cases(pool, evaluation.up_to(progress.upcoming + 1))
+        reports = progress.reports.values()
+        if reports and all(each.accepted and each._is_binary for each in reports):
+            setup.starts_direct = [progress.name]  # or each worker would relay a test to learn that
         if rule(progress):
             async with open_pool(setup, workers) as pool:
                 await evaluation.judge_cases(pool, rule)

@@ -145,7 +145,7 @@ class DirectFirst:
         self._relayed = setup.task
         self._direct = replace(setup.task, judge=direct)
         self._counts_queries = setup.counts_queries
-        self._is_joined = {} if setup.counts_queries else dict.fromkeys(setup.should_pass, True)
+        self._is_joined = dict.fromkeys(setup.starts_direct, True)
 
     async def judge(self, spec: SolverSpec, attempt: Attempt) -> Report:
         """Judge one case, by calling `attempt` on either route or on both in turn."""

@@ -252,7 +252,8 @@ class Verification:
         facts += map(_expected_of, self.task.submissions)
         whole = self._setup(self.task.submissions, settle(self.asked, self.task.limits))
         setup = self._setup(submissions, limits)
-        setup.counts_queries |= phase == "retiming"  # which only the relay can do
+        if phase == "retiming":  # which is done through the relay
+            setup.counts_queries, setup.starts_direct = True, ()
         evaluation = Evaluation(
             setup,
             self.workers,
@@ -293,7 +294,8 @@ class Verification:
         specs = [ProgramSpec(adapt(x.program), x.name, x.runs_to_its_end) for x in submissions]
         setup = Setup(self.task, specs, limits, OwnTests())
         setup.counts_queries = self.results is not None  # stored reports have the count
-        setup.should_pass = [each.name for each in submissions if each.should_pass]
+        if not setup.counts_queries:
+            setup.starts_direct = [each.name for each in submissions if each.should_pass]
         return setup
 
     def _check_headroom(

@@ -62,7 +62,7 @@ class Setup:
     plan: Plan
     concurrency: int = 1
     counts_queries: bool = True  # if not, only verdicts, scores and times are wanted
-    should_pass: Sequence[str] = ()  # the solvers that are expected to pass every case
+    starts_direct: Sequence[str] = ()  # the solvers whose first case may take the direct route
 
     async def cases(self, numbers: Sequence[int], host: Host | None = None) -> Sequence[Case]:
         """Make the plan's cases with these numbers, off the loop if that can take long."""
