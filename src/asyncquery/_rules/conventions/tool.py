@@ -13,7 +13,7 @@ from .base import Contradiction, Convention, Files, Ruling, Scoring, parse_score
 
 _KEPT = 16 << 20  # bytes from the end of its stdout, to which AtCoder's copies the whole dialogue
 # Topcoder's may put the seed before the score, and the run time after it.
-_SCORE_LINE = r"^[ \t]*(?:Seed = \d+, )?Score[ \t]*=(.*?)(?:, [A-Za-z].*| \(.*)?$"
+_SCORE_LINE = r"^[ \t]*(?:Seed = \d+, )?Score[ \t]*=(.*?)(?: points?)?(?:, [A-Za-z].*| \(.*)?$"
 _MORE_OF_A_NUMBER = re.compile(r"[.,_]?\d|\.?[eE][-+]?\d")
 
 _NO_SCORE = (
