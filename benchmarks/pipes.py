@@ -41,7 +41,7 @@ def placement():
                 walls[where].append(time.perf_counter() - began)
             return report["cpu_time"]
 
-        free, pinned = by_turns(partial(charged, nullcontext), partial(charged, one_core), rounds=3)
+        free, pinned = by_turns(partial(charged, nullcontext), partial(charged, one_core), rounds=7)
         work = f"CPU charged to a C solver for 100,000 queries, {way}"
         yield Row(work, shown(free), f"on one core: {shown(pinned)}", free / pinned, "<= 1.25")
         free, pinned = map(median, walls.values())

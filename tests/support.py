@@ -59,9 +59,9 @@ def in_turn(rows, *columns):
 
 
 def slow_if(values, rows):
-    """Mark as `slow_tool` the rows of parameters that start with one of these values."""
+    """Mark as `slow` the rows of parameters that start with one of these values."""
     rows = [row if isinstance(row, tuple) else (row,) for row in rows]
-    return [pytest.param(*row, marks=[pytest.mark.slow_tool] * (row[0] in values)) for row in rows]
+    return [pytest.param(*row, marks=[pytest.mark.slow] * (row[0] in values)) for row in rows]
 
 
 def write(name, *parts):

@@ -371,7 +371,7 @@ async def test_a_small_cache_gets_no_precompiled_header(precompiled, monkeypatch
         assert await precompiled(ALL, USES_IT, f"// {turn}") == (False, -6)
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 async def test_the_real_header_serves_the_sandbox_and_keeps_a_compile_error(own_cache):
     need("g++", "bwrap")
     text = ALL + source("sol.cpp").read_text()

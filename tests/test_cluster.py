@@ -16,7 +16,7 @@ from asyncquery import Program, UsageError, compare, load_problem, stress
 from asyncquery._runs import cluster as cluster_module
 from support import ANSWER, GUESS, PATIENCE, SEARCH, need, record, started, wait_until, write
 
-pytestmark = pytest.mark.slow_tool
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

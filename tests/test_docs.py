@@ -53,6 +53,7 @@ def run_page(page):
             run_console(block)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name
 )

@@ -95,7 +95,7 @@ def test_stderr_never_overwrites_a_source_or_an_input():
     assert "main" in solver.read_text()
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_gdb_stops_in_the_users_line_and_can_start_again(scratch):
     need("g++", "gdb")
     words = each_command(write("my sol.cpp", NATIVE))["run"]
@@ -108,7 +108,7 @@ def test_gdb_stops_in_the_users_line_and_can_start_again(scratch):
 
 
 @pytest.mark.parametrize("command", ["stress", "replay", "sample"])
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_each_command_gives_gdb_the_failing_dialogue(command, scratch):
     need("gcc", "gdb")
     # In C, for which gdb has far fewer symbols to load.
@@ -126,7 +126,7 @@ PANICS = {
 
 
 @pytest.mark.parametrize(("name", "tool"), [("s.rs", "rustc"), ("s.go", "go")])
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_gdb_stops_at_a_panic(name, tool):
     need(tool, "gdb")
     words = each_command(write(name, PANICS[name]))["run"]

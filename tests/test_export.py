@@ -212,7 +212,7 @@ def peer(name, *words, **options):
     return done.returncode, done.stdout + done.stderr
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_problemtools_agrees():
     need("pypy3")
     exported_package(small_guess(), "legacy")
@@ -220,7 +220,7 @@ def test_problemtools_agrees():
     assert (status, output.count(" OK: ")) == (0, 3), output
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_bapctools_agrees():
     exported_package(small_guess(), "2025-09")
     status, output = peer("bt", "run", "--no-bar", cwd="pack")

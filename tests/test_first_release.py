@@ -37,6 +37,7 @@ def is_still_in_the_manual(page):
     return now.exists() and BLOCK.findall(now.read_text())[: len(blocks)] == blocks
 
 
+@pytest.mark.slow
 def test_its_manual():
     for page in [Path("README.md"), *Path("docs").glob("*.md")]:
         if not is_still_in_the_manual(page):
@@ -54,6 +55,7 @@ async def test_an_example_is_accepted_in_process_on_stdio_and_exported(name):
     assert {(each.accepted, each.queries) for each in summaries} == {(True, summaries[0].queries)}
 
 
+@pytest.mark.slow
 def test_its_embedding():
     output = subprocess.check_output([sys.executable, "examples/embedding.py", "trio"], text=True)
     assert output.count("got AC after 20 queries") == 3

@@ -93,7 +93,7 @@ async def test_source_text_runs_in_each_language(name):
     assert files_of(program) == []
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["public class Answer", "package a.b; class Answer"])
 async def test_a_java_text_names_its_own_class(start):
     text = source("my sol.java").read_text().replace("public class Main", start)

@@ -67,7 +67,7 @@ int main(int argc, char **argv) {
         ("fail", SEARCH + ANSWER, "JE", None, "FAIL done"),
     ],
 )
-@pytest.mark.slow_tool
+@pytest.mark.slow
 async def test_the_real_testlib(mode, script, verdict, score, message):
     need("g++", os.environ.get("TESTLIB_H", "TESTLIB_H to be the path of testlib.h"))
     shutil.copy(os.environ["TESTLIB_H"], "testlib.h")

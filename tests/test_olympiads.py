@@ -184,7 +184,7 @@ def test_a_zipped_export_expects_what_its_folders_say():
             "javac",
             "mine.java",
             "public class twice { static int twice(int n) { return 2 * n; } }",
-            marks=pytest.mark.slow_tool,
+            marks=pytest.mark.slow,
         ),
     ],
 )

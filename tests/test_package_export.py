@@ -90,7 +90,7 @@ def test_a_judge_that_restarts_becomes_multi_pass():
     assert [row["verdict"] for row in verified()] == ["AC", "WA"]
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_bapctools_agrees_on_passes():
     relay_package()
     status, output = peer("bt", "run", "--no-bar", "-t", "100", "data/sample", cwd="pack")
@@ -131,7 +131,7 @@ def test_subtasks_become_scored_groups_and_the_statement_stays_text(form):
     assert "\\begin{verbatim}\n    ? a_b\n" in statement.read_text()
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_problemtools_agrees_on_subtasks():
     parts_package("legacy")
     status, output = peer("verifyproblem", "pack", "-p", "config", "data", "submissions")

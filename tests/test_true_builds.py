@@ -251,7 +251,7 @@ def test_a_huge_problem_is_refused_before_it_is_read():
         assert "larger than the limit" in refusal(*words)
 
 
-@pytest.mark.slow_tool
+@pytest.mark.slow
 async def test_one_java_array_may_fill_most_of_the_memory():
     need("javac")
     body = "System.exit(new byte[176 << 20].length >> 20);"

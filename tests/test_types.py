@@ -167,7 +167,7 @@ def pyright():
 
 
 @pytest.mark.parametrize("checker", [mypy, pyright])
-@pytest.mark.slow_tool
+@pytest.mark.slow
 def test_a_checker_finds_the_wrong_lines_and_no_others(checker):
     text, errors = source(), checker()
     surprises = [
