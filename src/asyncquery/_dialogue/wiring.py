@@ -232,7 +232,9 @@ class DirectWiring(Wiring):
     def _check_totals(self, judge: RunningProgram) -> None:
         """Pass a run only if the relay, which counts exactly, could not have stopped it."""
         clock, limits = self._context.interaction.clock, self._context.limits
-        wall = clock.charge_waiting()
+        wall = clock.lap()
+        clock.judge += (judging := min(wall, judge.cpu_time))
+        clock.waiting += wall - judging
         # We saw no turns, so each side is charged for all of the time: the most that it could owe.
         for program in (judge, *self._solvers):
             program.account.charge(wall)
