@@ -279,6 +279,18 @@ async def test_a_copy_of_a_project_gets_its_own_files_from_the_folder_above():
         assert await status_of(Program(main)) == value
 
 
+@pytest.mark.parametrize("place", ["", "library/"])
+async def test_a_header_that_is_only_asked_after_is_noticed_when_it_comes_and_goes(place):
+    need("gcc")
+    asking = '#if __has_include("v.h")\n#define V 4\n#else\n#define V 3\n#endif\n'
+    program = Program(write("s.c", asking, MAIN), flags=["-Ilibrary"])
+    assert await status_of(program) == 3
+    header = write(f"{place}v.h", "")
+    assert await status_of(program) == 4
+    header.unlink()
+    assert await status_of(program) == 3
+
+
 async def test_a_file_that_only_the_assembler_reads_is_never_stale():
     need("gcc")
     data = write("data", "= 3")

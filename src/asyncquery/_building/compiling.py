@@ -18,7 +18,7 @@ from .._rules.errors import Fault, UsageError
 from .._rules.textfiles import read_bytes
 from .cache import Lease, cached, fingerprint, locked, without_cache_paths
 from .cargo import Crate, cargo_home, executable_in, with_edition
-from .inquiries import Cargo, Reads, inquiry_for, uses_incbin
+from .inquiries import Cargo, Reads, inquiry_for, probed_headers, uses_incbin
 from .languages import expand
 from .layout import Layout
 from .precompiled import header_key, header_may_be_at_fault, precompiled_header
@@ -170,8 +170,11 @@ class Compilation:
             own = set(map(str, self._receipts.own_files(reads)))
             shown = set(map(os.path.realpath, self._readable))
             reads = Reads([x for x in reads.files if x not in own or os.path.realpath(x) in shown])
-        elif any(map(uses_incbin, [*self._layout.sources, *self._receipts.own_files(reads)])):
-            reads = reads._replace(is_complete=False)
+        else:
+            sources = [*self._layout.sources, *self._receipts.own_files(reads)]
+            probed = [path for source in sources for path in probed_headers(source)]
+            is_complete = reads.is_complete and not any(map(uses_incbin, sources))
+            reads = reads._replace(files=[*reads.files, *probed], is_complete=is_complete)
         listed = self._receipts.write(out, reads, began)
         if listed is None or fingerprint([], self._layout.needed) != self._content:
             raise SourcesChanged(f"{self._program} keeps changing while it is being built")

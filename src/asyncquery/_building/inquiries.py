@@ -211,6 +211,13 @@ def uses_incbin(source: Path) -> bool:
     return source.suffix.lower() in {*C_FAMILY, ".rs", ".s"} and b".incbin" in read_bytes(source)
 
 
+def probed_headers(source: Path) -> list[str]:
+    """List the headers that a source tests for. No compiler reports one that it did not find."""
+    text = read_bytes(source) if source.suffix.lower() in C_FAMILY else b""
+    names = re.findall(rb'__has_include\s*\(\s*["<]([^">\n\0]+)', text)
+    return [str(source.parent / os.fsdecode(name)) for name in names]
+
+
 def prerequisites(rules: str, target: str = ".+?") -> list[str]:
     """List the files on which rules for Make depend. `target` is a pattern for their targets."""
     lists = re.findall(rf"(?m)^(?!#){target}: (.*)", re.sub(r"\\\r?\n", " ", rules))
