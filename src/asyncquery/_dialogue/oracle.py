@@ -189,10 +189,10 @@ class OracleDialogue(Dialogue):
         interaction, clock, in_flight = self.interaction, self.interaction.clock, self._in_flight
         if root.unread or not inbox.is_empty():
             return query
-        while query is not None and query.asker is root and _is_plain(query.request):
+        while query is not None and query.asker is root and (values := _plain(query.request)):
             clock.charge_solver()
             try:
-                reply: Any = self._oracle(*query.request.tokens)
+                reply: Any = self._oracle(*values)
                 if type(reply) is not int and isawaitable(reply):
                     in_flight.jobs[query] = in_flight.ticked
                     reply = await reply
@@ -387,14 +387,16 @@ def _awaitable(steps: Generator[Any, Any, None]) -> Generator[Any, Any, None]:
     yield from steps
 
 
-def _is_plain(request: Any) -> bool:
-    """Tell whether a request asks for a reply, with tokens that text would leave as they are."""
-    if type(request) is not Request or request.reply is None or not request.tokens:
-        return False
-    for token in request.tokens:
-        if not (abs(token) < BIGGEST if type(token) is int else _is_word(token)):
-            return False
-    return True
+def _plain(request: Any) -> list[object]:
+    """Return a query's tokens, if text would leave them as they are, and else nothing."""
+    values: list[object] = []
+    if type(request) is Request and request.reply is not None:
+        for token in request.tokens or ():
+            for value in token if type(token) in (list, tuple) else (token,):
+                if not (abs(value) < BIGGEST if type(value) is int else _is_word(value)):
+                    return []
+                values.append(value)
+    return values
 
 
 def _is_word(token: object) -> bool:
