@@ -321,14 +321,14 @@ class Verification:
         }
 
         def until_a_timeout(submission: Submission, progress: Progress) -> Sequence[int]:
-            if any(is_among(report.verdict, _TIMEOUTS) for report in progress.reports.values()):
+            if _has_timed_out(progress.reports):
                 return ()
             return [number for number in suspects[submission.name] if number >= progress.upcoming]
 
         longer = limits._replace(time=limits.time * margin, wall=limits.wall * margin)
         slow = [each for each in self.task.submissions if suspects.get(each.name)]
         for name, reports in (await self._judge("margin", slow, longer, until_a_timeout)).items():
-            if not any(is_among(report.verdict, _TIMEOUTS) for report in reports.values()):
+            if not _has_timed_out(reports):
                 self._rows[name].warnings += (
                     f"{name} should time out, and needs less than {margin:g} times the time limit "
                     f"of {limits.time:g} s",
@@ -387,6 +387,11 @@ def _stands(report: Report, limits: SettledLimits) -> bool:
     if report.verdict is Verdict.TLE:
         return max(limits.time, limits.wall) <= TIMING_LIMIT
     return is_within(report, limits)
+
+
+def _has_timed_out(reports: Reports) -> bool:
+    """Tell whether any of a submission's reports counts as a timeout."""
+    return any(is_among(report.verdict, _TIMEOUTS) for report in reports.values())
 
 
 def _suspect_tests(task: Task, submission: Submission, reports: Reports) -> list[int]:
