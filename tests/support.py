@@ -120,6 +120,13 @@ def need(*tools):
             (pytest.fail if os.environ.get("CI_HAS_ALL_TOOLS") else pytest.skip)(f"needs {tool}")
 
 
+def need_python(python):
+    """Like `need`, for an interpreter: a version manager's shim may exist and not run."""
+    need(python)
+    if subprocess.run([python, "-V"], capture_output=True).returncode:
+        need(f"a working {python}")
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

@@ -18,6 +18,7 @@ from support import (
     SHELL_SEARCH,
     cli,
     need,
+    need_python,
     record,
     records,
     refusal,
@@ -49,9 +50,7 @@ async def test_a_built_in_runs_alone(name):
     assert "wire" not in text
     queries = (await run(name, case=Case(200))).queries
     for python in (sys.executable, "pypy3", os.environ.get("PYTHON38", "python3.8")):
-        need(python)
-        if subprocess.run([python, "-V"], capture_output=True).returncode:
-            need(f"a working {python}")
+        need_python(python)
         program = Program([python, "-I", "-S", "e.py"])
         report = await run(name, program, Case(200), limits=Limits(time=60))
         assert (report.verdict, report.queries) == ("AC", queries), python

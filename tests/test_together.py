@@ -26,7 +26,7 @@ from asyncquery import (
     tell,
     together,
 )
-from support import LOOPS, Chopped, cli, need, over_socket, over_stream, refusal, write
+from support import LOOPS, Chopped, cli, need_python, over_socket, over_stream, refusal, write
 
 pytestmark = pytest.mark.filterwarnings("error")  # such as "was never awaited"
 every_loop = pytest.mark.parametrize("loop", LOOPS)
@@ -111,7 +111,7 @@ def test_a_text_judge_gets_the_same_lines_however_its_replies_arrive(loop):
 def test_so_does_one_on_stdio_from_the_command_and_from_an_export():
     assert cli("solve", write("s.py", TREE), input=REPLIES).stdout.splitlines() == ORDER
     cli("export", "s.py", "-o", "e.py", status=0)
-    need(old := os.environ.get("PYTHON38", "python3.8"))
+    need_python(old := os.environ.get("PYTHON38", "python3.8"))
     for python, replies, lines in ((old, REPLIES, 9), (sys.executable, "2\n", 6)):
         done = subprocess.run([python, "-S", "e.py"], input=replies, capture_output=True, text=True)
         assert (done.stdout.splitlines(), done.stderr, done.returncode) == (ORDER[:lines], "", 0)
